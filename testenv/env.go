@@ -1,0 +1,170 @@
+// Package testenv runs real Cassandra and HDFS servers on loopback, for the
+// demo, the tests and the benchmarks.
+package testenv
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Options describe an environment. The zero value, with Cassbridge set, gives
+// three nodes with sidecars and an HDFS, on addresses that nothing else uses.
+type Options struct {
+	// Dir holds data and logs. It must not exist yet, and Stop removes it.
+	// Empty means a new temporary folder.
+	Dir string
+	// Cassbridge is the binary that runs the sidecars. Empty means no sidecars.
+	Cassbridge string
+	// Nodes lists the ring. Empty means three default nodes.
+	Nodes []NodeSpec
+	// Vnodes is the number of tokens per node. Zero means 16.
+	Vnodes int
+	// WellKnown puts the ring on 127.0.0.1 and up and the NameNode on port
+	// 8020, where cassbridge looks by default.
+	WellKnown bool
+	// NoHDFS leaves out the NameNode and the DataNode.
+	NoHDFS bool
+	// Detach lets the servers outlive this process. Down stops them.
+	Detach bool
+	// Log receives a line per step. Nil means silence.
+	Log io.Writer
+}
+
+// Env is a running environment.
+type Env struct {
+	Dir   string
+	Nodes []*Node
+	HDFS  *HDFS
+	JDK   JDK
+
+	options Options
+	subnet  io.Closer
+
+	mu        sync.Mutex
+	processes []*Process
+}
+
+// Start brings an environment up. On an error, or when ctx ends first, it
+// leaves nothing running.
+func Start(ctx context.Context, options Options) (*Env, error) {
+	jdk, err := FindJDK(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(options.Nodes) == 0 {
+		options.Nodes = make([]NodeSpec, 3)
+	}
+	if options.Vnodes == 0 {
+		options.Vnodes = 16
+	}
+	if options.Log == nil {
+		options.Log = io.Discard
+	}
+	env := &Env{JDK: jdk, options: options}
+	if env.Dir, err = makeDir(options.Dir); err != nil {
+		return nil, err
+	}
+	if err := env.start(ctx); err != nil {
+		return nil, errors.Join(err, env.Stop())
+	}
+	return env, nil
+}
+
+func makeDir(dir string) (string, error) {
+	if dir == "" {
+		return os.MkdirTemp("", "cassbridge-testenv-")
+	}
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
+		return "", err
+	}
+	if err = os.Mkdir(dir, 0o755); errors.Is(err, os.ErrExist) {
+		err = fmt.Errorf("%s exists; if an environment is up there, run `testenv down` first", dir)
+	}
+	return dir, err
+}
+
+func (e *Env) start(ctx context.Context) error {
+	if err := os.Mkdir(filepath.Join(e.Dir, pidFolder), 0o755); err != nil {
+		return err
+	}
+	if err := e.configureRing(ctx); err != nil {
+		return err
+	}
+	if !e.options.NoHDFS {
+		if err := e.configureHDFS(ctx); err != nil {
+			return err
+		}
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return e.startRing(ctx) })
+	if e.HDFS != nil {
+		group.Go(func() error { return e.HDFS.start(ctx) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(e.Dir, exportsFile), []byte(e.exports()), 0o644)
+}
+
+// Stop kills every server and removes the environment's folder.
+func (e *Env) Stop() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, process := range e.processes {
+		process.Kill()
+	}
+	e.processes = nil
+	if e.subnet != nil {
+		_ = e.subnet.Close()
+	}
+	return os.RemoveAll(e.Dir)
+}
+
+// Hosts is the value for cassbridge's --hosts.
+func (e *Env) Hosts() string {
+	addresses := make([]string, len(e.Nodes))
+	for i, node := range e.Nodes {
+		addresses[i] = node.Address
+	}
+	return strings.Join(addresses, ",")
+}
+
+// StartBridge runs `cassbridge serve` on address until the environment stops.
+func (e *Env) StartBridge(ctx context.Context, address string) (*Process, error) {
+	name := "bridge-" + strings.ReplaceAll(address, ":", "-")
+	return e.startServer(ctx, name, address, e.options.Cassbridge, "serve", "--listen", address, "--hosts", e.Hosts())
+}
+
+func (e *Env) exports() string {
+	var out strings.Builder
+	export := func(name, value string) { fmt.Fprintf(&out, "export %s=%s\n", name, shellQuote(value)) }
+	export("CASSBRIDGE_HOSTS", e.Hosts())
+	export("TESTENV_DIR", e.Dir)
+	for i, node := range e.Nodes {
+		export("TESTENV_NODETOOL"+strconv.Itoa(i+1), node.NodetoolPath())
+	}
+	if e.HDFS != nil {
+		export("TESTENV_HDFS", e.HDFS.URL(""))
+		export("TESTENV_HADOOP", e.HDFS.launcher())
+	}
+	return out.String()
+}
+
+func (e *Env) logf(format string, args ...any) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	fmt.Fprintf(e.options.Log, format+"\n", args...)
+}

@@ -1,0 +1,108 @@
+package testenv
+
+import (
+	"context"
+	"io"
+	"log"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/gocql/gocql"
+)
+
+const (
+	cqlPort     = "9042"
+	storagePort = "7000"
+	sidecarPort = "9043"
+)
+
+// Node is one Cassandra node and its sidecar.
+type Node struct {
+	Address   string
+	Cassandra *Process
+	Sidecar   *Process
+
+	env     *Env
+	spec    NodeSpec
+	name    string
+	dir     string
+	jars    string
+	jmxPort int
+}
+
+// Start starts a stopped node, and returns when the ring sees it.
+func (n *Node) Start(ctx context.Context) error {
+	if err := n.launch(ctx); err != nil {
+		return err
+	}
+	return n.env.awaitGossip(ctx)
+}
+
+// Stop shuts Cassandra down cleanly. The sidecar keeps running.
+func (n *Node) Stop() { n.Cassandra.Stop() }
+
+func (n *Node) launch(ctx context.Context) (err error) {
+	agents, err := filepath.Glob(filepath.Join(n.jars, "jamm-*.jar"))
+	if err != nil {
+		return err
+	}
+	command := slices.Concat([]string{n.env.JDK.Java}, CassandraJVMFlags(), []string{
+		"-Xms1536m", "-Xmx1536m", "-XX:+UseParallelGC",
+		"-cp", n.dir + ":" + n.jars + "/*",
+		"-Dcassandra-foreground=yes",
+		"-Dcassandra.storagedir=" + n.dir,
+		"-Dcassandra.jmx.local.port=" + strconv.Itoa(n.jmxPort),
+		"-Dcassandra.skip_wait_for_gossip_to_settle=0",
+		"-Dcassandra.ring_delay_ms=1000",
+		"-Dcassandra.superuser_setup_delay_ms=0",
+		"-Dcassandra.shutdown_announce_in_ms=500",
+	})
+	for _, agent := range agents {
+		command = append(command, "-javaagent:"+agent)
+	}
+	command = append(command, "org.apache.cassandra.service.CassandraDaemon")
+	n.Cassandra, err = n.env.startServer(ctx, "cassandra-"+n.name, n.Address+":"+cqlPort, command...)
+	return err
+}
+
+// StartSidecar starts the node's sidecar, with any further flags.
+func (n *Node) StartSidecar(ctx context.Context, flags ...string) (err error) {
+	command := []string{n.env.options.Cassbridge, "sidecar", "--node", n.Address, "--nodetool", n.NodetoolPath()}
+	for _, dir := range n.DataDirs() {
+		command = append(command, "--data-dir", dir)
+	}
+	n.Sidecar, err = n.env.startServer(ctx, "sidecar-"+n.name, n.Address+":"+sidecarPort, append(command, flags...)...)
+	return err
+}
+
+// DataDirs are the node's data_file_directories.
+func (n *Node) DataDirs() []string {
+	dirs := []string{filepath.Join(n.dir, "data")}
+	for i := 2; i <= n.spec.DataDirs; i++ {
+		dirs = append(dirs, filepath.Join(n.dir, "data"+strconv.Itoa(i)))
+	}
+	return dirs
+}
+
+// NodetoolPath is a nodetool that talks to this node.
+func (n *Node) NodetoolPath() string { return filepath.Join(n.dir, "nodetool") }
+
+// Nodetool runs nodetool and returns its output.
+func (n *Node) Nodetool(ctx context.Context, args ...string) (string, error) {
+	return output(ctx, n.NodetoolPath(), args...)
+}
+
+// Session connects to CQL with this node as the only coordinator.
+func (n *Node) Session() (*gocql.Session, error) {
+	config := gocql.NewCluster(n.Address)
+	config.ProtoVersion = 4
+	config.HostFilter = gocql.WhiteListHostFilter(n.Address)
+	config.Timeout = time.Minute
+	config.NumConns = 1
+	config.WriteCoalesceWaitTime = 0
+	config.Events.DisableSchemaEvents = true
+	config.Logger = log.New(io.Discard, "", 0)
+	return config.CreateSession()
+}

@@ -1,0 +1,99 @@
+package testenv
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// NodeSpec is what sets one node apart.
+type NodeSpec struct {
+	// Datacenter and Rack default to datacenter1 and rack1.
+	Datacenter, Rack string
+	// DataDirs is the number of data folders. Zero means one.
+	DataDirs int
+	// Settings add to and override cassandra.yaml.
+	Settings map[string]any
+}
+
+func (s NodeSpec) withDefaults() NodeSpec {
+	s.Datacenter = cmp.Or(s.Datacenter, "datacenter1")
+	s.Rack = cmp.Or(s.Rack, "rack1")
+	return s
+}
+
+const logback = `<configuration>
+  <appender name="OUT" class="ch.qos.logback.core.ConsoleAppender">
+    <encoder><pattern>%d %-5level %logger{0}: %msg%n</pattern></encoder>
+  </appender>
+  <root level="WARN"><appender-ref ref="OUT"/></root>
+</configuration>
+`
+
+func (n *Node) configure(tokens []string) error {
+	settings := map[string]any{
+		"cluster_name":          "testenv " + n.env.Nodes[0].Address,
+		"partitioner":           "org.apache.cassandra.dht.Murmur3Partitioner",
+		"endpoint_snitch":       "GossipingPropertyFileSnitch",
+		"commitlog_sync":        "periodic",
+		"commitlog_sync_period": "10000ms",
+		"listen_address":        n.Address,
+		"rpc_address":           n.Address,
+		"data_file_directories": n.DataDirs(),
+		"seed_provider": []any{map[string]any{
+			"class_name": "org.apache.cassandra.locator.SimpleSeedProvider",
+			"parameters": []any{map[string]string{"seeds": n.env.Nodes[0].Address}},
+		}},
+		"num_tokens":             len(tokens),
+		"initial_token":          strings.Join(tokens, ","),
+		"auto_bootstrap":         false,
+		"auto_snapshot":          false,
+		"start_native_transport": true,
+	}
+	for _, kind := range []string{"", "read_", "write_", "range_", "counter_write_", "truncate_"} {
+		settings[kind+"request_timeout"] = "60000ms"
+	}
+	maps.Copy(settings, n.spec.Settings)
+	yaml, err := json.MarshalIndent(settings, "", "  ") // JSON is YAML.
+	if err != nil {
+		return err
+	}
+	if err := os.Mkdir(n.dir, 0o755); err != nil {
+		return err
+	}
+	write := func(name, text string) error { return os.WriteFile(filepath.Join(n.dir, name), []byte(text), 0o644) }
+	return errors.Join(
+		write("cassandra.yaml", string(yaml)),
+		write("logback.xml", logback),
+		write("cassandra-rackdc.properties", "dc="+n.spec.Datacenter+"\nrack="+n.spec.Rack+"\n"),
+		writeLauncher(n.NodetoolPath(), slices.Concat([]string{n.env.JDK.Java}, quickStart, CassandraJVMFlags(), []string{
+			"-Xmx128m", "-cp", n.dir + ":" + n.jars + "/*",
+			"org.apache.cassandra.tools.NodeTool", "-p", strconv.Itoa(n.jmxPort),
+		})),
+	)
+}
+
+// CassandraJVMFlags open the JDK internals that Cassandra's classes reach into.
+func CassandraJVMFlags() []string {
+	packages := []string{
+		"java.management.rmi/com.sun.jmx.remote.internal.rmi", "java.management/com.sun.jmx.remote.security",
+		"java.rmi/sun.rmi.registry", "java.rmi/sun.rmi.server", "java.sql/java.sql",
+		"jdk.management/com.sun.management.internal", "jdk.unsupported/sun.misc",
+	}
+	for name := range strings.FieldsSeq(`jdk.internal.misc jdk.internal.ref jdk.internal.loader jdk.internal.reflect
+		jdk.internal.math jdk.internal.module jdk.internal.util.jar sun.nio.ch java.io java.nio java.net java.math
+		java.lang java.lang.reflect java.lang.module java.util java.util.concurrent java.util.concurrent.atomic`) {
+		packages = append(packages, "java.base/"+name)
+	}
+	flags := make([]string, len(packages))
+	for i, name := range packages {
+		flags[i] = "--add-opens=" + name + "=ALL-UNNAMED"
+	}
+	return flags
+}

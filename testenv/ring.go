@@ -1,0 +1,117 @@
+package testenv
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"strconv"
+
+	"github.com/gocql/gocql"
+	"golang.org/x/sync/errgroup"
+)
+
+func (e *Env) configureRing(ctx context.Context) error {
+	prefix := "127.0.0."
+	if !e.options.WellKnown {
+		var err error
+		if prefix, e.subnet, err = claimSubnet(); err != nil {
+			return err
+		}
+	}
+	jmxPorts, err := FreePorts(len(e.options.Nodes))
+	if err != nil {
+		return err
+	}
+	for i, spec := range e.options.Nodes {
+		name := "node" + strconv.Itoa(i+1)
+		node := &Node{
+			Address: prefix + strconv.Itoa(i+1), env: e, spec: spec.withDefaults(),
+			name: name, dir: filepath.Join(e.Dir, name), jmxPort: jmxPorts[i],
+		}
+		for _, port := range []string{cqlPort, storagePort, sidecarPort} {
+			if err := checkFree(name, node.Address+":"+port); err != nil {
+				return err
+			}
+		}
+		e.Nodes = append(e.Nodes, node)
+	}
+	jars, err := e.Jars(ctx, "cassandra")
+	if err != nil {
+		return err
+	}
+	// Fixed tokens let nodes start together, and make a failure repeatable.
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, node := range e.Nodes {
+		tokens := make([]string, e.options.Vnodes)
+		for i := range tokens {
+			tokens[i] = strconv.FormatInt(int64(random.Uint64()), 10)
+		}
+		node.jars = jars
+		if err := node.configure(tokens); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *Env) startRing(ctx context.Context) error {
+	e.logf("starting %d Cassandra nodes", len(e.Nodes))
+	if err := e.Nodes[0].launch(ctx); err != nil {
+		return err
+	}
+	group, groupCtx := errgroup.WithContext(ctx)
+	for _, node := range e.Nodes[1:] {
+		group.Go(func() error { return node.launch(groupCtx) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	if err := e.awaitGossip(ctx); err != nil {
+		return err
+	}
+	if e.options.Cassbridge == "" {
+		return nil
+	}
+	for _, node := range e.Nodes {
+		if err := node.StartSidecar(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// awaitGossip waits until every running node sees the others as up.
+func (e *Env) awaitGossip(ctx context.Context) error {
+	var running []*Node
+	for _, node := range e.Nodes {
+		if node.Cassandra.Running() {
+			running = append(running, node)
+		}
+	}
+	if len(running) < 2 {
+		return nil
+	}
+	// The table below has three replicas, so reading it whole takes every node that is up.
+	level := gocql.ParseConsistency([]string{"ONE", "TWO", "THREE"}[max(0, min(3, len(e.Nodes))-(len(e.Nodes)-len(running))-1)])
+	for _, node := range running {
+		err := node.Cassandra.await(ctx, func() error {
+			session, err := node.Session()
+			if err != nil {
+				return err
+			}
+			defer session.Close()
+			var peers int
+			if err := session.Query("SELECT count(tokens) FROM system.peers_v2").Scan(&peers); err != nil {
+				return err
+			} else if peers != len(e.Nodes)-1 {
+				return fmt.Errorf("it knows %d of its %d peers", peers, len(e.Nodes)-1)
+			}
+			return session.Query("SELECT * FROM system_distributed.view_build_status").Consistency(level).Exec()
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
