@@ -1,0 +1,74 @@
+package cql
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Name is an identifier as a user typed it.
+type Name struct {
+	Text   string
+	Quoted bool
+}
+
+// Resolve finds the name among those that exist. As in CQL, an unquoted name
+// means its lower case. Shells strip quotes, so failing that it means itself.
+func (n Name) Resolve(existing []string) (string, bool) {
+	if lower := strings.ToLower(n.Text); !n.Quoted && slices.Contains(existing, lower) {
+		return lower, true
+	}
+	return n.Text, slices.Contains(existing, n.Text)
+}
+
+// Hint suggests the existing name that differs only in case, if there is one.
+func (n Name) Hint(existing []string) string {
+	for _, name := range existing {
+		if strings.EqualFold(name, n.Text) {
+			return fmt.Sprintf(" (did you mean %s?)", Quote(name))
+		}
+	}
+	return ""
+}
+
+func (n Name) String() string { return fmt.Sprintf("%.200q", n.Text) }
+
+var plainName = regexp.MustCompile(`^[a-z][a-z0-9_]*$`)
+
+// Quote puts a name in double quotes unless it is plain lower case.
+func Quote(name string) string {
+	if plainName.MatchString(name) {
+		return name
+	}
+	return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
+}
+
+// TableName is keyspace.table.
+type TableName struct{ Keyspace, Table Name }
+
+// ParseTableName reads keyspace.table, where either part may be quoted.
+func ParseTableName(text string) (TableName, error) {
+	names, err := parseNames(text, ".")
+	if err != nil || len(names) != 2 {
+		return TableName{}, fmt.Errorf("%.200q is not a table name: write keyspace.table", text)
+	}
+	return TableName{names[0], names[1]}, nil
+}
+
+// ParseColumnNames reads a list of names with commas between them.
+func ParseColumnNames(text string) ([]Name, error) { return parseNames(text, ",") }
+
+func parseNames(text, separator string) ([]Name, error) {
+	in := &lexer{text: text, rest: text}
+	var names []Name
+	for {
+		name, err := in.name()
+		if err != nil {
+			return nil, err
+		}
+		if names = append(names, name); !in.accept(separator) {
+			return names, in.end()
+		}
+	}
+}

@@ -1,0 +1,117 @@
+package cql
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// ErrNotFound marks a keyspace, table or column that does not exist.
+var ErrNotFound = errors.New("unknown")
+
+// Role is a column's part in its table, in system_schema's words.
+type Role string
+
+// The roles.
+const (
+	PartitionKey Role = "partition_key"
+	Clustering   Role = "clustering"
+	Static       Role = "static"
+	Regular      Role = "regular"
+)
+
+// Schema is a table's definition as plain data, fit for a ticket or a manifest.
+type Schema struct {
+	Keyspace string `json:"keyspace"`
+	Name     string `json:"table"`
+	// ID is 32 hex digits. A table that is dropped and made again gets a new one.
+	ID string `json:"id"`
+	// Columns are in the order of SELECT *.
+	Columns []ColumnSchema `json:"columns"`
+	// DroppedAt gives, by column name, the write time up to which its cells are hidden.
+	DroppedAt map[string]int64   `json:"dropped_at,omitempty"`
+	UserTypes map[string][]Field `json:"user_types,omitempty"`
+}
+
+// ColumnSchema is one column of a Schema.
+type ColumnSchema struct {
+	Name       string `json:"name"`
+	Type       string `json:"type"`
+	Role       Role   `json:"kind"`
+	Descending bool   `json:"descending,omitempty"`
+}
+
+// Table is a Schema with its types parsed. It does not change once built.
+type Table struct {
+	Schema  Schema
+	Columns []*Column
+	// The same columns, by role.
+	PartitionKey, Clustering, Static, Regular []*Column
+}
+
+// Column is one column of a Table.
+type Column struct {
+	Name       string
+	Type       *Type
+	Role       Role
+	Descending bool
+	// Index is the column's place among those of its role.
+	Index int
+}
+
+// NewTable checks a schema and parses its types.
+func NewTable(schema Schema) (*Table, error) {
+	table := &Table{Schema: schema}
+	byRole := map[Role]*[]*Column{
+		PartitionKey: &table.PartitionKey, Clustering: &table.Clustering, Static: &table.Static, Regular: &table.Regular,
+	}
+	for _, c := range schema.Columns {
+		peers := byRole[c.Role]
+		if peers == nil {
+			return nil, fmt.Errorf("table %s, column %s: the kind %q is %w", table, Quote(c.Name), c.Role, ErrUnsupported)
+		}
+		t, err := ParseType(c.Type, schema.UserTypes)
+		if err != nil {
+			return nil, fmt.Errorf("table %s, column %s: %w", table, Quote(c.Name), err)
+		}
+		column := &Column{Name: c.Name, Type: t, Role: c.Role, Descending: c.Descending, Index: len(*peers)}
+		*peers = append(*peers, column)
+		table.Columns = append(table.Columns, column)
+	}
+	if len(table.PartitionKey) == 0 {
+		return nil, fmt.Errorf("table %s has no partition key", table)
+	}
+	return table, nil
+}
+
+func (t *Table) String() string { return Quote(t.Schema.Keyspace) + "." + Quote(t.Schema.Name) }
+
+// Select returns the named columns in the order given, or all when names is empty.
+func (t *Table) Select(names []Name) ([]*Column, error) {
+	if len(names) == 0 {
+		return t.Columns, nil
+	}
+	existing := ColumnNames(t.Columns)
+	var selected []*Column
+	for _, name := range names {
+		resolved, ok := name.Resolve(existing)
+		if !ok {
+			return nil, fmt.Errorf("%w column %s in table %s%s", ErrNotFound, name, t, name.Hint(existing))
+		}
+		column := t.Columns[slices.Index(existing, resolved)]
+		if slices.Contains(selected, column) {
+			return nil, fmt.Errorf("column %s is asked for twice", name)
+		}
+		selected = append(selected, column)
+	}
+	return selected, nil
+}
+
+// ColumnNames lists the columns' names.
+func ColumnNames(columns []*Column) []string {
+	names := make([]string, len(columns))
+	for i, column := range columns {
+		names[i] = column.Name
+	}
+	return names
+}

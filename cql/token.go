@@ -1,0 +1,79 @@
+package cql
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"math/bits"
+)
+
+// Partitioner is the only partitioner whose tokens this package computes.
+const Partitioner = "org.apache.cassandra.dht.Murmur3Partitioner"
+
+// The ends of the ring. No key has MinToken, so (MinToken, MaxToken] holds every key.
+const (
+	MinToken int64 = math.MinInt64
+	MaxToken int64 = math.MaxInt64
+)
+
+// Range is the tokens in (Start, End]. It never wraps: Start < End.
+// JSON holds tokens as strings, because many parsers round large numbers.
+type Range struct {
+	Start int64 `json:"start,string"`
+	End   int64 `json:"end,string"`
+}
+
+// Contains reports whether the range holds token.
+func (r Range) Contains(token int64) bool { return r.Start < token && token <= r.End }
+
+// Width is the number of tokens in the range.
+func (r Range) Width() uint64 { return uint64(r.End) - uint64(r.Start) }
+
+// Share is the part of the ring that the range covers.
+func (r Range) Share() float64 { return float64(r.Width()) / math.MaxUint64 }
+
+func (r Range) String() string { return fmt.Sprintf("(%d, %d]", r.Start, r.End) }
+
+// AppendRange adds r to sorted ranges, and joins it to the last where they touch.
+func AppendRange(ranges []Range, r Range) []Range {
+	if n := len(ranges); n > 0 && ranges[n-1].End == r.Start {
+		ranges[n-1].End = r.End
+		return ranges
+	}
+	return append(ranges, r)
+}
+
+// Token is the Murmur3Partitioner's token for a serialized partition key: the
+// first half of MurmurHash3 x64-128, but for the sign of the last bytes.
+func Token(key []byte) int64 {
+	if len(key) == 0 {
+		return MinToken
+	}
+	const c1, c2 = 0x87c37b91114253d5, 0x4cf5ad432745937f
+	var h1, h2 uint64
+	rest := key
+	for ; len(rest) >= 16; rest = rest[16:] {
+		h1 ^= bits.RotateLeft64(binary.LittleEndian.Uint64(rest)*c1, 31) * c2
+		h1 = (bits.RotateLeft64(h1, 27)+h2)*5 + 0x52dce729
+		h2 ^= bits.RotateLeft64(binary.LittleEndian.Uint64(rest[8:])*c2, 33) * c1
+		h2 = (bits.RotateLeft64(h2, 31)+h1)*5 + 0x38495ab5
+	}
+	var tail [2]uint64
+	for i, b := range rest {
+		tail[i/8] ^= uint64(int8(b)) << (i % 8 * 8) // Java's bytes are signed, and the hash kept that.
+	}
+	h1 ^= bits.RotateLeft64(tail[0]*c1, 31)*c2 ^ uint64(len(key))
+	h2 ^= bits.RotateLeft64(tail[1]*c2, 33)*c1 ^ uint64(len(key))
+	h1 += h2
+	h2 += h1
+	if token := int64(avalanche(h1) + avalanche(h2)); token != MinToken {
+		return token
+	}
+	return MaxToken
+}
+
+func avalanche(h uint64) uint64 {
+	h = (h ^ h>>33) * 0xff51afd7ed558ccd
+	h = (h ^ h>>33) * 0xc4ceb9fe1a85ec53
+	return h ^ h>>33
+}
