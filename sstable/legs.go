@@ -1,0 +1,83 @@
+package sstable
+
+import (
+	"context"
+
+	"cassbridge/cql"
+)
+
+// leg is the stretch of the data that holds one token range. The index names a
+// pair of neighbours at each end, and the scan confirms all of them:
+//
+//	... | before | first | ... | ... | after | ...
+//	             ^ start             ^ end
+//
+// Those outside the range cost a look at their key, however large they are.
+type leg struct {
+	tokens     cql.Range
+	start, end int64
+	// before and after are nil at the ends of the file. In a leg with no
+	// partitions, first is the same as after.
+	before, first, after *indexEntry
+}
+
+func (t *Table) planLegs(ctx context.Context, ranges []cql.Range) (legs []leg, err error) {
+	for _, r := range ranges {
+		if !t.Overlaps(r) {
+			continue
+		}
+		l := leg{tokens: r, end: t.chunks.length}
+		if l.before, l.first, err = t.index.seek(ctx, r.Start); err != nil {
+			return nil, err
+		}
+		if r.End < t.last {
+			if _, l.after, err = t.index.seek(ctx, r.End); err != nil {
+				return nil, err
+			}
+		}
+		if l.first == nil || l.after == nil && r.End < t.last {
+			return nil, corruptf(t.index.entries, t.index.entries.Size(), "no entry follows %s", r)
+		}
+		if l.start = l.first.position; l.after != nil {
+			l.end = l.after.position
+		}
+		if n := len(legs); n > 0 && legs[n-1].end == l.start {
+			l.before = nil // It lies behind the scan, which has seen what follows it.
+		}
+		legs = append(legs, l)
+	}
+	return legs, nil
+}
+
+func spansOf(legs []leg) []span {
+	var spans []span
+	for _, l := range legs {
+		if l.before != nil {
+			spans = append(spans, l.before.keySpan())
+		}
+		spans = append(spans, l.first.keySpan(), span{l.start, l.end})
+		if l.after != nil {
+			spans = append(spans, l.after.keySpan())
+		}
+	}
+	return spans
+}
+
+func (t *Table) enter(data *window, l *leg) error {
+	if l.before != nil {
+		if err := t.confirm(data, l.before); err != nil {
+			return err
+		}
+	}
+	return t.confirm(data, l.first)
+}
+
+func (t *Table) leave(data *window, l *leg) error {
+	if data.position() != l.end {
+		return data.corruptf("a partition runs past position %d, where %s has the next one", l.end, t.index.entries.Name())
+	}
+	if l.after != nil {
+		return t.confirm(data, l.after)
+	}
+	return nil
+}

@@ -1,0 +1,96 @@
+package sstable
+
+import (
+	"context"
+	"slices"
+)
+
+// span is the part [start, end) of the uncompressed data.
+type span struct{ start, end int64 }
+
+// block is a run of chunks fetched in one read.
+type block struct {
+	chunks []chunk
+	stored []byte
+	err    error
+}
+
+// prefetcher reads the chunks that cover some spans, in order, each once, and
+// one block ahead of its consumer.
+type prefetcher struct {
+	cancel      context.CancelFunc
+	ready, free chan *block
+}
+
+// prefetch starts reading. Spans must be sorted by their start.
+func prefetch(ctx context.Context, m *chunkMap, spans []span, readSize int) *prefetcher {
+	ctx, cancel := context.WithCancel(ctx)
+	const blocks = 2
+	p := &prefetcher{cancel: cancel, ready: make(chan *block, blocks+1), free: make(chan *block, blocks)}
+	for range blocks {
+		p.free <- &block{}
+	}
+	go func() {
+		defer close(p.ready)
+		if err := p.run(ctx, m, chunkRuns(spans, m.chunkSize), int64(readSize)); err != nil {
+			p.ready <- &block{err: err}
+		}
+	}()
+	return p
+}
+
+// chunkRuns turns spans of bytes into spans of chunk numbers, joined where they touch.
+func chunkRuns(spans []span, chunkSize int64) []span {
+	var runs []span
+	for _, s := range spans {
+		if s.start >= s.end {
+			continue
+		}
+		run := span{s.start / chunkSize, (s.end-1)/chunkSize + 1}
+		if n := len(runs); n > 0 && run.start <= runs[n-1].end {
+			runs[n-1].end = max(runs[n-1].end, run.end)
+		} else {
+			runs = append(runs, run)
+		}
+	}
+	return runs
+}
+
+func (p *prefetcher) run(ctx context.Context, m *chunkMap, runs []span, readSize int64) error {
+	list := m.cache.reader(ctx, m.list)
+	for _, run := range runs {
+		for number := run.start; number < run.end; {
+			var b *block
+			select {
+			case b = <-p.free:
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
+			for b.chunks = b.chunks[:0]; number < run.end; number++ {
+				c, err := m.locate(list, number)
+				if err != nil {
+					return err
+				}
+				if len(b.chunks) > 0 && c.end-b.chunks[0].start > readSize {
+					break
+				}
+				b.chunks = append(b.chunks, c)
+			}
+			start, end := b.chunks[0].start, b.chunks[len(b.chunks)-1].end
+			b.stored = slices.Grow(b.stored[:0], int(end-start))[:end-start]
+			if err := m.data.ReadAt(ctx, b.stored, start); err != nil {
+				return err
+			}
+			p.ready <- b
+		}
+	}
+	return nil
+}
+
+// close stops the reading and waits for it.
+func (p *prefetcher) close() {
+	p.cancel()
+	for range p.ready {
+		continue
+	}
+}

@@ -1,0 +1,184 @@
+package sstable
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"cassbridge/cql"
+)
+
+// maxRowSize bounds one row of one SSTable. Partitions have no bound.
+const maxRowSize = 1 << 30
+
+// Scanner reads the partitions of one SSTable that lie in some token ranges.
+// It is for one goroutine, and is of no further use after an error.
+type Scanner struct {
+	// Token, Key and DeletedAt describe the current partition, until the next
+	// call to NextPartition.
+	Token     int64
+	Key       []byte
+	DeletedAt int64
+	// Static is the partition's static row. It is valid until NextRow is called.
+	Static Row
+	// Row is valid from one call to NextRow until the next.
+	Row Row
+
+	table           *Table
+	data            *window
+	static, regular rowFormat
+	// legs[0] is the leg being read, once entered is set.
+	legs    []leg
+	entered bool
+}
+
+// NewScanner starts reading ranges, which must be sorted and must not overlap.
+// It holds two buffers of up to readSize bytes, the size of one read.
+func (t *Table) NewScanner(ctx context.Context, table *cql.Table, ranges []cql.Range, readSize int) (s *Scanner, err error) {
+	if !slices.EqualFunc(t.header.clustering, table.Clustering, func(e encoding, c *cql.Column) bool {
+		return e.descending == c.Descending
+	}) {
+		return nil, fmt.Errorf("%s: its clustering columns do not match the schema of %s", t.header.file.Name(), table)
+	}
+	s = &Scanner{table: t, Token: cql.MinToken}
+	s.Row.Clustering = make([][]byte, len(table.Clustering))
+	if s.static, err = t.newRowFormat(t.header.static, table.Static, table, &s.Static); err != nil {
+		return nil, err
+	}
+	if s.regular, err = t.newRowFormat(t.header.regular, table.Regular, table, &s.Row); err != nil {
+		return nil, err
+	}
+	if s.legs, err = t.planLegs(ctx, ranges); err != nil {
+		return nil, err
+	}
+	s.data = newWindow(ctx, t.chunks, spansOf(s.legs), readSize)
+	return s, nil
+}
+
+// Close stops the read-ahead.
+func (s *Scanner) Close() { s.data.close() }
+
+// NextPartition moves to the next partition in token order, and returns false
+// after the last. The rows of the current one must have been read to their end.
+func (s *Scanner) NextPartition() (bool, error) {
+	for ; len(s.legs) > 0; s.legs, s.entered = s.legs[1:], false {
+		leg := &s.legs[0]
+		if !s.entered {
+			if err := s.table.enter(s.data, leg); err != nil {
+				return false, err
+			}
+			s.entered = true
+		}
+		if s.data.position() < leg.end {
+			return true, s.readPartitionHeader(leg.tokens)
+		}
+		if err := s.table.leave(s.data, leg); err != nil {
+			return false, err
+		}
+	}
+	return false, nil
+}
+
+// readPartitionHeader reads | key length (2 bytes) | key | deletion | static row |.
+// The static row is there, if only empty, whenever the header has static columns.
+func (s *Scanner) readPartitionHeader(tokens cql.Range) error {
+	for {
+		in := decoder{buf: s.data.unread()}
+		key := in.shortBytes()
+		deletedAt, ok := in.partitionDeletion(s.table.unsignedTimes)
+		if in.short {
+			if err := s.data.fill(len(in.buf) + 1); err != nil {
+				return err
+			}
+			continue
+		}
+		token := cql.Token(key)
+		if !ok || token < s.Token || !tokens.Contains(token) {
+			return s.data.corruptf("key %.64x, token %d, is not a partition that belongs here", key, token)
+		}
+		s.Token, s.Key, s.DeletedAt = token, append(s.Key[:0], key...), deletedAt
+		s.data.consume(in.pos)
+		if len(s.static.columns) == 0 {
+			return nil
+		}
+		_, err := s.readRow(&s.Static, &s.static, isStatic)
+		return err
+	}
+}
+
+// NextRow moves to the partition's next row or range tombstone bound, in
+// clustering order, and returns false after the last.
+func (s *Scanner) NextRow() (bool, error) { return s.readRow(&s.Row, &s.regular, 0) }
+
+// readRow decodes one of these, or finds the flags that end a partition:
+//
+//	row         | flags | clustering | body size (vint) | body |
+//	static row  | flags | extended flags | body size | body |
+//	bound       | flags | kind | value count (2 bytes) | clustering | body size | body |
+func (s *Scanner) readRow(row *Row, format *rowFormat, wantExtended byte) (bool, error) {
+	for {
+		in := decoder{buf: s.data.unread()}
+		flags := in.byte()
+		if flags == endOfPartition && wantExtended == 0 {
+			s.data.consume(1)
+			return false, nil
+		}
+		var extended, boundKind byte
+		values := cap(row.Clustering)
+		if flags&hasExtendedFlags != 0 {
+			extended = in.byte()
+		} else if flags == isBound {
+			boundKind, values = in.byte(), int(in.uint16())
+		}
+		ok := values <= cap(row.Clustering) && s.readClustering(&in, row, values)
+		size := in.vint()
+		// Slices of the window go stale when it is filled, so the row is read again.
+		if need := uint64(in.pos) + size; ok && (in.short || size > uint64(len(in.buf)-in.pos)) {
+			if size > maxRowSize || len(in.buf) > maxRowSize {
+				return false, s.data.corruptf("a row is past the limit of %d bytes", maxRowSize)
+			}
+			if err := s.data.fill(max(int(need), len(in.buf)+1)); err != nil {
+				return false, err
+			}
+			continue
+		}
+		switch {
+		case !ok:
+		case extended != wantExtended:
+			return false, s.data.corruptf("a row has the extended flags %#x", extended)
+		case flags == isBound:
+			ok = format.decodeBound(row, boundKind, in.bytes(size))
+		default:
+			row.Side = At
+			ok = flags&(endOfPartition|isBound) == 0 && format.decode(row, flags, in.bytes(size))
+		}
+		if !ok {
+			return false, s.data.corruptf("a row does not match the serialization header")
+		}
+		s.data.consume(in.pos)
+		return true, nil
+	}
+}
+
+// readClustering reads values in groups of 32. A vint leads each group, with
+// two bits per value: the low one for empty, and the high one for null, which
+// only compact storage has.
+func (s *Scanner) readClustering(in *decoder, row *Row, values int) bool {
+	row.Clustering = row.Clustering[:values]
+	var marks uint64
+	for i, e := range s.table.header.clustering[:values] {
+		if i%32 == 0 {
+			marks = in.vint()
+		}
+		switch marks & 3 {
+		case 0:
+			row.Clustering[i] = in.value(e.width)
+		case 1:
+			row.Clustering[i] = in.buf[:0]
+		default:
+			return false
+		}
+		marks >>= 2
+	}
+	return true
+}

@@ -1,0 +1,127 @@
+package sstable
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+
+	"cassbridge/cql"
+)
+
+const (
+	maxStatisticsSize = 64 << 20
+
+	validationSection = 0
+	headerSection     = 3
+
+	// The header stores its minimums relative to 2015-09-22 00:00 UTC.
+	epochSeconds = 1442880000
+)
+
+// header says how the rows of one Data.db are encoded. It describes the table
+// as it was when the file was written, which need not be as it is now.
+type header struct {
+	file File
+	// Times in Data.db are distances from these.
+	minTimestamp      int64
+	minExpiry, minTTL uint32
+
+	clustering      []encoding
+	static, regular []storedColumn
+}
+
+type storedColumn struct {
+	name string
+	encoding
+}
+
+func readStatistics(ctx context.Context, file File) (header, error) {
+	if file.Size() > maxStatisticsSize {
+		return header{}, corruptf(file, maxStatisticsSize, "the file is %d bytes long", file.Size())
+	}
+	contents := make([]byte, file.Size())
+	if err := file.ReadAt(ctx, contents, 0); err != nil {
+		return header{}, err
+	}
+	sections, err := splitSections(file, contents)
+	if err != nil {
+		return header{}, err
+	}
+	validation, serialization := sections[validationSection], sections[headerSection]
+	if validation == nil || serialization == nil {
+		return header{}, corruptf(file, 0, "a section is missing")
+	}
+	if partitioner := string(validation.shortBytes()); partitioner != cql.Partitioner {
+		return header{}, fmt.Errorf("%s: the partitioner %q is %w", file.Name(), partitioner, cql.ErrUnsupported)
+	}
+	return readHeader(file, serialization)
+}
+
+// splitSections checks every checksum of Statistics.db:
+//
+//	| count | CRC32 | (kind, offset) × count | CRC32 | section | CRC32 | section | ...
+//
+// The second CRC32 covers the count as well as the list.
+func splitSections(file File, contents []byte) (map[uint32]*decoder, error) {
+	in := decoder{buf: contents}
+	count := in.bytes(4)
+	if sum := in.uint32(); in.short || sum != crc32.ChecksumIEEE(count) {
+		return nil, corruptf(file, 0, "the section count fails its checksum")
+	}
+	list := in.bytes(8 * uint64(binary.BigEndian.Uint32(count)))
+	if sum := in.uint32(); in.short || sum != crc32.Update(crc32.ChecksumIEEE(count), crc32.IEEETable, list) {
+		return nil, corruptf(file, 8, "the section list fails its checksum")
+	}
+	sections := map[uint32]*decoder{}
+	for ; len(list) > 0; list = list[8:] {
+		start, end := int(binary.BigEndian.Uint32(list[4:])), len(contents)
+		if len(list) > 8 {
+			end = int(binary.BigEndian.Uint32(list[12:]))
+		}
+		if end > len(contents) || end-start < 4 {
+			return nil, corruptf(file, int64(start), "a section is cut short")
+		}
+		if got, want := crc32.ChecksumIEEE(contents[start:end-4]), binary.BigEndian.Uint32(contents[end-4:]); got != want {
+			return nil, corruptf(file, int64(start), "section has crc %08x, want %08x", got, want)
+		}
+		sections[binary.BigEndian.Uint32(list)] = &decoder{buf: contents[:end-4], pos: start}
+	}
+	return sections, nil
+}
+
+// readHeader decodes the serialization header. Numbers are vints, strings have
+// a vint length, and each list starts with its count:
+//
+//	| min timestamp | min expiry | min TTL | key type | clustering types |
+//	| static (name, type) pairs | regular (name, type) pairs |
+func readHeader(file File, in *decoder) (header, error) {
+	h := header{
+		file:         file,
+		minTimestamp: int64(in.vint()) + epochSeconds*1e6,
+		minExpiry:    uint32(in.vint()) + epochSeconds,
+		minTTL:       uint32(in.vint()),
+	}
+	in.vintBytes() // Keys are stored whole, so their type is not needed.
+	for n := in.vint(); n > 0 && !in.short; n-- {
+		e, err := parseEncoding(string(in.vintBytes()))
+		if err != nil && !in.short {
+			return header{}, fmt.Errorf("%s: clustering column %d: %w", file.Name(), len(h.clustering)+1, err)
+		}
+		h.clustering = append(h.clustering, e)
+	}
+	for _, columns := range []*[]storedColumn{&h.static, &h.regular} {
+		for n := in.vint(); n > 0 && !in.short; n-- {
+			name := string(in.vintBytes())
+			e, err := parseEncoding(string(in.vintBytes()))
+			if err != nil && !in.short {
+				return header{}, fmt.Errorf("%s: column %s: %w", file.Name(), cql.Quote(name), err)
+			}
+			*columns = append(*columns, storedColumn{name, e})
+		}
+	}
+	if in.short || in.pos != len(in.buf) {
+		return header{}, corruptf(file, int64(in.pos), "the serialization header does not fill its section")
+	}
+	return h, nil
+}

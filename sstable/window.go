@@ -1,0 +1,107 @@
+package sstable
+
+import (
+	"context"
+	"fmt"
+)
+
+// window slides forward over the uncompressed data. It keeps the unread bytes
+// contiguous, so that rows are decoded in place. Slices of it are valid until
+// the next seek or fill.
+type window struct {
+	chunks   *chunkMap
+	prefetch *prefetcher
+	block    *block
+	// pending are the block's chunks that were not yet unpacked or passed.
+	pending []chunk
+
+	buf []byte
+	// start is the position of buf[0]. The bytes before buf[read] are consumed.
+	start int64
+	read  int
+}
+
+func newWindow(ctx context.Context, chunks *chunkMap, spans []span, readSize int) *window {
+	return &window{chunks: chunks, prefetch: prefetch(ctx, chunks, spans, readSize)}
+}
+
+func (w *window) close() { w.prefetch.close() }
+
+func (w *window) position() int64 { return w.start + int64(w.read) }
+
+func (w *window) unread() []byte { return w.buf[w.read:] }
+
+func (w *window) consume(n int) { w.read += n }
+
+// seek moves forward to position, without unpacking the chunks in between.
+func (w *window) seek(position int64) error {
+	if position < w.position() {
+		return w.corruptf("the index leads back to position %d", position)
+	}
+	if position > w.start+int64(len(w.buf)) {
+		w.buf, w.read, w.start = w.buf[:0], 0, position-position%w.chunks.chunkSize
+		if err := w.fill(int(position - w.start)); err != nil {
+			return err
+		}
+	}
+	w.read = int(position - w.start)
+	return nil
+}
+
+// fill makes at least n bytes unread.
+func (w *window) fill(n int) error {
+	unread := w.unread()
+	if len(unread) >= n {
+		return nil
+	}
+	if int64(n) > w.chunks.length-w.position() {
+		return w.corruptf("the data ends inside a partition")
+	}
+	w.start, w.read = w.position(), 0
+	// The buffer follows the rows' size down as well as up, or one giant row in
+	// each SSTable would add up.
+	if room := n + int(w.chunks.chunkSize); room > cap(w.buf) || room < cap(w.buf)/16 {
+		w.buf = make([]byte, 0, room+min(room/4, 1<<20))
+	}
+	for w.buf = append(w.buf[:0], unread...); len(w.buf) < n; {
+		number := (w.start + int64(len(w.buf))) / w.chunks.chunkSize
+		c, stored, err := w.nextChunk(number)
+		if err != nil {
+			return err
+		}
+		filled := len(w.buf)
+		w.buf = w.buf[:filled+int(w.chunks.sizeOf(number))]
+		if err := w.chunks.unpack(w.buf[filled:], stored, c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *window) nextChunk(number int64) (chunk, []byte, error) {
+	for {
+		if len(w.pending) == 0 {
+			if w.block != nil {
+				w.prefetch.free <- w.block
+			}
+			if w.block = <-w.prefetch.ready; w.block == nil {
+				break
+			} else if w.block.err != nil {
+				return chunk{}, nil, w.block.err
+			}
+			w.pending = w.block.chunks
+		}
+		c, base := w.pending[0], w.block.chunks[0].start
+		if c.number > number {
+			break
+		}
+		if w.pending = w.pending[1:]; c.number == number {
+			return c, w.block.stored[c.start-base : c.end-base], nil
+		}
+	}
+	return chunk{}, nil, w.corruptf("a partition runs past where the index has the next one")
+}
+
+func (w *window) corruptf(format string, args ...any) error {
+	return fmt.Errorf("%s: uncompressed offset %d: %w: %s", w.chunks.data.Name(), w.position(), ErrCorrupt, fmt.Sprintf(format, args...))
+}
