@@ -1,0 +1,59 @@
+package arrowconv
+
+import (
+	"fmt"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"cassbridge/cql"
+)
+
+// Builder collects rows into record batches. It keeps its buffers from batch
+// to batch, so once they have grown it allocates nothing per row.
+type Builder struct {
+	schema  *arrow.Schema
+	columns []*column
+	rows    int
+	empties int64
+}
+
+// NewBuilder returns a builder of batches with o.Schema(columns).
+func (o Options) NewBuilder(columns []*cql.Column) *Builder {
+	b := &Builder{schema: o.Schema(columns)}
+	for i, c := range columns {
+		b.columns = append(b.columns, newColumn(c.Type, b.schema.Field(i).Type, &b.empties))
+	}
+	return b
+}
+
+// Append copies in a row, with a value per column. After an error the builder is of no use.
+func (b *Builder) Append(row [][]byte) error {
+	for i, c := range b.columns {
+		if err := c.append(row[i]); err != nil {
+			return fmt.Errorf("column %s: %w", cql.Quote(b.schema.Field(i).Name), err)
+		}
+	}
+	b.rows++
+	return nil
+}
+
+// Rows is the number of rows since the last Flush.
+func (b *Builder) Rows() int { return b.rows }
+
+// Empties counts the zero-length values, of types such as int, that became null.
+func (b *Builder) Empties() int64 { return b.empties }
+
+// Flush hands the rows to use, and starts again. The batch is valid only during the call.
+func (b *Builder) Flush(use func(arrow.RecordBatch) error) error {
+	arrays := make([]arrow.Array, len(b.columns))
+	for i, c := range b.columns {
+		arrays[i] = array.MakeFromData(c.data())
+	}
+	err := use(array.NewRecordBatch(b.schema, arrays, int64(b.rows)))
+	for _, c := range b.columns {
+		c.reset()
+	}
+	b.rows = 0
+	return err
+}

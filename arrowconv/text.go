@@ -1,0 +1,86 @@
+package arrowconv
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
+	"strconv"
+
+	"cassbridge/cql"
+)
+
+func appendUUID(text, value []byte) []byte {
+	const digits = "0123456789abcdef"
+	start := len(text)
+	text = append(text, "00000000-0000-0000-0000-000000000000"...)
+	out := (*[36]byte)(text[start:])
+	for i, at := range [16]uint8{0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34} {
+		out[at], out[at+1] = digits[value[i]>>4], digits[value[i]&0xf]
+	}
+	return text
+}
+
+// appendDecimalText spells unscaled × 10^-scale as Java's BigDecimal does, and
+// so as Cassandra does. That keeps the scale, and stays short at any scale.
+func appendDecimalText(text, unscaled []byte, scale int64) []byte {
+	if unscaled[0] >= 0x80 {
+		text = append(text, '-')
+	}
+	start := len(text)
+	text = appendMagnitude(text, unscaled)
+	digits := int64(len(text) - start)
+	exponent := digits - 1 - scale
+	switch {
+	case scale == 0:
+		return text
+	case scale > 0 && exponent >= 0:
+		return slices.Insert(text, len(text)-int(scale), '.')
+	case scale > 0 && exponent >= -6:
+		return slices.Insert(text, start, []byte("0.00000")[:1-exponent]...)
+	case digits > 1:
+		text = slices.Insert(text, start+1, '.')
+	}
+	if text = append(text, 'E'); exponent > 0 {
+		text = append(text, '+')
+	}
+	return strconv.AppendInt(text, exponent, 10)
+}
+
+// appendMagnitude spells a varint without its sign.
+func appendMagnitude(text, varint []byte) []byte {
+	if len(varint) > 16 {
+		n := cql.BigInteger(varint)
+		return n.Abs(n).Append(text, 10)
+	}
+	high, low := magnitude128(varint)
+	if high == 0 {
+		return strconv.AppendUint(text, low, 10)
+	}
+	const lowDigits = 19
+	upper, lower := bits.Div64(high, low, 1e19)
+	text = strconv.AppendUint(text, upper, 10)
+	text = append(text, "0000000000000000000"...)
+	for i := 1; i <= lowDigits; i, lower = i+1, lower/10 {
+		text[len(text)-i] += byte(lower % 10)
+	}
+	return text
+}
+
+// magnitude128 is the absolute value of a varint of up to 16 bytes.
+func magnitude128(varint []byte) (high, low uint64) {
+	var extended [16]byte
+	for i := range extended {
+		extended[i] = byte(int8(varint[0]) >> 7)
+	}
+	copy(extended[16-len(varint):], varint)
+	high, low = binary.BigEndian.Uint64(extended[:]), binary.BigEndian.Uint64(extended[8:])
+	if varint[0] >= 0x80 {
+		return negate128(high, low)
+	}
+	return high, low
+}
+
+func negate128(high, low uint64) (uint64, uint64) {
+	low, borrow := bits.Sub64(0, low, 0)
+	return -high - borrow, low
+}

@@ -1,0 +1,81 @@
+package recordreader
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"cassbridge/cql"
+)
+
+var (
+	listPath  = &cql.Type{Kind: cql.TimeUUID}
+	fieldPath = &cql.Type{Kind: cql.SmallInt}
+)
+
+// collection merges a multi-cell column and serializes it as if it were frozen.
+// With no live element it is null.
+func (r *reconciler) collection(column *cql.Column, deletedAt int64) ([]byte, error) {
+	r.cursors = r.cursors[:0]
+	for _, v := range r.versions {
+		stored := &v.Collections[column.Index]
+		deletedAt, r.cursors = max(deletedAt, stored.DeletedAt), append(r.cursors, stored.Elements)
+	}
+	kind, pathType, start := column.Type.Kind, column.Type.Elems[0], len(r.built)
+	switch kind {
+	case cql.List:
+		pathType = listPath
+	case cql.UserType:
+		pathType = fieldPath
+	}
+	if kind != cql.UserType {
+		r.built = append(r.built, 0, 0, 0, 0)
+	}
+	count := 0
+	for path := r.nextElement(pathType, deletedAt); path != nil; path = r.nextElement(pathType, deletedAt) {
+		value := r.liveValue(r.candidates)
+		if value == nil {
+			continue
+		}
+		switch kind {
+		case cql.Set:
+			value = path
+		case cql.Map:
+			r.built = cql.AppendElement(r.built, path)
+		case cql.UserType:
+			if len(path) != 2 || int(binary.BigEndian.Uint16(path)) >= len(column.Type.Elems) {
+				return nil, fmt.Errorf("column %s: its type has no field number 0x%.8x", cql.Quote(column.Name), path)
+			}
+			for ; count < int(binary.BigEndian.Uint16(path)); count++ {
+				r.built = cql.AppendElement(r.built, nil)
+			}
+		}
+		r.built = cql.AppendElement(r.built, value)
+		count++
+	}
+	if count == 0 {
+		return nil, nil
+	}
+	if kind != cql.UserType {
+		binary.BigEndian.PutUint32(r.built[start:], uint32(count))
+	}
+	return r.built[start:], nil
+}
+
+// nextElement steps the cursors over the smallest path, which it returns, and
+// leaves that path's undeleted cells in r.candidates. At the end it returns nil.
+func (r *reconciler) nextElement(pathType *cql.Type, deletedAt int64) (path []byte) {
+	for _, elements := range r.cursors {
+		if len(elements) > 0 && (path == nil || pathType.Compare(elements[0].Path, path) < 0) {
+			path = elements[0].Path
+		}
+	}
+	r.candidates = r.candidates[:0]
+	for i, elements := range r.cursors {
+		if len(elements) > 0 && pathType.Compare(elements[0].Path, path) == 0 {
+			if r.cursors[i] = elements[1:]; elements[0].Timestamp > deletedAt {
+				r.candidates = append(r.candidates, candidate{&elements[0].Cell, r.versions[i].replica})
+			}
+		}
+	}
+	return path
+}

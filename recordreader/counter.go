@@ -1,0 +1,68 @@
+package recordreader
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"cassbridge/cql"
+)
+
+const shardSize = 32
+
+// shard is one node's running total for a counter.
+type shard struct {
+	node         [16]byte
+	clock, count int64
+}
+
+// counter adds up the newest shard of each node. A tombstone wins at any
+// timestamp. A cell's value is
+//
+//	| mark count (2 bytes) | marks (2 each) | shards: node (16), clock (8), count (8) |
+//
+// and since Cassandra 2.1 every shard has a negative mark.
+func (r *reconciler) counter(candidates []candidate) ([]byte, error) {
+	if len(candidates) == 0 || slices.ContainsFunc(candidates, func(c candidate) bool { return c.IsTombstone() }) {
+		return nil, nil
+	}
+	r.shards = r.shards[:0]
+	for _, c := range candidates {
+		if err := r.addShards(c.Value); err != nil {
+			return nil, err
+		}
+	}
+	slices.SortFunc(r.shards, func(a, b shard) int {
+		return cmp.Or(bytes.Compare(a.node[:], b.node[:]), cmp.Compare(b.clock, a.clock), cmp.Compare(b.count, a.count))
+	})
+	var total int64
+	for i, s := range r.shards {
+		if i == 0 || s.node != r.shards[i-1].node {
+			total += s.count
+		}
+	}
+	r.built = binary.BigEndian.AppendUint64(r.built, uint64(total))
+	return r.built[len(r.built)-8:], nil
+}
+
+func (r *reconciler) addShards(value []byte) error {
+	if len(value) < 2 {
+		return cql.ErrMalformed
+	}
+	marks := int(int16(binary.BigEndian.Uint16(value)))
+	marks = max(marks, -marks)
+	if len(value) < 2+2*marks || (len(value)-2-2*marks)%shardSize != 0 {
+		return cql.ErrMalformed
+	}
+	for i, body := 0, value[2+2*marks:]; len(body) > 0; i, body = i+1, body[shardSize:] {
+		if i >= marks || value[2+2*i] < 0x80 {
+			return fmt.Errorf("a counter shard from before Cassandra 2.1 is %w", cql.ErrUnsupported)
+		}
+		r.shards = append(r.shards, shard{
+			node: [16]byte(body), clock: int64(binary.BigEndian.Uint64(body[16:])), count: int64(binary.BigEndian.Uint64(body[24:])),
+		})
+	}
+	return nil
+}

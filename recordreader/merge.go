@@ -1,0 +1,215 @@
+package recordreader
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+
+	"cassbridge/cql"
+	"cassbridge/sstable"
+)
+
+// merger walks all SSTables together: partition by partition, and within a
+// partition row by row.
+//
+// A range tombstone comes as two bounds among the rows. Each source remembers
+// the one that it has open, and a row is covered by the newest of those and of
+// the partition's and its own tombstones. With write times after the @:
+//
+//	source a    [@20 ............. ]            row 5 @10
+//	source b          row 2 @15   [@5 ................... ]
+//	covered at  20    20          20  5         5
+//
+// Row 2 is gone, and row 5 lives. Tombstones count whatever their age, so a
+// replica that missed a delete cannot bring the row back.
+type merger struct {
+	table *cql.Table
+	out   *batcher
+
+	partitions, rows queue
+	// The sources at the current partition, and at the current row.
+	inPartition, inRow []*source
+
+	static, regular *reconciler
+	// key and clustering are where the key's columns go in values.
+	key, clustering []placement
+	keyParts        [][]byte
+	// values is the row being put together, with a value per column asked for.
+	values [][]byte
+}
+
+// placement takes a column from its Index in the table to its place in the output.
+type placement struct {
+	*cql.Column
+	output int
+}
+
+func newMerger(query Query, out *batcher) *merger {
+	table := query.Table
+	byRole := map[cql.Role][]placement{}
+	for i, column := range query.Columns {
+		byRole[column.Role] = append(byRole[column.Role], placement{column, i})
+	}
+	m := &merger{
+		table: table, out: out,
+		static:  newReconciler(table.Static, byRole[cql.Static], query.Now),
+		regular: newReconciler(table.Regular, byRole[cql.Regular], query.Now),
+		key:     byRole[cql.PartitionKey], clustering: byRole[cql.Clustering],
+		keyParts: make([][]byte, len(table.PartitionKey)),
+		values:   make([][]byte, len(query.Columns)),
+	}
+	m.partitions.compare = func(a, b *source) int { return bytes.Compare(a.Key, b.Key) }
+	m.rows.compare = m.compareRows
+	return m
+}
+
+func (m *merger) run(sources []*source) error {
+	m.inPartition = append(m.inPartition, sources...)
+	for {
+		for _, s := range m.inPartition {
+			if ok, err := s.NextPartition(); err != nil {
+				return err
+			} else if ok {
+				m.partitions.push(s, uint64(s.Token)^1<<63)
+			}
+		}
+		if len(m.partitions.entries) == 0 {
+			return nil
+		}
+		m.inPartition = m.partitions.pop(m.inPartition)
+		if err := m.mergePartition(); err != nil {
+			return err
+		}
+	}
+}
+
+func (m *merger) mergePartition() error {
+	partition := m.inPartition[0]
+	if err := cql.SplitKey(partition.Key, m.keyParts); err != nil {
+		return partition.describe(err)
+	}
+	for _, column := range m.key {
+		m.values[column.output] = m.keyParts[column.Index]
+	}
+	deletedAt := sstable.NoTimestamp
+	for _, s := range m.inPartition {
+		deletedAt, s.rangeDeletedAt = max(deletedAt, s.DeletedAt), sstable.NoTimestamp
+	}
+	hasStatic, err := m.mergeStatic(deletedAt)
+	if err != nil {
+		return partition.describe(err)
+	}
+	hasRows, err := m.mergeRows(deletedAt)
+	if err != nil || hasRows || !hasStatic {
+		return err
+	}
+	for _, columns := range [...][]placement{m.clustering, m.regular.wanted} {
+		for _, column := range columns {
+			m.values[column.output] = nil
+		}
+	}
+	return m.out.add(partition, m.values)
+}
+
+func (m *merger) mergeStatic(deletedAt int64) (bool, error) {
+	if len(m.table.Static) == 0 {
+		return false, nil
+	}
+	m.static.versions = m.static.versions[:0]
+	for _, s := range m.inPartition {
+		m.static.versions = append(m.static.versions, version{&s.Static, s.replica})
+	}
+	live, err := m.static.reconcile(deletedAt, m.values)
+	m.static.keep(m.values)
+	return live, err
+}
+
+func (m *merger) mergeRows(partitionDeletedAt int64) (hasRows bool, err error) {
+	deletedAt := partitionDeletedAt
+	m.inRow = append(m.inRow[:0], m.inPartition...)
+	for {
+		for _, s := range m.inRow {
+			if ok, err := s.NextRow(); err != nil {
+				return false, err
+			} else if ok {
+				m.rows.push(s, m.rowPrefix(&s.Row))
+			}
+		}
+		if len(m.rows.entries) == 0 {
+			return hasRows, nil
+		}
+		if m.inRow = m.rows.pop(m.inRow); m.inRow[0].Row.Side != sstable.At {
+			deletedAt = max(partitionDeletedAt, m.crossBounds())
+			continue
+		}
+		live, err := m.mergeRow(deletedAt)
+		if err != nil {
+			return false, err
+		}
+		hasRows = hasRows || live
+	}
+}
+
+// crossBounds applies the bounds at the current position, and returns the
+// write time of the newest range tombstone that is then open.
+func (m *merger) crossBounds() int64 {
+	for _, s := range m.inRow {
+		s.rangeDeletedAt = s.Row.DeletedAt
+	}
+	newest := sstable.NoTimestamp
+	for _, s := range m.inPartition {
+		newest = max(newest, s.rangeDeletedAt)
+	}
+	return newest
+}
+
+func (m *merger) mergeRow(deletedAt int64) (bool, error) {
+	m.regular.versions = m.regular.versions[:0]
+	for _, s := range m.inRow {
+		m.regular.versions = append(m.regular.versions, version{&s.Row, s.replica})
+	}
+	first := m.inRow[0]
+	if live, err := m.regular.reconcile(deletedAt, m.values); err != nil {
+		return false, first.describe(err)
+	} else if !live {
+		return false, nil
+	}
+	for _, column := range m.clustering {
+		m.values[column.output] = first.Row.Clustering[column.Index]
+	}
+	return true, m.out.add(first, m.values)
+}
+
+func (m *merger) rowPrefix(row *sstable.Row) uint64 {
+	if len(row.Clustering) == 0 {
+		if row.Side == sstable.After {
+			return math.MaxUint64
+		}
+		return 0
+	}
+	column := m.table.Clustering[0]
+	prefix := column.Type.SortPrefix(row.Clustering[0])
+	if column.Descending {
+		return ^prefix
+	}
+	return prefix
+}
+
+func (m *merger) compareRows(a, b *source) int {
+	x, y := a.Row.Clustering, b.Row.Clustering
+	for i, column := range m.table.Clustering[:min(len(x), len(y))] {
+		if order := column.Type.Compare(x[i], y[i]); order != 0 && column.Descending {
+			return -order
+		} else if order != 0 {
+			return order
+		}
+	}
+	// A bound with fewer values lies outside all that share them.
+	switch {
+	case len(x) < len(y):
+		return int(a.Row.Side)
+	case len(x) > len(y):
+		return -int(b.Row.Side)
+	}
+	return cmp.Compare(a.Row.Side, b.Row.Side)
+}

@@ -1,0 +1,181 @@
+package recordreader
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"cassbridge/cql"
+	"cassbridge/sstable"
+)
+
+// version is one SSTable's copy of a row.
+type version struct {
+	*sstable.Row
+	replica int
+}
+
+// candidate is one SSTable's copy of a cell.
+type candidate struct {
+	*sstable.Cell
+	replica int
+}
+
+// reconciler makes one row of its versions: either the static or the regular columns.
+type reconciler struct {
+	versions []version
+
+	// wanted are the columns asked for. The others are looked at only when
+	// nothing else shows that the row exists.
+	wanted []placement
+	others []*cql.Column
+	now    int64
+
+	// built holds the values that had to be put together or kept, until the next row.
+	built      []byte
+	candidates []candidate
+	cursors    [][]sstable.Element
+	shards     []shard
+}
+
+func newReconciler(all []*cql.Column, wanted []placement, now int64) *reconciler {
+	r := &reconciler{wanted: wanted, others: slices.Clone(all), now: now, built: make([]byte, 0, 256)}
+	for _, column := range wanted {
+		r.others[column.Index] = nil
+	}
+	r.others = slices.DeleteFunc(r.others, func(column *cql.Column) bool { return column == nil })
+	return r
+}
+
+// reconcile sets the wanted columns in values, and reports whether the row
+// exists. Cells written at or before deletedAt are gone.
+func (r *reconciler) reconcile(deletedAt int64, values [][]byte) (exists bool, err error) {
+	r.built = r.built[:0]
+	key := r.versions[0].Liveness
+	for _, v := range r.versions {
+		deletedAt = max(deletedAt, v.DeletedAt)
+		if v.Liveness != key && keySupersedes(v.Liveness, key) {
+			key = v.Liveness
+		}
+	}
+	exists = key.Timestamp > deletedAt && key.LiveAt(r.now)
+	for _, column := range r.wanted {
+		value, err := r.value(column.Column, deletedAt)
+		if err != nil {
+			return false, err
+		}
+		values[column.output], exists = value, exists || value != nil
+	}
+	for i := 0; i < len(r.others) && !exists; i++ {
+		value, err := r.value(r.others[i], deletedAt)
+		if err != nil {
+			return false, err
+		}
+		exists = value != nil
+	}
+	return exists, nil
+}
+
+// keep copies the wanted values out of the scanners' buffers.
+func (r *reconciler) keep(values [][]byte) {
+	for _, column := range r.wanted {
+		if value := values[column.output]; value != nil {
+			r.built = append(r.built, value...)
+			values[column.output] = r.built[len(r.built)-len(value):]
+		}
+	}
+}
+
+func (r *reconciler) value(column *cql.Column, deletedAt int64) ([]byte, error) {
+	if column.Type.MultiCell {
+		return r.collection(column, deletedAt)
+	}
+	if column.Type.Kind == cql.Counter {
+		value, err := r.counter(r.gather(column, deletedAt))
+		if err != nil {
+			err = fmt.Errorf("column %s: %w", cql.Quote(column.Name), err)
+		}
+		return value, err
+	}
+	// Most cells have no TTL, and need no list of candidates.
+	var winner *sstable.Cell
+	for _, v := range r.versions {
+		if cell := &v.Cells[column.Index]; cell.Timestamp > deletedAt && (winner == nil || supersedes(cell, winner)) {
+			winner = cell
+		}
+	}
+	switch {
+	case winner == nil:
+		return nil, nil
+	case winner.Expiry == sstable.Never:
+		return winner.Value, nil
+	}
+	return r.liveValue(r.gather(column, deletedAt)), nil
+}
+
+func (r *reconciler) gather(column *cql.Column, deletedAt int64) []candidate {
+	r.candidates = r.candidates[:0]
+	for _, v := range r.versions {
+		if cell := &v.Cells[column.Index]; cell.Timestamp > deletedAt {
+			r.candidates = append(r.candidates, candidate{cell, v.replica})
+		}
+	}
+	return r.candidates
+}
+
+// liveValue returns the winning candidate's value, or nil if it is deleted or expired.
+func (r *reconciler) liveValue(candidates []candidate) []byte {
+	if len(candidates) == 0 {
+		return nil
+	}
+	winner := candidates[0].Cell
+	for _, c := range candidates[1:] {
+		if supersedes(c.Cell, winner) {
+			winner = c.Cell
+		}
+	}
+	if !winner.LiveAt(r.now) || winner.TTL != 0 && r.expiredOnAReplica(candidates, winner.Timestamp) {
+		return nil
+	}
+	return winner.Value
+}
+
+// expiredOnAReplica covers a tie between TTLs. Within a replica the later expiry
+// wins. But a replica whose winner has expired answers a SELECT with a
+// tombstone, and that wins the tie against the other replicas.
+func (r *reconciler) expiredOnAReplica(candidates []candidate, timestamp int64) bool {
+	for _, c := range candidates {
+		if c.Timestamp == timestamp && !c.LiveAt(r.now) && !slices.ContainsFunc(candidates, func(other candidate) bool {
+			return other.replica == c.replica && other.Timestamp == timestamp && other.TTL != 0 && other.LiveAt(r.now)
+		}) {
+			return true
+		}
+	}
+	return false
+}
+
+// supersedes reports whether a wins over b, by the rules of Cassandra's Cells.reconcile.
+func supersedes(a, b *sstable.Cell) bool {
+	switch {
+	case a.Timestamp != b.Timestamp:
+		return a.Timestamp > b.Timestamp
+	case a.Lifetime == b.Lifetime:
+		return bytes.Compare(a.Value, b.Value) > 0
+	case a.IsTombstone() != b.IsTombstone():
+		return a.IsTombstone()
+	}
+	return keySupersedes(a.Lifetime, b.Lifetime)
+}
+
+// keySupersedes is the same for a key's liveness, which has no value and no tombstone.
+func keySupersedes(a, b sstable.Lifetime) bool {
+	switch {
+	case a.Timestamp != b.Timestamp:
+		return a.Timestamp > b.Timestamp
+	case (a.Expiry == sstable.Never) != (b.Expiry == sstable.Never):
+		return b.Expiry == sstable.Never
+	case a.Expiry != b.Expiry:
+		return a.Expiry > b.Expiry
+	}
+	return a.TTL < b.TTL
+}
