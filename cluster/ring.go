@@ -1,0 +1,74 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"cassbridge/cql"
+)
+
+// Node is a member of the ring.
+type Node struct {
+	// Address is the one that clients use, and where the node's sidecar listens.
+	Address          string
+	Datacenter, Rack string
+	Tokens           []int64
+}
+
+// Ring is the nodes that own tokens, sorted by address.
+type Ring struct {
+	Nodes []*Node
+	// LocalDatacenter is that of the node that was asked.
+	LocalDatacenter string
+}
+
+// Ring reads the ring. A node that is still joining owns nothing yet, and is not in it.
+func (c *Conn) Ring(ctx context.Context) (*Ring, error) {
+	ring := &Ring{}
+	var datacenter, rack, partitioner string
+	var clientAddress, internalAddress net.IP
+	var tokens []string
+	var tokenErr error
+	targets := []any{&clientAddress, &internalAddress, &datacenter, &rack, &tokens}
+	add := func() {
+		if len(clientAddress) == 0 || clientAddress.IsUnspecified() {
+			clientAddress = internalAddress
+		}
+		node := &Node{Address: clientAddress.String(), Datacenter: datacenter, Rack: rack}
+		for _, text := range tokens {
+			token, err := strconv.ParseInt(text, 10, 64)
+			node.Tokens, tokenErr = append(node.Tokens, token), cmp.Or(tokenErr, err)
+		}
+		if slices.Sort(node.Tokens); len(node.Tokens) > 0 {
+			ring.Nodes = append(ring.Nodes, node)
+		}
+	}
+	if err := c.each(ctx, "SELECT rpc_address, broadcast_address, data_center, rack, tokens, partitioner FROM system.local",
+		nil, append(targets, &partitioner), add); err != nil {
+		return nil, err
+	}
+	if partitioner != cql.Partitioner {
+		return nil, fmt.Errorf("the partitioner %s is %w", partitioner, cql.ErrUnsupported)
+	}
+	if ring.LocalDatacenter = datacenter; len(ring.Nodes) == 0 {
+		return nil, fmt.Errorf("the node at %s has not joined the ring; name another in --hosts", c.address)
+	}
+	if err := c.each(ctx, "SELECT native_address, peer, data_center, rack, tokens FROM system.peers_v2", nil, targets, add); err != nil {
+		return nil, err
+	}
+	if tokenErr != nil {
+		return nil, fmt.Errorf("read the ring from %s: %w", c.address, tokenErr)
+	}
+	slices.SortFunc(ring.Nodes, func(a, b *Node) int { return strings.Compare(a.Address, b.Address) })
+	for i, node := range ring.Nodes[1:] {
+		if node.Address == ring.Nodes[i].Address {
+			return nil, fmt.Errorf("two nodes at one address, %s, are %w", node.Address, cql.ErrUnsupported)
+		}
+	}
+	return ring, nil
+}

@@ -1,0 +1,198 @@
+// Package splits divides the ring into pieces of work of about equal size, and
+// chooses the replicas that each reads. It does no I/O.
+package splits
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"cassbridge/cluster"
+	"cassbridge/cql"
+)
+
+const (
+	defaultTargetBytes = 256 << 20
+	// Several splits per core even out the finish, unless that makes them smaller than this.
+	splitsPerCore  = 8
+	minTargetBytes = 4 << 20
+	// MaxSplits is the most that a plan may have.
+	MaxSplits = 1_000_000
+)
+
+// Split is one task's work.
+type Split struct {
+	// Pieces are sorted by token.
+	Pieces []Piece
+	// Hosts are the replicas that hold all the pieces. The first is the one to
+	// run on, since every piece reads it.
+	Hosts []string
+	// Bytes estimates one replica's SSTable bytes in the pieces.
+	Bytes int64
+}
+
+// Piece is a token range with the replicas to read for it.
+type Piece struct {
+	cql.Range
+	Replicas []string `json:"replicas"`
+}
+
+// Ranges lists the split's tokens, joining pieces that touch.
+func (s Split) Ranges() (ranges []cql.Range) {
+	for _, piece := range s.Pieces {
+		ranges = cql.AppendRange(ranges, piece.Range)
+	}
+	return ranges
+}
+
+// Input is what a plan is made from.
+type Input struct {
+	// Ring covers all tokens, in order.
+	Ring []cluster.Ownership
+	// Quotas say how many replicas of each range to read.
+	Quotas []cluster.Quota
+	// Sizes has the table's bytes on each node that can be read, by address.
+	Sizes map[string]int64
+	// LocalDatacenter is read first where a quota leaves the choice.
+	LocalDatacenter string
+	// TargetBytes is the size aimed at. Zero means 256 MiB, or less if Cores would be idle.
+	TargetBytes int64
+	// Cores is the number of splits that will run at once. Zero means one.
+	Cores int
+}
+
+// Plan returns splits that cover the ring exactly once.
+//
+// Ranges with the same replicas form a group. A large group is cut into splits
+// of its own. Small ones, of which vnodes make thousands, are pooled under one
+// of their replicas, and each pool is cut likewise. Tokens are hashes, so a
+// range's share of a node's tokens estimates its share of that node's bytes.
+func Plan(in Input) ([]Split, error) {
+	if err := CheckAvailable(in.Ring, in.Quotas, func(node *cluster.Node) bool {
+		_, ok := in.Sizes[node.Address]
+		return ok
+	}); err != nil {
+		return nil, err
+	}
+	groups, total := groupRanges(in)
+	target := float64(in.TargetBytes)
+	if target == 0 {
+		cores := float64(max(in.Cores, 1))
+		target = min(max(total/(splitsPerCore*cores), minTargetBytes), total/cores, defaultTargetBytes)
+	}
+	if total/target > MaxSplits {
+		return nil, fmt.Errorf("a split size of %.0f bytes gives more than %d splits; choose a larger one", target, MaxSplits)
+	}
+	p := &planner{Input: in, hosted: map[*cluster.Node]float64{}, read: map[*cluster.Node]float64{}}
+	var pools [][]stretch
+	var poolHosts []*cluster.Node
+	poolOf := map[*cluster.Node]int{}
+	for _, g := range groups {
+		if g.bytes >= target/2 {
+			for _, stretches := range cut(g.stretches, target) {
+				p.add(stretches, p.host(g, bytesOf(stretches)))
+			}
+			continue
+		}
+		host := p.host(g, g.bytes)
+		if _, ok := poolOf[host]; !ok {
+			poolOf[host], pools, poolHosts = len(pools), append(pools, nil), append(poolHosts, host)
+		}
+		pools[poolOf[host]] = append(pools[poolOf[host]], g.stretches...)
+	}
+	for i, pool := range pools {
+		for _, stretches := range cut(pool, target) {
+			p.add(stretches, poolHosts[i])
+		}
+	}
+	return p.finish(), nil
+}
+
+// planner spreads the splits, and the reading, evenly over the replicas.
+type planner struct {
+	Input
+	hosted, read map[*cluster.Node]float64
+	drafts       []draft
+}
+
+type draft struct {
+	stretches []stretch
+	host      *cluster.Node
+	// turn is how much its host had to do before it.
+	turn float64
+}
+
+// host picks the replica that has least to do, and charges it with bytes.
+func (p *planner) host(g *group, bytes float64) *cluster.Node {
+	host := slices.MinFunc(g.replicas, p.byLoad(p.hosted))
+	p.hosted[host] += bytes
+	return host
+}
+
+func (p *planner) add(stretches []stretch, host *cluster.Node) {
+	p.drafts = append(p.drafts, draft{stretches, host, p.read[host]})
+	p.read[host] += bytesOf(stretches)
+}
+
+func (p *planner) byLoad(load map[*cluster.Node]float64) func(a, b *cluster.Node) int {
+	return func(a, b *cluster.Node) int {
+		if aLocal := a.Datacenter == p.LocalDatacenter; aLocal != (b.Datacenter == p.LocalDatacenter) {
+			if aLocal {
+				return -1
+			}
+			return 1
+		}
+		return cmp.Compare(load[a], load[b])
+	}
+}
+
+// finish orders the splits so that neighbours have different hosts, and chooses
+// the other replicas.
+func (p *planner) finish() []Split {
+	slices.SortStableFunc(p.drafts, func(a, b draft) int { return cmp.Compare(a.turn, b.turn) })
+	splits := make([]Split, len(p.drafts))
+	for i, d := range p.drafts {
+		split := Split{Hosts: []string{d.host.Address}, Bytes: int64(math.Round(bytesOf(d.stretches)))}
+		shared := slices.Clone(d.stretches[0].group.replicas)
+		// One choice per group keeps the split to few nodes' SSTables.
+		for rest := d.stretches; len(rest) > 0; {
+			g, n := rest[0].group, 1
+			for n < len(rest) && rest[n].group == g {
+				n++
+			}
+			replicas := p.chooseReplicas(g, d.host, bytesOf(rest[:n]))
+			for _, s := range rest[:n] {
+				split.Pieces = append(split.Pieces, Piece{s.Range, replicas})
+			}
+			shared = slices.DeleteFunc(shared, func(node *cluster.Node) bool { return !slices.Contains(g.replicas, node) })
+			rest = rest[n:]
+		}
+		slices.SortFunc(split.Pieces, func(a, b Piece) int { return cmp.Compare(a.Start, b.Start) })
+		for _, node := range shared {
+			if node != d.host {
+				split.Hosts = append(split.Hosts, node.Address)
+			}
+		}
+		splits[i] = split
+	}
+	return splits
+}
+
+func (p *planner) chooseReplicas(g *group, host *cluster.Node, bytes float64) []string {
+	chosen := []string{host.Address}
+	candidates := slices.SortedStableFunc(slices.Values(g.replicas), p.byLoad(p.read))
+	for _, quota := range p.Quotas {
+		missing := quota.Replicas
+		if quota.Accepts(host) {
+			missing--
+		}
+		for _, node := range candidates {
+			if missing > 0 && node != host && quota.Accepts(node) {
+				chosen, missing = append(chosen, node.Address), missing-1
+				p.read[node] += bytes
+			}
+		}
+	}
+	return chosen
+}
