@@ -1,0 +1,72 @@
+// Package sidecar is the REST server that runs beside each Cassandra node, and
+// its client. Routes and JSON are those of Apache Cassandra Sidecar.
+package sidecar
+
+import (
+	"fmt"
+	"net/http"
+	"regexp"
+)
+
+// DefaultPort is where a sidecar listens, on its node's address.
+const DefaultPort = 9043
+
+const healthRoute = "/api/v1/__health"
+
+// Snapshot names a snapshot of one table.
+type Snapshot struct {
+	Keyspace string `json:"keyspace"`
+	Table    string `json:"table"`
+	Name     string `json:"name"`
+}
+
+// None of these can leave a folder, or pass for an option of nodetool.
+var (
+	schemaName    = regexp.MustCompile(`^\w{1,255}$`)
+	snapshotName  = regexp.MustCompile(`^\w[\w.-]{0,199}$`)
+	componentName = regexp.MustCompile(`^\w[\w+-]{0,250}\.(db|txt|cql|json|crc32)$`)
+	ttlValue      = regexp.MustCompile(`^\d{1,9}[dhms]$`)
+)
+
+// Validate checks that the names are ones that Cassandra allows.
+func (s Snapshot) Validate() error {
+	switch {
+	case !schemaName.MatchString(s.Keyspace):
+		return statusf(http.StatusBadRequest, "invalid keyspace name %.100q", s.Keyspace)
+	case !schemaName.MatchString(s.Table):
+		return statusf(http.StatusBadRequest, "invalid table name %.100q", s.Table)
+	case !snapshotName.MatchString(s.Name):
+		return statusf(http.StatusBadRequest, "invalid snapshot name %.100q", s.Name)
+	}
+	return nil
+}
+
+// FileInfo is one file in a snapshot's listing.
+type FileInfo struct {
+	Size         int64  `json:"size"`
+	Host         string `json:"host"`
+	Port         int    `json:"port"`
+	DataDirIndex int    `json:"dataDirIndex"`
+	SnapshotName string `json:"snapshotName"`
+	KeySpaceName string `json:"keySpaceName"`
+	// TableName is the table's folder: its name, a dash and its id.
+	TableName string `json:"tableName"`
+	FileName  string `json:"fileName"`
+}
+
+type listing struct {
+	Files []FileInfo `json:"snapshotFilesInfo"`
+}
+
+// StatusError is a refusal, as its JSON body has it.
+type StatusError struct {
+	Status  string `json:"status"`
+	Code    int    `json:"code"`
+	Message string `json:"message"`
+}
+
+func (e *StatusError) Error() string { return e.Message }
+
+func statusf(code int, format string, args ...any) *StatusError {
+	return &StatusError{Status: http.StatusText(code), Code: code, Message: fmt.Sprintf(format, args...)}
+}

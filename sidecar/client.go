@@ -1,0 +1,176 @@
+package sidecar
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	healthTimeout  = 5 * time.Second
+	requestTimeout = time.Minute
+	attempts       = 4
+	firstBackoff   = 250 * time.Millisecond
+	connsPerNode   = 32
+)
+
+// Client talks to the sidecars of any number of nodes. It is safe for concurrent use.
+type Client struct {
+	port string
+	http *http.Client
+}
+
+// NewClient returns a client for sidecars that listen on port.
+func NewClient(port int) *Client {
+	return &Client{port: strconv.Itoa(port), http: &http.Client{
+		// Sidecars are reached directly, whatever proxy the environment names.
+		Transport: &http.Transport{
+			DialContext:     (&net.Dialer{Timeout: healthTimeout}).DialContext,
+			MaxConnsPerHost: connsPerNode, MaxIdleConnsPerHost: connsPerNode, IdleConnTimeout: time.Minute,
+			DisableCompression: true,
+		},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+}
+
+// Close drops idle connections.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+// IsNotFound reports whether a sidecar answered that it has no such thing.
+func IsNotFound(err error) bool {
+	refusal, ok := errors.AsType[*StatusError](err)
+	return ok && refusal.Code == http.StatusNotFound
+}
+
+// Health quickly tells whether a node's sidecar answers.
+func (c *Client) Health(ctx context.Context, node string) error {
+	return c.do(ctx, node, call{method: http.MethodGet, path: healthRoute, timeout: healthTimeout})
+}
+
+// Create flushes the table on node and takes a snapshot of it.
+func (c *Client) Create(ctx context.Context, node string, snapshot Snapshot) error {
+	return c.do(ctx, node, call{method: http.MethodPut, path: snapshot.path(), timeout: nodetoolTimeout + requestTimeout})
+}
+
+// Clear removes a snapshot. That there is none is no error.
+func (c *Client) Clear(ctx context.Context, node string, snapshot Snapshot) error {
+	if err := c.do(ctx, node, call{method: http.MethodDelete, path: snapshot.path(), timeout: requestTimeout}); !IsNotFound(err) {
+		return err
+	}
+	return nil
+}
+
+// List returns a snapshot's files.
+func (c *Client) List(ctx context.Context, node string, snapshot Snapshot) ([]FileInfo, error) {
+	var reply listing
+	err := c.retry(ctx, node, call{
+		method: http.MethodGet, path: snapshot.path(), timeout: requestTimeout,
+		read: func(response *http.Response) error {
+			if err := json.NewDecoder(response.Body).Decode(&reply); err != nil || reply.Files != nil {
+				return err
+			}
+			return errors.New("the reply is no snapshot listing")
+		},
+	})
+	return reply.Files, err
+}
+
+// ReadAt fills p from a file of a listing.
+func (c *Client) ReadAt(ctx context.Context, node string, file FileInfo, p []byte, offset int64) error {
+	if len(p) == 0 {
+		return nil
+	}
+	path := Snapshot{file.KeySpaceName, file.TableName, file.SnapshotName}.path() +
+		"/components/" + url.PathEscape(file.FileName) + "?dataDirectoryIndex=" + strconv.Itoa(file.DataDirIndex)
+	byteRange := fmt.Sprintf("%d-%d", offset, offset+int64(len(p))-1)
+	return c.retry(ctx, node, call{
+		method: http.MethodGet, path: path, timeout: requestTimeout, byteRange: byteRange,
+		read: func(response *http.Response) error {
+			whole := response.StatusCode == http.StatusOK && offset == 0
+			sent := response.Header.Get("Content-Range")
+			if !whole && !strings.HasPrefix(sent, "bytes "+byteRange+"/") {
+				return fmt.Errorf("asked for bytes %s, and got %q", byteRange, sent)
+			}
+			_, err := io.ReadFull(response.Body, p)
+			return err
+		},
+	})
+}
+
+func (s Snapshot) path() string {
+	return "/api/v1/keyspaces/" + url.PathEscape(s.Keyspace) + "/tables/" + url.PathEscape(s.Table) + "/snapshots/" + url.PathEscape(s.Name)
+}
+
+type call struct {
+	method, path, byteRange string
+	timeout                 time.Duration
+	read                    func(*http.Response) error
+}
+
+// retry repeats a call that failed for a reason which may pass.
+func (c *Client) retry(ctx context.Context, node string, request call) error {
+	for attempt := 1; ; attempt++ {
+		err := c.do(ctx, node, request)
+		refusal, refused := errors.AsType[*StatusError](err)
+		if err == nil || attempt == attempts ||
+			refused && refusal.Code != http.StatusTooManyRequests && refusal.Code < http.StatusBadGateway {
+			return err
+		}
+		select {
+		case <-time.After(firstBackoff << (attempt - 1)):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (c *Client) do(ctx context.Context, node string, request call) error {
+	address := net.JoinHostPort(node, c.port)
+	limited, cancel := context.WithTimeout(ctx, request.timeout)
+	defer cancel()
+	err := c.exchange(limited, address, request)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		err = fmt.Errorf("unreachable: %w", failure.Err)
+	}
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case limited.Err() != nil:
+		return fmt.Errorf("sidecar %s: no answer in %s", address, request.timeout)
+	}
+	return fmt.Errorf("sidecar %s: %w", address, err)
+}
+
+func (c *Client) exchange(ctx context.Context, address string, request call) error {
+	httpRequest, err := http.NewRequestWithContext(ctx, request.method, "http://"+address+request.path, nil)
+	if err != nil {
+		return err
+	}
+	if request.byteRange != "" {
+		httpRequest.Header.Set("Range", "bytes="+request.byteRange)
+	}
+	response, err := c.http.Do(httpRequest)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode >= http.StatusMultipleChoices {
+		refusal := statusf(response.StatusCode, "%s", response.Status)
+		_ = json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(refusal) // Without JSON, the status says enough.
+		return refusal
+	}
+	if request.read == nil {
+		return nil
+	}
+	return request.read(response)
+}

@@ -1,0 +1,136 @@
+package sidecar
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+// markerName is the file that a sidecar puts in its own snapshots. It goes when
+// the snapshot does, so another of the same name is never taken for it.
+const markerName = ".cassbridge"
+
+var tableFolder = regexp.MustCompile(`^(\w+)-([0-9a-f]{32})$`)
+
+// SplitTableFolder takes "orders-5a1c…" apart. Folders from before Cassandra 2.1 have no id.
+func SplitTableFolder(name string) (table, id string) {
+	if parts := tableFolder.FindStringSubmatch(name); parts != nil {
+		return parts[1], parts[2]
+	}
+	return name, ""
+}
+
+// folder is a snapshot's part in one data folder: DATA/KEYSPACE/TABLE-ID/snapshots/NAME.
+type folder struct {
+	path    string
+	dataDir int
+	// table is TABLE-ID.
+	table string
+}
+
+func (f folder) marked() bool {
+	_, err := os.Lstat(filepath.Join(f.path, markerName))
+	return err == nil
+}
+
+// findFolders returns the snapshot's folders, whoever made it.
+func findFolders(dataDirs []string, snapshot Snapshot) (folders []folder, err error) {
+	for i, dataDir := range dataDirs {
+		tables, err := os.ReadDir(filepath.Join(dataDir, snapshot.Keyspace))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		for _, entry := range tables {
+			if table, _ := SplitTableFolder(entry.Name()); table != snapshot.Table {
+				continue
+			}
+			path := filepath.Join(dataDir, snapshot.Keyspace, entry.Name(), "snapshots", snapshot.Name)
+			if _, err := os.Lstat(path); err == nil {
+				folders = append(folders, folder{path, i, entry.Name()})
+			} else if !errors.Is(err, fs.ErrNotExist) {
+				return nil, err
+			}
+		}
+	}
+	return folders, nil
+}
+
+// findMarked returns the folders of all the snapshots that a sidecar made.
+func findMarked(dataDirs []string) (map[Snapshot][]folder, error) {
+	found := map[Snapshot][]folder{}
+	for i, dataDir := range dataDirs {
+		markers, err := fs.Glob(os.DirFS(dataDir), "*/*/snapshots/*/"+markerName)
+		if err != nil {
+			return nil, err
+		}
+		for _, marker := range markers {
+			parts := strings.Split(marker, "/")
+			table, _ := SplitTableFolder(parts[1])
+			snapshot := Snapshot{Keyspace: parts[0], Table: table, Name: parts[3]}
+			found[snapshot] = append(found[snapshot], folder{filepath.Join(dataDir, filepath.Dir(marker)), i, parts[1]})
+		}
+	}
+	return found, nil
+}
+
+// checkWhole compares the folders with the manifest that Cassandra wrote. A
+// data folder that the sidecar was not told of would otherwise lose rows silently.
+func checkWhole(folders []folder) error {
+	const advice = "give every data_file_directories entry as --data-dir, and a --nodetool that reaches this node"
+	present := map[string]bool{}
+	var manifest *struct{ Files []string }
+	for _, f := range folders {
+		entries, err := os.ReadDir(f.path)
+		if err != nil {
+			return err
+		}
+		for _, entry := range entries {
+			if present[entry.Name()] = true; entry.Name() != "manifest.json" {
+				continue
+			}
+			text, err := os.ReadFile(filepath.Join(f.path, entry.Name()))
+			if err != nil {
+				return err
+			}
+			if err := json.Unmarshal(text, &manifest); err != nil {
+				return fmt.Errorf("%s/manifest.json: %w", f.path, err)
+			}
+		}
+	}
+	if manifest == nil {
+		return errors.New("the snapshot's manifest is in none of the data folders: " + advice)
+	}
+	for _, name := range manifest.Files {
+		if ofAnIndex := strings.Contains(name, "/"); !ofAnIndex && !present[name] {
+			return fmt.Errorf("the snapshot's %s is in none of the data folders: %s", name, advice)
+		}
+	}
+	return nil
+}
+
+func removeFolders(folders []folder) error {
+	for _, f := range folders {
+		entries, err := os.ReadDir(f.path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		// The marker goes last, so that a half-removed snapshot is still found after a crash.
+		for _, entry := range entries {
+			if entry.Name() == markerName {
+				continue
+			}
+			if err := os.RemoveAll(filepath.Join(f.path, entry.Name())); err != nil {
+				return err
+			}
+		}
+		if err := os.RemoveAll(f.path); err != nil {
+			return err
+		}
+	}
+	return nil
+}

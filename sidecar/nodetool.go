@@ -1,0 +1,64 @@
+package sidecar
+
+import (
+	"context"
+	"net/http"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	// nodetoolTimeout allows for the flush of a large memtable.
+	nodetoolTimeout = 10 * time.Minute
+	// Each run is a JVM beside a busy node.
+	concurrentNodetools = 2
+)
+
+type nodetool struct {
+	path    string
+	options []string
+	slots   chan struct{}
+}
+
+func newNodetool(path string, jmxPort int) *nodetool {
+	n := &nodetool{path: path, slots: make(chan struct{}, concurrentNodetools)}
+	if jmxPort != 0 {
+		n.options = []string{"-p", strconv.Itoa(jmxPort)}
+	}
+	return n
+}
+
+// run gives up waiting for its turn when ctx ends. Once started it runs on,
+// because the node would finish the work even if nodetool were killed.
+func (n *nodetool) run(ctx context.Context, args ...string) error {
+	select {
+	case n.slots <- struct{}{}:
+		defer func() { <-n.slots }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), nodetoolTimeout)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, n.path, slices.Concat(n.options, args)...)
+	cmd.WaitDelay = time.Second
+	out, err := cmd.CombinedOutput()
+	if err == nil {
+		return nil
+	}
+	cause, code := err.Error(), http.StatusInternalServerError
+	for line := range strings.Lines(string(out)) {
+		if cause = strings.TrimSpace(line); strings.HasPrefix(cause, "error:") || strings.HasPrefix(cause, "nodetool:") {
+			break
+		}
+	}
+	switch {
+	case strings.Contains(cause, "does not exist") || strings.Contains(cause, "Unknown keyspace"):
+		code = http.StatusNotFound
+	case strings.Contains(cause, "Failed to connect") || strings.Contains(cause, "until bootstrap completes"):
+		code = http.StatusServiceUnavailable
+	}
+	return statusf(code, "nodetool %s failed: %.500s", args[0], cause)
+}
