@@ -1,0 +1,148 @@
+package bridge
+
+import (
+	"context"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"cassbridge/cql"
+	"cassbridge/hdfsout"
+	"cassbridge/internal/filesystem"
+	"cassbridge/recordreader"
+	"cassbridge/splits"
+)
+
+// bytesPerWorker keeps a small table on a large machine from becoming many tiny files.
+const bytesPerWorker = 4 << 20
+
+// DumpOptions say where and how a dump is written.
+type DumpOptions struct {
+	// Destination is an hdfs:// URL or a local path.
+	Destination string
+	Output      hdfsout.Options
+	// Progress, if set, is called once the job is planned and after each batch, never concurrently.
+	Progress func(Progress)
+}
+
+// Progress is how far a job has come.
+type Progress struct {
+	Rows int64
+	// Done runs from 0 to 1.
+	Done float64
+	// EmptyValues counts the zero-length values, of types such as int, that became null.
+	EmptyValues int64
+}
+
+// DumpResult describes a finished dump.
+type DumpResult struct {
+	*hdfsout.Manifest
+	Destination string
+	EmptyValues int64
+}
+
+// Dump writes a table as Parquet, using every core. Whatever happens it leaves
+// no snapshot, and unless it succeeds no destination.
+func (b *Bridge) Dump(ctx context.Context, request Request, options DumpOptions) (_ *DumpResult, err error) {
+	s, err := b.survey(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	system, destination, err := filesystem.Open(ctx, options.Destination)
+	if err != nil {
+		return nil, err
+	}
+	defer system.Close()
+	dump, err := hdfsout.Begin(system, destination, s.arrowSchema(), options.Output)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err == nil {
+			return
+		}
+		if err := dump.Abort(); err != nil {
+			b.log.Warn("cannot remove the unfinished files", "error", err)
+		}
+	}()
+	job, err := b.plan(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	defer b.ReleaseOrWarn(ctx, job.Handle)
+	tracker := &tracker{report: options.Progress}
+	tracker.add(Progress{})
+	if err := b.writeSplits(ctx, job, dump, tracker); err != nil {
+		return nil, err
+	} else if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	manifest, err := dump.Commit(hdfsout.Source{
+		Schema: s.table.Schema, Columns: cql.ColumnNames(s.columns), Consistency: string(request.Consistency), SnapshotTime: s.clock,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &DumpResult{manifest, system.URL(destination), tracker.total.EmptyValues}, nil
+}
+
+// writeSplits gives each core a writer of its own, so that rows go from
+// SSTable to Parquet without changing hands.
+func (b *Bridge) writeSplits(ctx context.Context, job *Job, dump *hdfsout.Dump, tracker *tracker) error {
+	waiting := make(chan splits.Split, len(job.Splits))
+	for _, split := range job.Splits {
+		waiting <- split
+	}
+	close(waiting)
+	group, ctx := errgroup.WithContext(ctx)
+	for range min(int64(runtime.GOMAXPROCS(0)), 1+job.Bytes()/bytesPerWorker) {
+		group.Go(func() error {
+			writer := dump.NewWriter()
+			defer writer.Discard()
+			for split := range waiting {
+				var done float64
+				if err := b.Read(ctx, job.Ticket(split), func(batch recordreader.Batch) error {
+					share := shareUpTo(split, batch.LastToken)
+					tracker.add(Progress{batch.Rows.NumRows(), share - done, batch.EmptyValues})
+					if done = share; ctx.Err() != nil {
+						return context.Cause(ctx)
+					}
+					return writer.Write(batch.Rows)
+				}); err != nil {
+					return err
+				}
+				tracker.add(Progress{Done: shareUpTo(split, cql.MaxToken) - done})
+			}
+			return writer.Close()
+		})
+	}
+	return group.Wait()
+}
+
+// shareUpTo is the part of the ring that lies in split and not past token.
+func shareUpTo(split splits.Split, token int64) (share float64) {
+	for _, piece := range split.Pieces {
+		if piece.Start < token {
+			share += cql.Range{Start: piece.Start, End: min(piece.End, token)}.Share()
+		}
+	}
+	return share
+}
+
+// tracker adds up the workers' progress.
+type tracker struct {
+	report func(Progress)
+
+	mu    sync.Mutex
+	total Progress
+}
+
+func (t *tracker) add(step Progress) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.total = Progress{t.total.Rows + step.Rows, min(t.total.Done+step.Done, 1), t.total.EmptyValues + step.EmptyValues}
+	if t.report != nil {
+		t.report(t.total)
+	}
+}

@@ -1,0 +1,215 @@
+package bridge
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow/flight"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"cassbridge/cluster"
+	"cassbridge/cql"
+	"cassbridge/recordreader"
+	"cassbridge/sidecar"
+	"cassbridge/splits"
+	"cassbridge/sstable"
+)
+
+const (
+	releaseAction = "release"
+	// maxRequestBytes is far above a ticket of a table with thousands of columns.
+	maxRequestBytes = 16 << 20
+	probeTimeout    = 500 * time.Millisecond
+	drainTimeout    = 10 * time.Second
+)
+
+// CheckCluster fails if the cluster cannot be reached or requires a login.
+func (b *Bridge) CheckCluster(ctx context.Context) error {
+	conn, err := cluster.Connect(ctx, b.hosts)
+	if err == nil {
+		conn.Close()
+	}
+	return err
+}
+
+// Serve answers Arrow Flight calls until ctx ends.
+func (b *Bridge) Serve(ctx context.Context, listener net.Listener) error {
+	server := grpc.NewServer(grpc.MaxRecvMsgSize(maxRequestBytes), grpc.WriteBufferSize(256<<10), grpc.WaitForHandlers(true))
+	flight.RegisterFlightServiceServer(server, &flightService{bridge: b, address: listener.Addr().(*net.TCPAddr)})
+	defer context.AfterFunc(ctx, func() {
+		defer time.AfterFunc(drainTimeout, server.Stop).Stop()
+		server.GracefulStop()
+	})()
+	return server.Serve(listener)
+}
+
+type flightService struct {
+	flight.BaseFlightServer
+	bridge  *Bridge
+	address *net.TCPAddr
+}
+
+// splitMetadata is an endpoint's app_metadata, for schedulers.
+type splitMetadata struct {
+	Hosts []string `json:"hosts"`
+	Bytes int64    `json:"bytes"`
+}
+
+func (f *flightService) GetSchema(ctx context.Context, descriptor *flight.FlightDescriptor) (*flight.SchemaResult, error) {
+	request, err := parseDescriptor(descriptor)
+	if err != nil {
+		return nil, f.statusOf(err)
+	}
+	s, err := f.bridge.survey(ctx, request)
+	if err != nil {
+		return nil, f.statusOf(err)
+	}
+	return &flight.SchemaResult{Schema: flight.SerializeSchema(s.arrowSchema(), memory.DefaultAllocator)}, nil
+}
+
+func (f *flightService) GetFlightInfo(ctx context.Context, descriptor *flight.FlightDescriptor) (*flight.FlightInfo, error) {
+	request, err := parseDescriptor(descriptor)
+	if err != nil {
+		return nil, f.statusOf(err)
+	}
+	job, err := f.bridge.Plan(ctx, request)
+	if err != nil {
+		return nil, f.statusOf(err)
+	}
+	info, err := f.describe(ctx, job)
+	if err = errors.Join(err, ctx.Err()); err != nil {
+		f.bridge.ReleaseOrWarn(ctx, job.Handle)
+		return nil, f.statusOf(err)
+	}
+	info.FlightDescriptor = descriptor
+	return info, nil
+}
+
+func (f *flightService) describe(ctx context.Context, job *Job) (info *flight.FlightInfo, err error) {
+	info = &flight.FlightInfo{
+		Schema:       flight.SerializeSchema(job.survey.arrowSchema(), memory.DefaultAllocator),
+		TotalRecords: -1, TotalBytes: job.Bytes(),
+	}
+	if info.AppMetadata, err = json.Marshal(job.Handle); err != nil {
+		return nil, err
+	}
+	bridges := f.findBridges(ctx, job.Handle.Nodes)
+	for _, split := range job.Splits {
+		endpoint := &flight.FlightEndpoint{Ticket: &flight.Ticket{}, Location: f.locations(split, bridges)}
+		if endpoint.Ticket.Ticket, err = json.Marshal(job.Ticket(split)); err != nil {
+			return nil, err
+		}
+		if endpoint.AppMetadata, err = json.Marshal(splitMetadata{split.Hosts, split.Bytes}); err != nil {
+			return nil, err
+		}
+		info.Endpoint = append(info.Endpoint, endpoint)
+	}
+	return info, nil
+}
+
+// findBridges returns, by node, the address of a bridge on this one's port.
+// Clients would stumble over a location where none runs.
+func (f *flightService) findBridges(ctx context.Context, nodes []string) map[string]string {
+	bridges := map[string]string{}
+	var mu sync.Mutex
+	var group sync.WaitGroup
+	for _, node := range nodes {
+		group.Go(func() {
+			address := net.JoinHostPort(node, strconv.Itoa(f.address.Port))
+			if conn, err := (&net.Dialer{Timeout: probeTimeout}).DialContext(ctx, "tcp", address); err == nil {
+				_ = conn.Close()
+				mu.Lock()
+				defer mu.Unlock()
+				bridges[node] = address
+			}
+		})
+	}
+	group.Wait()
+	return bridges
+}
+
+// locations lists the bridges on a split's replicas, and then this one.
+func (f *flightService) locations(split splits.Split, bridges map[string]string) (locations []*flight.Location) {
+	self, listed := f.address.String(), false
+	for _, host := range split.Hosts {
+		if address, ok := bridges[host]; ok {
+			locations, listed = append(locations, &flight.Location{Uri: "grpc+tcp://" + address}), listed || address == self
+		}
+	}
+	if !listed {
+		locations = append(locations, &flight.Location{Uri: "grpc+tcp://" + self})
+	}
+	return locations
+}
+
+func (f *flightService) DoGet(request *flight.Ticket, stream flight.FlightService_DoGetServer) error {
+	var ticket Ticket
+	if err := json.Unmarshal(request.GetTicket(), &ticket); err != nil {
+		return f.statusOf(invalid(fmt.Errorf("the ticket is not one of cassbridge's: %w", err)))
+	}
+	query, err := ticket.query()
+	if err != nil {
+		return f.statusOf(invalid(err))
+	}
+	writer := flight.NewRecordWriter(stream, ipc.WithSchema(query.Arrow.Schema(query.Columns)))
+	err = f.bridge.Read(stream.Context(), &ticket, func(batch recordreader.Batch) error { return writer.Write(batch.Rows) })
+	if err == nil {
+		err = writer.Close() // For a split with no rows, this sends the schema.
+	}
+	return f.statusOf(err)
+}
+
+func (f *flightService) ListActions(_ *flight.Empty, stream flight.FlightService_ListActionsServer) error {
+	return stream.Send(&flight.ActionType{
+		Type: releaseAction, Description: "Clear a job's snapshot. The body is the app_metadata of its FlightInfo.",
+	})
+}
+
+func (f *flightService) DoAction(action *flight.Action, stream flight.FlightService_DoActionServer) error {
+	if action.GetType() != releaseAction {
+		return status.Errorf(codes.Unimplemented, "unknown action %.100q", action.GetType())
+	}
+	var handle Handle
+	err := json.Unmarshal(action.GetBody(), &handle)
+	if err == nil {
+		err = handle.validate()
+	}
+	if err != nil {
+		return f.statusOf(invalid(fmt.Errorf("the body is not the app_metadata of a FlightInfo: %w", err)))
+	}
+	return f.statusOf(f.bridge.Release(stream.Context(), handle))
+}
+
+func (f *flightService) statusOf(err error) error {
+	code := codes.Internal
+	_, unavailable := errors.AsType[*splits.UnavailableError](err)
+	_, unreachable := errors.AsType[*net.OpError](err)
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):
+		return status.FromContextError(err).Err()
+	case errors.Is(err, errInvalid):
+		code = codes.InvalidArgument
+	case errors.Is(err, cql.ErrNotFound) || sidecar.IsNotFound(err):
+		code = codes.NotFound
+	case errors.Is(err, cql.ErrUnsupported) || errors.Is(err, cluster.ErrLoginRequired):
+		code = codes.Unimplemented
+	case errors.Is(err, sstable.ErrCorrupt) || errors.Is(err, cql.ErrMalformed):
+		code = codes.DataLoss
+	case unavailable || unreachable || errors.Is(err, cluster.ErrUnreachable):
+		code = codes.Unavailable
+	}
+	f.bridge.log.Warn("call failed", "code", code, "error", err)
+	return status.Error(code, err.Error())
+}

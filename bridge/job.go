@@ -1,0 +1,164 @@
+package bridge
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"cassbridge/cluster"
+	"cassbridge/cql"
+	"cassbridge/sidecar"
+	"cassbridge/snapshot"
+	"cassbridge/splits"
+)
+
+const snapshotPrefix = "cassbridge-"
+
+// Job is a planned read. Its snapshot lasts until Release, or until no one has
+// read it for the sidecars' lease.
+type Job struct {
+	Handle Handle
+	Splits []splits.Split
+
+	survey       *survey
+	fingerprints map[string]string
+}
+
+// Handle is what it takes to release a job.
+type Handle struct {
+	Snapshot sidecar.Snapshot `json:"snapshot"`
+	// Nodes were asked to take the snapshot.
+	Nodes []string `json:"nodes"`
+}
+
+// Table is the table that the job reads.
+func (j *Job) Table() *cql.Table { return j.survey.table }
+
+// Bytes estimates the size of one replica of the table.
+func (j *Job) Bytes() (bytes int64) {
+	for _, split := range j.Splits {
+		bytes += split.Bytes
+	}
+	return bytes
+}
+
+// Plan takes a snapshot and divides it into splits. If it fails, it leaves no snapshot.
+func (b *Bridge) Plan(ctx context.Context, request Request) (*Job, error) {
+	s, err := b.survey(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return b.plan(ctx, s)
+}
+
+func (b *Bridge) plan(ctx context.Context, s *survey) (_ *Job, err error) {
+	job := &Job{survey: s, fingerprints: map[string]string{}}
+	job.Handle.Snapshot = sidecar.Snapshot{
+		Keyspace: s.table.Schema.Keyspace, Table: s.table.Schema.Name,
+		Name: snapshotPrefix + s.clock.Format("20060102-150405-") + strings.ToLower(rand.Text()[:10]),
+	}
+	defer func() {
+		if err != nil {
+			b.ReleaseOrWarn(ctx, job.Handle)
+		}
+	}()
+	ring := s.ring.Place(s.replication)
+	results := b.takeSnapshots(ctx, job, wantedNodes(ring, s.quotas))
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	sizes := map[string]int64{}
+	var failures []string
+	for _, result := range results {
+		if result.err != nil {
+			failures = append(failures, result.err.Error())
+		} else if err := result.replica.Check(); err != nil {
+			return nil, err
+		} else {
+			sizes[result.node], job.fingerprints[result.node] = result.replica.Bytes, result.replica.Fingerprint
+		}
+	}
+	job.Splits, err = splits.Plan(splits.Input{
+		Ring: ring, Quotas: s.quotas, Sizes: sizes, LocalDatacenter: s.datacenter,
+		TargetBytes: s.request.SplitBytes, Cores: runtime.GOMAXPROCS(0),
+	})
+	if err != nil && len(failures) > 0 {
+		err = fmt.Errorf("%w (%s)", err, strings.Join(failures[:min(len(failures), 5)], "; "))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s at %s: %w", s.table, s.request.Consistency, err)
+	}
+	for _, failure := range failures {
+		b.log.Warn("reading without a replica", "error", failure)
+	}
+	return job, b.confirm(ctx, s)
+}
+
+func wantedNodes(ring []cluster.Ownership, quotas []cluster.Quota) (addresses []string) {
+	seen := map[*cluster.Node]bool{}
+	for _, owned := range ring {
+		for _, node := range owned.Replicas {
+			if !seen[node] && splits.Wanted(quotas, node) {
+				seen[node], addresses = true, append(addresses, node.Address)
+			}
+		}
+	}
+	slices.Sort(addresses)
+	return addresses
+}
+
+type snapshotResult struct {
+	node    string
+	asked   bool
+	replica *snapshot.Replica
+	err     error
+}
+
+// takeSnapshots asks all nodes at once, and notes in the job's handle those that may have one.
+func (b *Bridge) takeSnapshots(ctx context.Context, job *Job, nodes []string) []snapshotResult {
+	results := make([]snapshotResult, len(nodes))
+	var group sync.WaitGroup
+	for i, node := range nodes {
+		group.Go(func() {
+			result := &results[i]
+			// A snapshot may take minutes, so a sidecar that hangs is found out first.
+			if result.node, result.err = node, b.sidecars.Health(ctx, node); result.err != nil {
+				return
+			}
+			if result.asked, result.err = true, b.sidecars.Create(ctx, node, job.Handle.Snapshot); result.err == nil {
+				result.replica, result.err = b.replica(ctx, replicaKey{job.Handle.Snapshot, node}, job.Table().Schema.ID)
+			}
+		})
+	}
+	group.Wait()
+	for _, result := range results {
+		if result.asked {
+			job.Handle.Nodes = append(job.Handle.Nodes, result.node)
+		}
+	}
+	return results
+}
+
+// Release clears a job's snapshot on every node, even if ctx has ended. It may be repeated.
+func (b *Bridge) Release(ctx context.Context, handle Handle) error {
+	failures := make([]error, len(handle.Nodes))
+	var group sync.WaitGroup
+	for i, node := range handle.Nodes {
+		b.forget(replicaKey{handle.Snapshot, node})
+		group.Go(func() { failures[i] = b.sidecars.Clear(context.WithoutCancel(ctx), node, handle.Snapshot) })
+	}
+	group.Wait()
+	return errors.Join(failures...)
+}
+
+// ReleaseOrWarn is for a job whose outcome a failed release does not change.
+func (b *Bridge) ReleaseOrWarn(ctx context.Context, handle Handle) {
+	if err := b.Release(ctx, handle); err != nil {
+		b.log.Warn("a snapshot stays until its lease runs out", "snapshot", handle.Snapshot.Name, "error", err)
+	}
+}

@@ -1,0 +1,90 @@
+// Command cassbridge moves Cassandra tables in bulk by reading their SSTables.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+const (
+	exitFailed      = 1
+	exitUsage       = 2
+	exitInterrupted = 130
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // As it is under nohup.
+		ctx, _ = signal.NotifyContext(ctx, syscall.SIGHUP)
+	}
+	context.AfterFunc(ctx, stop) // A second Ctrl-C does not wait for the clean-up.
+	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+// failure is an error from a command's work. Any other is one of usage.
+type failure struct{ error }
+
+func failed(err error) error {
+	if err == nil {
+		return nil
+	}
+	return failure{err}
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	root := &cobra.Command{
+		Use: "cassbridge",
+		Long: `cassbridge reads Cassandra tables from snapshots, into Parquet, Hadoop or any Arrow Flight client.
+
+Each flag is also a variable, such as CASSBRIDGE_SPLIT_SIZE, and a key in the --config file.
+Exit codes: 0 done, 1 failed, 2 usage, 130 interrupted.`,
+		SilenceUsage: true, SilenceErrors: true, CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error { return applySettings(command) },
+	}
+	root.PersistentFlags().String(configFlag, "", "YAML `file` with flags as keys")
+	root.AddCommand(dumpCommand(), splitsCommand(), serveCommand(), sidecarCommand())
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	if ctx.Err() != nil {
+		fmt.Fprintln(stderr, "cassbridge: interrupted")
+		return exitInterrupted
+	}
+	line := strings.NewReplacer("\n\n", "; ", "?\n\t", " ", "\n", "; ").Replace(strings.TrimSpace(err.Error()))
+	if _, ok := errors.AsType[failure](err); ok {
+		fmt.Fprintln(stderr, "cassbridge:", line)
+		return exitFailed
+	}
+	fmt.Fprintf(stderr, "cassbridge: %s (see `%s --help`)\n", line, command.CommandPath())
+	return exitUsage
+}
+
+func logger(command *cobra.Command) *slog.Logger {
+	return slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))
+}
+
+// takes checks that a command got the arguments that its usage line names.
+func takes(names ...string) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		if len(args) < len(names) {
+			return fmt.Errorf("%s needs %s", command.Name(), strings.Join(names[len(args):], " and "))
+		} else if len(args) > len(names) {
+			return fmt.Errorf("unexpected argument %q", args[len(names)])
+		}
+		return nil
+	}
+}

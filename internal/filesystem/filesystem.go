@@ -1,0 +1,53 @@
+// Package filesystem gives HDFS and the local disk one interface.
+package filesystem
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"regexp"
+	"strings"
+)
+
+// FS is a file system. Paths are absolute, with slashes. Errors match
+// fs.ErrNotExist and its kin, and fit on one line.
+type FS interface {
+	// URL spells a path for a user.
+	URL(path string) string
+	Stat(path string) (fs.FileInfo, error)
+	ReadDir(path string) ([]fs.FileInfo, error)
+	Open(path string) (io.ReadCloser, error)
+	// CheckWritable refuses a folder whose files would come out wrong.
+	CheckWritable(folder string) error
+	MkdirAll(path string) error
+	// Create makes a new file, which is whole and durable once Close succeeds.
+	Create(path string) (io.WriteCloser, error)
+	// Rename is atomic. It fails if to is a folder with anything in it.
+	Rename(from, to string) error
+	RemoveAll(path string) error
+	Close() error
+}
+
+var scheme = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]*):/`)
+
+// Open connects to the file system of location, which is hdfs://host:port/path,
+// file:///path or a local path. Nothing in the path is percent-decoded.
+func Open(ctx context.Context, location string) (system FS, path string, err error) {
+	match := scheme.FindStringSubmatch(location)
+	if match == nil {
+		return openLocal(location)
+	}
+	name, rest := strings.ToLower(match[1]), location[len(match[1])+1:]
+	var authority string
+	if after, ok := strings.CutPrefix(rest, "//"); ok {
+		authority, rest, _ = strings.Cut(after, "/")
+	}
+	switch {
+	case name == "file" && authority == "":
+		return openLocal("/" + rest)
+	case name == "hdfs" && authority != "":
+		return openHDFS(ctx, authority, "/"+rest)
+	}
+	return nil, "", fmt.Errorf("%s is not supported: write hdfs://namenode:port/path or a local path", location)
+}
