@@ -101,9 +101,9 @@ func (b *Bridge) writeSplits(ctx context.Context, job *Job, dump *hdfsout.Dump, 
 			writer := dump.NewWriter()
 			defer writer.Discard()
 			for split := range waiting {
-				var done float64
-				if err := b.Read(ctx, job.Ticket(split), func(batch recordreader.Batch) error {
-					share := shareUpTo(split, batch.LastToken)
+				ticket, done := job.Ticket(split), 0.0
+				if err := b.Read(ctx, ticket, func(batch recordreader.Batch) error {
+					share := ticket.shareUpTo(batch.LastToken)
 					tracker.add(Progress{batch.Rows.NumRows(), share - done, batch.EmptyValues})
 					if done = share; ctx.Err() != nil {
 						return context.Cause(ctx)
@@ -112,22 +112,12 @@ func (b *Bridge) writeSplits(ctx context.Context, job *Job, dump *hdfsout.Dump, 
 				}); err != nil {
 					return err
 				}
-				tracker.add(Progress{Done: shareUpTo(split, cql.MaxToken) - done})
+				tracker.add(Progress{Done: ticket.shareUpTo(cql.MaxToken) - done})
 			}
 			return writer.Close()
 		})
 	}
 	return group.Wait()
-}
-
-// shareUpTo is the part of the ring that lies in split and not past token.
-func shareUpTo(split splits.Split, token int64) (share float64) {
-	for _, piece := range split.Pieces {
-		if piece.Start < token {
-			share += cql.Range{Start: piece.Start, End: min(piece.End, token)}.Share()
-		}
-	}
-	return share
 }
 
 // tracker adds up the workers' progress.

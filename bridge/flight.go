@@ -162,7 +162,10 @@ func (f *flightService) DoGet(request *flight.Ticket, stream flight.FlightServic
 		return f.statusOf(invalid(err))
 	}
 	writer := flight.NewRecordWriter(stream, ipc.WithSchema(query.Arrow.Schema(query.Columns)))
-	err = f.bridge.Read(stream.Context(), &ticket, func(batch recordreader.Batch) error { return writer.Write(batch.Rows) })
+	err = f.bridge.Read(stream.Context(), &ticket, func(batch recordreader.Batch) error {
+		done := ticket.shareUpTo(batch.LastToken) / ticket.shareUpTo(cql.MaxToken)
+		return writer.WriteWithAppMetadata(batch.Rows, fmt.Appendf(nil, `{"done":%.4f}`, done))
+	})
 	if err == nil {
 		err = writer.Close() // For a split with no rows, this sends the schema.
 	}

@@ -107,6 +107,16 @@ func (t *Ticket) rangesByNode() map[string][]cql.Range {
 	return ranges
 }
 
+// shareUpTo is the part of the ring that lies in the split and not past token.
+func (t *Ticket) shareUpTo(token int64) (share float64) {
+	for _, piece := range t.Pieces {
+		if piece.Start < token {
+			share += cql.Range{Start: piece.Start, End: min(piece.End, token)}.Share()
+		}
+	}
+	return share
+}
+
 // Read calls emit with each batch of a split's rows.
 func (b *Bridge) Read(ctx context.Context, ticket *Ticket, emit func(recordreader.Batch) error) error {
 	query, err := ticket.query()

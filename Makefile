@@ -1,0 +1,72 @@
+# Tools that the checks need are installed under .tools on first use.
+TOOLS := .tools
+GOLANGCI_LINT_VERSION := v2.15.0
+JAVA_FORMAT_VERSION := 1.28.0
+
+MVN := mvn --batch-mode --quiet
+JAVA := $(if $(JAVA_HOME),$(JAVA_HOME)/bin/java,java)
+GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+JAVA_FORMAT := $(TOOLS)/google-java-format-$(JAVA_FORMAT_VERSION)-all-deps.jar
+PYTHON_ENV := $(TOOLS)/python/installed
+RUFF := $(TOOLS)/python/bin/ruff
+JAVA_FILES := $(shell find bench connector/src examples integration -name '*.java')
+JAR := bin/cassbridge-connector.jar
+
+.PHONY: build jar demo test lint format bench fixtures clean
+.NOTPARALLEL:
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/...
+
+jar: $(JAR)
+
+$(JAR): connector/pom.xml $(shell find connector/src/main)
+	@command -v mvn >/dev/null || { echo "no Maven found: install it and put mvn on the PATH" >&2; exit 1; }
+	rm -rf connector/target
+	$(MVN) --file connector/pom.xml package -Dmaven.test.skip
+	mkdir -p bin
+	cp connector/target/shaded.jar $@
+
+# The programs are built first, because `go run` would not pass a signal on.
+demo: build jar
+	go build -o $(TOOLS)/demo ./examples/demo
+	@exec $(TOOLS)/demo
+
+# For example: make bench BENCH="--tables events --rows 2000000 --runs 1"
+bench: build
+	go build -o $(TOOLS)/bench ./bench
+	@exec $(TOOLS)/bench $(BENCH)
+
+test: lint build jar $(PYTHON_ENV)
+	$(MVN) --file connector/pom.xml test
+	go test -count=1 -p=1 -timeout=25m ./...
+
+lint: $(GOLANGCI_LINT) $(JAVA_FORMAT) $(PYTHON_ENV)
+	go vet ./...
+	$(GOLANGCI_LINT) run
+	"$(JAVA)" -jar $(JAVA_FORMAT) --dry-run --set-exit-if-changed $(JAVA_FILES)
+	$(RUFF) check .
+	$(RUFF) format --check integration
+
+format: $(GOLANGCI_LINT) $(JAVA_FORMAT) $(PYTHON_ENV)
+	$(GOLANGCI_LINT) fmt
+	"$(JAVA)" -jar $(JAVA_FORMAT) --replace $(JAVA_FILES)
+	$(RUFF) format integration
+
+fixtures:
+	go run ./internal/fixtures/generate
+
+clean:
+	rm -rf bin connector/target .tools
+
+$(GOLANGCI_LINT):
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+$(JAVA_FORMAT):
+	$(MVN) org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy -DoutputDirectory=$(TOOLS) \
+		-Dartifact=com.google.googlejavaformat:google-java-format:$(JAVA_FORMAT_VERSION):jar:all-deps
+
+$(PYTHON_ENV): integration/requirements.txt
+	python3 -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@

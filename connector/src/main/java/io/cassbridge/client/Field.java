@@ -1,0 +1,85 @@
+package io.cassbridge.client;
+
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.arrow.flatbuf.Decimal;
+import org.apache.arrow.flatbuf.FloatingPoint;
+import org.apache.arrow.flatbuf.Int;
+import org.apache.arrow.flatbuf.Precision;
+import org.apache.arrow.flatbuf.Type;
+
+/** A column, or a part of a nested one, in the Arrow schema that a bridge sends. */
+public final class Field {
+  /** How values are laid out. */
+  public enum Layout {
+    BOOLEAN,
+    INT8,
+    INT16,
+    INT32,
+    INT64,
+    FLOAT,
+    DOUBLE,
+    DECIMAL,
+    STRING,
+    BINARY,
+    LIST,
+    MAP,
+    STRUCT
+  }
+
+  public final String name;
+  public final Layout layout;
+
+  /** The CQL type's name without parameters, such as "timeuuid" or "set". */
+  public final String cqlKind;
+
+  final List<Field> children = new ArrayList<>();
+  final int scale;
+
+  Field(org.apache.arrow.flatbuf.Field field) {
+    name = field.name();
+    layout = layoutOf(field);
+    scale = layout == Layout.DECIMAL ? ((Decimal) field.type(new Decimal())).scale() : 0;
+    String cqlType = "";
+    for (int i = 0; i < field.customMetadataLength(); i++) {
+      if (field.customMetadata(i).key().equals("cql.type")) {
+        cqlType = field.customMetadata(i).value();
+      }
+    }
+    cqlKind = cqlType.replaceFirst("^frozen<", "").split("[<>]", 2)[0];
+    for (int i = 0; i < field.childrenLength(); i++) {
+      children.add(new Field(field.children(i)));
+    }
+  }
+
+  private static Layout layoutOf(org.apache.arrow.flatbuf.Field field) {
+    switch (field.typeType()) {
+      case Type.Bool:
+        return Layout.BOOLEAN;
+      case Type.Int:
+        return Layout.valueOf("INT" + ((Int) field.type(new Int())).bitWidth());
+      case Type.Date:
+        return Layout.INT32;
+      case Type.Timestamp:
+        return Layout.INT64;
+      case Type.FloatingPoint:
+        short precision = ((FloatingPoint) field.type(new FloatingPoint())).precision();
+        return precision == Precision.SINGLE ? Layout.FLOAT : Layout.DOUBLE;
+      case Type.Decimal:
+        return Layout.DECIMAL;
+      case Type.Utf8:
+        return Layout.STRING;
+      case Type.Binary:
+        return Layout.BINARY;
+      case Type.List:
+        return Layout.LIST;
+      case Type.Map:
+        return Layout.MAP;
+      case Type.Struct_:
+        return Layout.STRUCT;
+      default:
+        throw new IllegalArgumentException(
+            "column " + field.name() + " has a type that needs a newer connector");
+    }
+  }
+}

@@ -1,0 +1,119 @@
+package io.cassbridge.hadoop;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertNull;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.DataInputStream;
+import java.io.DataOutputStream;
+import java.io.IOException;
+import java.math.BigDecimal;
+import java.math.BigInteger;
+import java.net.InetAddress;
+import java.nio.ByteBuffer;
+import java.time.Instant;
+import java.time.LocalDate;
+import java.time.LocalTime;
+import java.util.ArrayList;
+import java.util.Base64;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.UUID;
+import org.junit.jupiter.api.Test;
+
+class RowTest {
+  /** The bytes of everyClass(), as users' SequenceFiles may hold them. */
+  private static final String STORED = "PLACEHOLDER";
+
+  private static Row row(Object... values) {
+    List<String> names = new ArrayList<>();
+    for (int i = 0; i < values.length; i++) {
+      names.add(String.valueOf((char) ('a' + i)));
+    }
+    return new Row(names, values);
+  }
+
+  private static Row everyClass() throws IOException {
+    return row(
+        "é\"\n",
+        1L,
+        2,
+        Double.NaN,
+        true,
+        0.1f,
+        (short) 3,
+        (byte) -4,
+        new UUID(1, 2),
+        Instant.ofEpochMilli(-1),
+        LocalDate.of(2026, 1, 5),
+        LocalTime.NOON,
+        ByteBuffer.wrap(new byte[] {1, 2}),
+        InetAddress.getLoopbackAddress(),
+        BigInteger.TEN.pow(20),
+        new BigDecimal("1.50"),
+        List.of(1, 2),
+        Set.of("x"),
+        Map.of(List.of(1), "y"),
+        row(7),
+        null);
+  }
+
+  @Test
+  void printsAsJson() throws IOException {
+    assertEquals(
+        ("{'a':'é\\'\\n','b':1,'c':2,'d':'NaN','e':true,'f':0.1,'g':3,'h':-4,"
+                + "'i':'00000000-0000-0001-0000-000000000002','j':'1969-12-31T23:59:59.999Z',"
+                + "'k':'2026-01-05','l':'12:00:00','m':'AQI=','n':'127.0.0.1',"
+                + "'o':100000000000000000000,'p':1.50,'q':[1,2],'r':['x'],'s':{'[1]':'y'},"
+                + "'t':{'a':7},'u':null}")
+            .replace('\'', '"'),
+        everyClass().toString());
+  }
+
+  @Test
+  void keepsItsSerializedForm() throws IOException {
+    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+    everyClass().write(new DataOutputStream(bytes));
+    assertEquals(STORED, Base64.getEncoder().encodeToString(bytes.toByteArray()));
+    Row read = row("left over");
+    read.readFields(new DataInputStream(new ByteArrayInputStream(bytes.toByteArray())));
+    assertEquals(everyClass(), read);
+  }
+
+  @Test
+  void readsNullAsTheDriverDoes() {
+    Row row = row((Object) null);
+    assertTrue(row.isNull("a"));
+    assertEquals(0, row.getInt("a"));
+    assertFalse(row.getBoolean("a"));
+    assertNull(row.getString("a"));
+    assertEquals(List.of(), row.getList("a", String.class));
+  }
+
+  @Test
+  void namesTheColumnOfAWrongGetter() {
+    Row row = row("text", List.of(1));
+    assertEquals(
+        "column a holds String, not Long",
+        assertThrows(IllegalArgumentException.class, () -> row.getLong("a")).getMessage());
+    assertEquals(
+        "column b holds Integer, not String",
+        assertThrows(IllegalArgumentException.class, () -> row.getList("b", String.class))
+            .getMessage());
+    assertEquals(
+        "no column z among [a, b]",
+        assertThrows(IllegalArgumentException.class, () -> row.getInt("z")).getMessage());
+  }
+
+  @Test
+  void blobCanBeReadTwice() {
+    Row row = row(ByteBuffer.wrap(new byte[] {9}));
+    assertEquals(9, row.getByteBuffer("a").get());
+    assertEquals(9, row.getByteBuffer("A").get());
+  }
+}
