@@ -98,7 +98,10 @@ func (b *Bridge) writeSplits(ctx context.Context, job *Job, dump *hdfsout.Dump, 
 	group, ctx := errgroup.WithContext(ctx)
 	for range min(int64(runtime.GOMAXPROCS(0)), 1+job.Bytes()/bytesPerWorker) {
 		group.Go(func() error {
-			writer := dump.NewWriter()
+			writer, err := dump.NewWriter()
+			if err != nil {
+				return err
+			}
 			defer writer.Discard()
 			for split := range waiting {
 				ticket, done := job.Ticket(split), 0.0

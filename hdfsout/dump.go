@@ -3,6 +3,7 @@
 package hdfsout
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -145,11 +146,7 @@ func (d *Dump) checkOnlyADump() error {
 // Commit publishes the dump, once every Writer is closed. If it fails, call Abort.
 func (d *Dump) Commit(source Source) (*Manifest, error) {
 	if len(d.files) == 0 { // Readers take the schema from a file.
-		empty := d.NewWriter()
-		if err := empty.beginFile(); err != nil {
-			return nil, err
-		}
-		if err := empty.Close(); err != nil {
+		if err := d.writeEmptyFile(); err != nil {
 			return nil, err
 		}
 	}
@@ -174,18 +171,24 @@ func (d *Dump) Commit(source Source) (*Manifest, error) {
 	return manifest, d.publish()
 }
 
+func (d *Dump) writeEmptyFile() error {
+	writer, err := d.NewWriter()
+	if err != nil {
+		return err
+	}
+	if err := writer.beginFile(); err != nil {
+		return err
+	}
+	return writer.Close()
+}
+
 func (d *Dump) writeFile(name, text string) error {
 	file, err := d.system.Create(path.Join(d.staging, name))
 	if err != nil {
 		return err
 	}
-	if text != "" { // An empty write would give an HDFS file a block.
-		if _, err := file.Write([]byte(text)); err != nil {
-			_ = file.Close()
-			return err
-		}
-	}
-	return file.Close()
+	_, err = file.Write([]byte(text))
+	return cmp.Or(err, file.Close())
 }
 
 func (d *Dump) publish() error {

@@ -2,25 +2,29 @@ package hdfsout
 
 import (
 	"bufio"
-	"cmp"
 	"fmt"
 	"hash/crc32"
 	"io"
 	"path"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"cassbridge/internal/parquetwriter"
 )
 
 // Writer adds files to a dump, one after another. It is for one goroutine.
 type Writer struct {
-	dump *Dump
-	// These are nil between files.
-	sink    *sink
-	encoder *parquetEncoder
+	dump    *Dump
+	encoder *parquetwriter.Writer
+	// sink is nil between files.
+	sink *sink
 }
 
 // NewWriter returns a writer that works beside the dump's others.
-func (d *Dump) NewWriter() *Writer { return &Writer{dump: d} }
+func (d *Dump) NewWriter() (*Writer, error) {
+	encoder, err := parquetwriter.New(d.schema)
+	return &Writer{dump: d, encoder: encoder}, err
+}
 
 // Write adds a batch, and does not keep it.
 func (w *Writer) Write(batch arrow.RecordBatch) error {
@@ -30,13 +34,10 @@ func (w *Writer) Write(batch arrow.RecordBatch) error {
 		}
 	}
 	w.sink.file.Rows += batch.NumRows()
-	if err := w.encoder.write(batch); err != nil {
-		return w.sink.explain(err)
+	if err := w.encoder.Write(batch); err != nil || w.encoder.Size() < w.dump.options.FileBytes {
+		return err
 	}
-	if w.encoder.size() >= w.dump.options.FileBytes {
-		return w.Close()
-	}
-	return nil
+	return w.Close()
 }
 
 func (w *Writer) beginFile() error {
@@ -50,18 +51,17 @@ func (w *Writer) beginFile() error {
 		return err
 	}
 	w.sink = &sink{file: File{Name: name}, closer: file, buffer: bufio.NewWriterSize(file, 256<<10)}
-	w.encoder, err = newParquetEncoder(w.sink, d.schema)
-	return w.sink.explain(err)
+	return w.encoder.Begin(w.sink)
 }
 
-// Close finishes the current file.
+// Close finishes the current file, if there is one.
 func (w *Writer) Close() error {
 	if w.sink == nil {
 		return nil
 	}
 	s := w.sink
 	defer w.Discard()
-	if err := s.explain(w.encoder.close()); err != nil {
+	if err := w.encoder.End(); err != nil {
 		return err
 	}
 	if err := s.buffer.Flush(); err != nil {
@@ -83,7 +83,7 @@ func (w *Writer) Discard() {
 	if w.sink != nil {
 		_ = w.sink.closer.Close() // The dump is failing for another reason.
 	}
-	w.sink, w.encoder = nil, nil
+	w.sink = nil
 }
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -94,21 +94,10 @@ type sink struct {
 	crc    uint32
 	buffer *bufio.Writer
 	closer io.Closer
-	err    error
 }
 
-func (s *sink) Write(p []byte) (n int, err error) {
-	n, err = s.buffer.Write(p)
-	s.file.Bytes += int64(n)
-	s.crc = crc32.Update(s.crc, castagnoli, p[:n])
-	s.err = cmp.Or(s.err, err)
-	return n, err
-}
-
-// explain prefers a failed write to what the encoder made of it, or failed to.
-func (s *sink) explain(err error) error {
-	if s.err != nil || err == nil {
-		return s.err
-	}
-	return fmt.Errorf("write %s: %w", s.file.Name, err)
+func (s *sink) Write(p []byte) (int, error) {
+	s.file.Bytes += int64(len(p))
+	s.crc = crc32.Update(s.crc, castagnoli, p)
+	return s.buffer.Write(p)
 }

@@ -23,7 +23,7 @@ const (
 	cellOverhead = 8
 
 	// bufferBytes is shared among a split's SSTables, within these sizes for one read.
-	bufferBytes = 32 << 20
+	bufferBytes = 16 << 20
 	minReadSize = 16 << 10
 	maxReadSize = 1 << 20
 

@@ -1,6 +1,7 @@
 package filesystem
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"os/user"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -164,18 +166,26 @@ type hadoopWriter struct {
 	file   *hdfs.FileWriter
 }
 
-func (w *hadoopWriter) Write(p []byte) (n int, err error) {
-	if err = w.file.SetDeadline(time.Now().Add(dataNodeTimeout)); err == nil {
-		n, err = w.file.Write(p)
+func (w *hadoopWriter) Write(p []byte) (written int, err error) {
+	// The client copies all that it is given before it sends any.
+	for piece := range slices.Chunk(p, 256<<10) {
+		if err = w.file.SetDeadline(time.Now().Add(dataNodeTimeout)); err != nil {
+			break
+		}
+		var n int
+		n, err = w.file.Write(piece)
+		if written += n; err != nil {
+			break
+		}
 	}
-	// The deadline also binds the client's heartbeats, which go on between writes.
-	return n, w.system.explain("write", w.name, errors.Join(err, w.file.SetDeadline(time.Time{})))
+	// The deadline would also end the client's wait for acknowledgements, between writes.
+	return written, w.system.explain("write", w.name, cmp.Or(err, w.file.SetDeadline(time.Time{})))
 }
 
 // Close asks again until the NameNode has heard of the last block from a DataNode.
 func (w *hadoopWriter) Close() error {
 	deadline := time.Now().Add(dataNodeTimeout)
-	err := errors.Join(w.file.SetDeadline(deadline), w.file.Close())
+	err := cmp.Or(w.file.SetDeadline(deadline), w.file.Close())
 	for pause := 2 * time.Millisecond; errors.Is(err, hdfs.ErrReplicating) && time.Now().Before(deadline); pause = min(2*pause, time.Second) {
 		time.Sleep(pause)
 		err = w.file.Close()

@@ -1,0 +1,169 @@
+package parquetwriter
+
+import (
+	"errors"
+	"hash/crc32"
+	"math"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/klauspost/compress/s2"
+	"github.com/parquet-go/parquet-go/encoding/rle"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+)
+
+// pageBytes is where a page ends, at the end of a batch, so that no row spans two.
+const pageBytes = 256 << 10
+
+// scratch is the buffers that a writer's columns take turns with.
+type scratch struct {
+	nodes                   []node
+	coded, page, compressed []byte
+}
+
+// column gathers one leaf's chunk of the current row group.
+type column struct {
+	leaf
+	*scratch
+
+	// The page being filled. Its values are in plain, or in the dictionary's indexes while that is in use.
+	levels
+	plain      []byte
+	dictionary *dictionary
+
+	// pages are the finished ones, compressed and with their headers.
+	pages            []byte
+	uncompressedSize int64
+	pairs, values    int64
+	bounds           bounds
+}
+
+func newColumn(l leaf, shared *scratch) *column {
+	c := &column{leaf: l, scratch: shared}
+	if l.physical == format.ByteArray {
+		c.dictionary = newDictionary()
+	}
+	return c
+}
+
+func (c *column) usesDictionary() bool { return c.dictionary != nil && !c.dictionary.abandoned }
+
+func (c *column) pageSize() int {
+	size := len(c.plain) + len(c.definition) + len(c.repetition)
+	if c.dictionary != nil {
+		size += 4 * len(c.dictionary.indexes)
+	}
+	return size
+}
+
+func (c *column) buffered() int {
+	if c.dictionary != nil {
+		return len(c.pages) + c.pageSize() + c.dictionary.memory()
+	}
+	return len(c.pages) + c.pageSize()
+}
+
+func (c *column) add(data arrow.ArrayData) error {
+	rows := data.Len()
+	c.nodes, data = descend(data, c.path, c.nodes)
+	if c.usesDictionary() && !c.dictionary.worthAdding(data) {
+		if err := c.endPage(); err != nil {
+			return err
+		}
+		c.dictionary.abandoned = true
+	}
+	c.walk(c.nodes, 0, rows, place{})
+	if c.values += int64(data.Len() - data.NullN()); c.usesDictionary() {
+		c.dictionary.add(data, &c.bounds)
+	} else {
+		c.plain = appendPlain(c.plain, data, &c.bounds)
+	}
+	if c.pageSize() >= pageBytes {
+		return c.endPage()
+	}
+	return nil
+}
+
+// endPage adds | header | repetition levels | definition levels | values | to the chunk.
+func (c *column) endPage() (err error) {
+	if len(c.definition) == 0 {
+		return nil
+	}
+	if c.page, err = c.appendLevels(c.page[:0], c.repetition, c.maxRepetition); err != nil {
+		return err
+	}
+	if c.page, err = c.appendLevels(c.page, c.definition, c.maxDefinition); err != nil {
+		return err
+	}
+	header := format.DataPageHeader{
+		NumValues: int32(len(c.definition)), Encoding: format.Plain, DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
+	}
+	switch {
+	case c.usesDictionary() && len(c.dictionary.indexes) > 0:
+		if c.coded, err = (&rle.DictionaryEncoding{}).EncodeInt32(c.coded, c.dictionary.indexes); err != nil {
+			return err
+		}
+		header.Encoding, c.page, c.dictionary.indexes = format.PlainDictionary, append(c.page, c.coded...), c.dictionary.indexes[:0]
+	case c.physical == format.Boolean:
+		c.page = appendPacked(c.page, c.plain)
+	default:
+		c.page = append(c.page, c.plain...)
+	}
+	c.pairs += int64(len(c.definition))
+	c.definition, c.repetition, c.plain = c.definition[:0], c.repetition[:0], c.plain[:0]
+	c.pages, err = c.appendPage(c.pages, format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(header)}, c.page)
+	return err
+}
+
+func (c *column) appendPage(to []byte, header format.PageHeader, page []byte) ([]byte, error) {
+	if bound := s2.MaxEncodedLen(len(page)); bound < 0 || bound > math.MaxInt32 {
+		return nil, errors.New("a value is too large for a Parquet page")
+	} else if bound > cap(c.compressed) {
+		c.compressed = make([]byte, bound+pageBytes)
+	}
+	compressed := s2.EncodeSnappy(c.compressed, page)
+	header.UncompressedPageSize, header.CompressedPageSize = int32(len(page)), int32(len(compressed))
+	header.CRC = int32(crc32.ChecksumIEEE(compressed))
+	encoded, err := thrift.Marshal(&thrift.CompactProtocol{}, &header)
+	c.uncompressedSize += int64(len(encoded) + len(page))
+	return append(append(to, encoded...), compressed...), err
+}
+
+// writeChunk emits | dictionary page | data pages |, which will lie at offset, and starts the next chunk.
+func (c *column) writeChunk(offset int64, emit func([]byte) error) (chunk format.ColumnMetaData, err error) {
+	if err := c.endPage(); err != nil {
+		return chunk, err
+	}
+	chunk = format.ColumnMetaData{
+		Type: c.physical, Encoding: []format.Encoding{format.Plain, format.RLE}, PathInSchema: c.names, Codec: format.Snappy,
+		NumValues: c.pairs, Statistics: c.bounds.statistics(c.physical),
+	}
+	var dictionaryPage []byte
+	if d := c.dictionary; d != nil && len(d.numbers) > 0 {
+		header := format.DictionaryPageHeader{NumValues: int32(len(d.numbers)), Encoding: format.PlainDictionary}
+		dictionaryPage, err = c.appendPage(nil, format.PageHeader{Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(header)}, d.plain)
+		if err != nil {
+			return chunk, err
+		}
+		chunk.Encoding, chunk.DictionaryPageOffset = append(chunk.Encoding, format.PlainDictionary), offset
+	}
+	chunk.DataPageOffset, chunk.Statistics.NullCount = offset+int64(len(dictionaryPage)), c.pairs-c.values
+	chunk.TotalUncompressedSize, chunk.TotalCompressedSize = c.uncompressedSize, int64(len(dictionaryPage)+len(c.pages))
+	if err := emit(dictionaryPage); err != nil {
+		return chunk, err
+	}
+	err = emit(c.pages)
+	c.reset()
+	return chunk, err
+}
+
+func (c *column) reset() {
+	// Columns that each had one large chunk must not all keep that much.
+	if len(c.pages) < cap(c.pages)/4 || cap(c.plain) > rowGroupBytes/4 {
+		c.pages, c.plain = nil, nil
+	}
+	c.pages, c.uncompressedSize, c.pairs, c.values, c.bounds = c.pages[:0], 0, 0, 0, bounds{}
+	if c.dictionary != nil {
+		c.dictionary.reset()
+	}
+}

@@ -1,0 +1,116 @@
+// Package parquetwriter turns Arrow batches into Parquet pages, straight from
+// their buffers. Parquet's metadata and run-length coding come from parquet-go.
+//
+// The general-purpose writers take each value through a type of their own, and
+// that costs a dump more than reading and merging the SSTables does. Files keep
+// to what every reader knows: version 1 pages, plain or dictionary encoding, Snappy.
+package parquetwriter
+
+import (
+	"encoding/binary"
+	"io"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+)
+
+const (
+	magic = "PAR1"
+	// rowGroupBytes bounds a writer's memory: a row group is held until it is whole.
+	rowGroupBytes = 32 << 20
+	// rowGroupRows ends a row group that compresses so well that readers would choke on it.
+	rowGroupRows = 4 << 20
+)
+
+// Writer writes files one after another, and keeps its buffers between them.
+// It is for one goroutine.
+type Writer struct {
+	columns []*column
+	footer  format.FileMetaData
+
+	out       io.Writer
+	written   int64
+	groupRows int64
+}
+
+// New returns a writer for batches of schema.
+func New(schema *arrow.Schema) (*Writer, error) {
+	elements, leaves, err := convertSchema(schema)
+	if err != nil {
+		return nil, err
+	}
+	w := &Writer{footer: format.FileMetaData{Version: 1, Schema: elements, CreatedBy: "cassbridge version 1"}}
+	shared := &scratch{}
+	for _, l := range leaves {
+		w.columns = append(w.columns, newColumn(l, shared))
+		w.footer.ColumnOrders = append(w.footer.ColumnOrders, format.ColumnOrder{Value: &format.TypeDefinedOrder{}})
+	}
+	return w, nil
+}
+
+// Begin starts a file.
+func (w *Writer) Begin(out io.Writer) error {
+	w.out, w.written, w.footer.NumRows, w.footer.RowGroups = out, 0, 0, nil
+	return w.emit([]byte(magic))
+}
+
+// Write adds a batch, and does not keep it. As in arrowconv's batches, no array
+// may be a slice of another, a null list is empty, and a null struct's fields are null.
+func (w *Writer) Write(batch arrow.RecordBatch) error {
+	for _, c := range w.columns {
+		if err := c.add(batch.Column(c.path[0].child).Data()); err != nil {
+			return err
+		}
+	}
+	if w.groupRows += batch.NumRows(); w.buffered() >= rowGroupBytes || w.groupRows >= rowGroupRows {
+		return w.writeRowGroup()
+	}
+	return nil
+}
+
+func (w *Writer) buffered() (bytes int64) {
+	for _, c := range w.columns {
+		bytes += int64(c.buffered())
+	}
+	return bytes
+}
+
+// Size estimates the file's size if it were ended now.
+func (w *Writer) Size() int64 { return w.written + w.buffered() }
+
+// End finishes the file: | magic | row groups | footer | footer's size (4 bytes) | magic |.
+func (w *Writer) End() error {
+	if err := w.writeRowGroup(); err != nil {
+		return err
+	}
+	footer, err := thrift.Marshal(&thrift.CompactProtocol{}, &w.footer)
+	if err != nil {
+		return err
+	}
+	return w.emit(append(binary.LittleEndian.AppendUint32(footer, uint32(len(footer))), magic...))
+}
+
+func (w *Writer) writeRowGroup() error {
+	if w.groupRows == 0 {
+		return nil
+	}
+	group := format.RowGroup{NumRows: w.groupRows, FileOffset: w.written, Ordinal: int16(len(w.footer.RowGroups))}
+	for _, c := range w.columns {
+		chunk, err := c.writeChunk(w.written, w.emit)
+		if err != nil {
+			return err
+		}
+		group.Columns = append(group.Columns, format.ColumnChunk{MetaData: chunk})
+		group.TotalByteSize += chunk.TotalUncompressedSize
+		group.TotalCompressedSize += chunk.TotalCompressedSize
+	}
+	w.footer.RowGroups, w.footer.NumRows, w.groupRows = append(w.footer.RowGroups, group), w.footer.NumRows+w.groupRows, 0
+	return nil
+}
+
+func (w *Writer) emit(p []byte) error {
+	n, err := w.out.Write(p)
+	w.written += int64(n)
+	return err
+}
