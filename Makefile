@@ -9,7 +9,7 @@ GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 JAVA_FORMAT := $(TOOLS)/google-java-format-$(JAVA_FORMAT_VERSION)-all-deps.jar
 PYTHON_ENV := $(TOOLS)/python/installed
 RUFF := $(TOOLS)/python/bin/ruff
-JAVA_FILES := $(shell find bench connector/src examples integration -name '*.java')
+JAVA_FILES := $(shell find bench connector/src examples integration internal -name '*.java')
 JAR := bin/cassbridge-connector.jar
 
 .PHONY: build jar demo test lint format bench fixtures clean

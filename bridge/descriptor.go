@@ -44,11 +44,15 @@ func parseCommand(command []byte) (options Options, err error) {
 		"table": &options.Table, "columns": &options.Columns, "consistency": &options.Consistency,
 		"dc": &options.Datacenter, "split-size": &options.SplitSize, "decimal": &options.Decimal,
 	}
+	seen := map[*string]bool{}
 	for key, value := range given {
 		target := targets[strings.NewReplacer("_", "-", ".", "-").Replace(strings.ToLower(key))]
 		if target == nil {
 			return options, fmt.Errorf("unknown option %.100q; the options are %v", key, slices.Sorted(maps.Keys(targets)))
+		} else if seen[target] {
+			return options, fmt.Errorf("option %.100q is given twice", key)
 		}
+		seen[target] = true
 		var number json.Number
 		var names []string
 		switch {

@@ -31,6 +31,9 @@ type Options struct {
 	// WellKnown puts the ring on 127.0.0.1 and up and the NameNode on port
 	// 8020, where cassbridge looks by default.
 	WellKnown bool
+	// ShortLived tunes the nodes for starting and changing schemas quickly. They
+	// serve heavy loads more slowly, so it has no place in a benchmark.
+	ShortLived bool
 	// NoHDFS leaves out the NameNode and the DataNode.
 	NoHDFS bool
 	// Detach lets the servers outlive this process. Down stops them.

@@ -20,7 +20,7 @@ func CacheDir() (string, error) {
 	return filepath.Join(dir, "cassbridge"), err
 }
 
-// Jars returns the folder with the jars of "cassandra", "hadoop" or "dsbulk",
+// Jars returns the folder with the jars of one of the POMs, such as "cassandra",
 // and fetches them with Maven on first use.
 func (e *Env) Jars(ctx context.Context, name string) (string, error) {
 	pom, err := poms.ReadFile("poms/" + name + ".xml")

@@ -30,6 +30,7 @@ type Node struct {
 	dir     string
 	jars    string
 	jmxPort int
+	tokens  []string
 }
 
 // Start starts a stopped node, and returns when the ring sees it.
@@ -44,6 +45,9 @@ func (n *Node) Start(ctx context.Context) error {
 func (n *Node) Stop() { n.Cassandra.Stop() }
 
 func (n *Node) launch(ctx context.Context) (err error) {
+	if err := n.writeConfig(); err != nil {
+		return err
+	}
 	agents, err := filepath.Glob(filepath.Join(n.jars, "jamm-*.jar"))
 	if err != nil {
 		return err
@@ -59,6 +63,9 @@ func (n *Node) launch(ctx context.Context) (err error) {
 		"-Dcassandra.superuser_setup_delay_ms=0",
 		"-Dcassandra.shutdown_announce_in_ms=500",
 	})
+	if n.env.options.ShortLived {
+		command = append(command, "-XX:TieredStopAtLevel=1", "-Dcassandra.test.flush_local_schema_changes=false")
+	}
 	for _, agent := range agents {
 		command = append(command, "-javaagent:"+agent)
 	}

@@ -25,6 +25,9 @@ type NodeSpec struct {
 func (s NodeSpec) withDefaults() NodeSpec {
 	s.Datacenter = cmp.Or(s.Datacenter, "datacenter1")
 	s.Rack = cmp.Or(s.Rack, "rack1")
+	settings := map[string]any{}
+	maps.Copy(settings, s.Settings)
+	s.Settings = settings
 	return s
 }
 
@@ -36,7 +39,10 @@ const logback = `<configuration>
 </configuration>
 `
 
-func (n *Node) configure(tokens []string) error {
+// Set changes a setting of cassandra.yaml, from the node's next start on.
+func (n *Node) Set(key string, value any) { n.spec.Settings[key] = value }
+
+func (n *Node) writeConfig() error {
 	settings := map[string]any{
 		"cluster_name":          "testenv " + n.env.Nodes[0].Address,
 		"partitioner":           "org.apache.cassandra.dht.Murmur3Partitioner",
@@ -50,8 +56,8 @@ func (n *Node) configure(tokens []string) error {
 			"class_name": "org.apache.cassandra.locator.SimpleSeedProvider",
 			"parameters": []any{map[string]string{"seeds": n.env.Nodes[0].Address}},
 		}},
-		"num_tokens":             len(tokens),
-		"initial_token":          strings.Join(tokens, ","),
+		"num_tokens":             len(n.tokens),
+		"initial_token":          strings.Join(n.tokens, ","),
 		"auto_bootstrap":         false,
 		"auto_snapshot":          false,
 		"start_native_transport": true,
@@ -64,7 +70,7 @@ func (n *Node) configure(tokens []string) error {
 	if err != nil {
 		return err
 	}
-	if err := os.Mkdir(n.dir, 0o755); err != nil {
+	if err := os.MkdirAll(n.dir, 0o755); err != nil {
 		return err
 	}
 	write := func(name, text string) error { return os.WriteFile(filepath.Join(n.dir, name), []byte(text), 0o644) }

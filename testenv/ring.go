@@ -43,14 +43,10 @@ func (e *Env) configureRing(ctx context.Context) error {
 	// Fixed tokens let nodes start together, and make a failure repeatable.
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, node := range e.Nodes {
-		tokens := make([]string, e.options.Vnodes)
-		for i := range tokens {
-			tokens[i] = strconv.FormatInt(int64(random.Uint64()), 10)
+		for range e.options.Vnodes {
+			node.tokens = append(node.tokens, strconv.FormatInt(int64(random.Uint64()), 10))
 		}
 		node.jars = jars
-		if err := node.configure(tokens); err != nil {
-			return err
-		}
 	}
 	return nil
 }
@@ -93,7 +89,8 @@ func (e *Env) awaitGossip(ctx context.Context) error {
 		return nil
 	}
 	// The table below has three replicas, so reading it whole takes every node that is up.
-	level := gocql.ParseConsistency([]string{"ONE", "TWO", "THREE"}[max(0, min(3, len(e.Nodes))-(len(e.Nodes)-len(running))-1)])
+	replicasUp := min(3, len(e.Nodes)) - (len(e.Nodes) - len(running))
+	level := []gocql.Consistency{gocql.One, gocql.Two, gocql.Three}[max(replicasUp, 1)-1]
 	for _, node := range running {
 		err := node.Cassandra.await(ctx, func() error {
 			session, err := node.Session()

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"cassbridge/bridge"
+)
+
+func expect(t *testing.T, wantCode int, want string, args ...string) {
+	t.Helper()
+	var stdout, stderr strings.Builder
+	code := run(t.Context(), args, &stdout, &stderr)
+	if line := stderr.String(); code != wantCode || !strings.Contains(line, want) || strings.Count(line, "\n") != 1 || stdout.Len() > 0 {
+		t.Errorf("%q: exit code %d and %q; want %d and one line with %q", args, code, line, wantCode, want)
+	}
+}
+
+func TestUsageErrors(t *testing.T) {
+	expect(t, exitUsage, `unknown command "dupm"`, "dupm")
+	expect(t, exitUsage, "dump needs a destination", "dump", "a.b")
+	expect(t, exitUsage, "write keyspace.table", "dump", "orders", "out")
+	expect(t, exitUsage, `format "avro" is not supported`, "dump", "--format", "avro", "a.b", "out")
+	expect(t, exitUsage, "no consistency level", "splits", "--consistency", "most", "a.b")
+	expect(t, exitUsage, "unknown flag: --where", "dump", "--where", "id = 1", "a.b", "out")
+}
+
+func TestServersStayOnLoopback(t *testing.T) {
+	expect(t, exitFailed, "only loopback", "serve", "--listen", "0.0.0.0:9050")
+	expect(t, exitFailed, "only loopback", "serve", "--listen", ":9050")
+	expect(t, exitFailed, "only loopback", "sidecar", "--node", "0.0.0.0")
+	expect(t, exitFailed, "only loopback", "sidecar", "--node", "[::]:9042")
+}
+
+// A bad size shows in the error, and so tells which setting won.
+func TestFlagsBeatVariablesBeatTheConfigFile(t *testing.T) {
+	config := filepath.Join(t.TempDir(), "cassbridge.yaml")
+	write := func(text string) {
+		if err := os.WriteFile(config, []byte(text), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	t.Setenv("CASSBRIDGE_CONFIG", config)
+	write("hosts: [a, b]\nsplit-sise: 1\n")
+	expect(t, exitUsage, "line 2: no command has a flag --split-sise", "splits", "a.b")
+	write("\ufeff# For every command.\r\n\r\nlisten: 127.0.0.1:1\r\ndc:\r\nSplit_Size: file\r\n")
+	expect(t, exitUsage, `"file" is no size`, "splits", "a.b")
+	t.Setenv("CASSBRIDGE_SPLIT_SIZE", "variable")
+	expect(t, exitUsage, `"variable" is no size`, "splits", "a.b")
+	expect(t, exitUsage, `"flag" is no size`, "splits", "--split-size", "flag", "a.b")
+	t.Setenv("CASSBRIDGE_JSON", "perhaps")
+	expect(t, exitUsage, "CASSBRIDGE_JSON", "splits", "a.b")
+}
+
+func TestProgressLine(t *testing.T) {
+	const want = "[#####...............]  25%  1,000,000 rows  50,000 rows/s  1m0s left"
+	if got := progressLine(bridge.Progress{Rows: 1e6, Done: 0.25}, 20*time.Second); got != want {
+		t.Errorf("got %q", got)
+	}
+}

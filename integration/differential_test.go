@@ -1,0 +1,187 @@
+package integration
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/gocql/gocql"
+	"golang.org/x/sync/errgroup"
+
+	"cassbridge/bridge"
+	"cassbridge/cql"
+	"cassbridge/internal/cqltest"
+	"cassbridge/testenv"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 1, "the differential test's first seed")
+	seedCount = flag.Uint64("seeds", 15, "the number of random tables in the differential test")
+)
+
+const writesPerStep = 80
+
+// subject is a random table at a replication factor.
+type subject struct {
+	*cqltest.Workload
+	seed   uint64
+	factor int
+}
+
+// TestEqualsCQL writes to random tables while each node in turn is down, and
+// then compares our rows with SELECT's.
+//
+// A write misses one replica at most, so any quorum gives the same answer, and
+// ours need not ask the replicas that CQL asks.
+func TestEqualsCQL(t *testing.T) {
+	random := rand.New(rand.NewPCG(*firstSeed, 1))
+	session := connect(t, env.Nodes[0])
+	var subjects []subject
+	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
+		factor := 1 + int(seed%3)
+		s := subject{cqltest.NewWorkload(seed, "random"+strconv.Itoa(factor)), seed, factor}
+		execute(t, session, createKeyspace(s.Keyspace, factor))
+		execute(t, session, s.Create...)
+		subjects = append(subjects, s)
+	}
+	execute(t, session, createKeyspace("diverged", 2),
+		"CREATE TABLE diverged.counters (k int, c int, s counter STATIC, a counter, b counter, PRIMARY KEY (k, c))",
+		"CREATE TABLE diverged.ties (k int PRIMARY KEY, v text, m map<int, int>)")
+
+	writeRound(t, random, subjects, 0, env.Nodes)
+	for _, s := range subjects {
+		execute(t, session, s.Alter()...)
+	}
+	for i, down := range env.Nodes {
+		down.Stop()
+		writeRound(t, random, subjects, 1+i, slices.Delete(slices.Clone(env.Nodes), i, i+1))
+		down.Set("storage_compatibility_mode", "UPGRADING") // It goes from writing nb to oa, so merges mix the two.
+		check(t, down.Start(t.Context()))
+	}
+	_, err := env.Nodes[1].Nodetool(t.Context(), "compact", subjects[0].Keyspace)
+	check(t, err)
+	writeRound(t, random, subjects, 4, env.Nodes) // Its last step stays in the memtables.
+	time.Sleep(cqltest.ShortTTL + time.Second)
+
+	session = connect(t, env.Nodes[0])
+	var rows, diverged int
+	for _, s := range subjects {
+		t.Run(fmt.Sprintf("seed=%d/rf=%d", s.seed, s.factor), func(t *testing.T) {
+			n, differ := compareSubject(t, session, s)
+			if rows += n; differ {
+				diverged++
+			}
+		})
+	}
+	t.Logf("%d rows compared; replicas disagreed in %d of %d tables", rows, diverged, len(subjects))
+	if len(subjects) >= 6 && (rows < 10*len(subjects) || diverged == 0) {
+		t.Error("the workload no longer tests much")
+	}
+	for _, table := range []string{"diverged.counters", "diverged.ties"} {
+		if matchesCQL(t, env, session, bridge.Options{Table: table, Consistency: "QUORUM"}) == 0 {
+			t.Errorf("%s is empty", table)
+		}
+	}
+}
+
+// writeRound writes through the nodes that are up, with flushes at random points.
+func writeRound(t *testing.T, random *rand.Rand, subjects []subject, round int, up []*testenv.Node) {
+	t.Helper()
+	coordinator := connect(t, up[random.IntN(len(up))])
+	for step := range 3 {
+		if step > 0 {
+			_, err := up[random.IntN(len(up))].Nodetool(t.Context(), "flush")
+			check(t, err)
+		}
+		var group errgroup.Group
+		group.SetLimit(8)
+		for _, s := range subjects {
+			group.Go(func() error {
+				for range writesPerStep {
+					if err := writeToLiveReplicas(coordinator, s.Write(round), s.factor); err != nil {
+						return err
+					}
+				}
+				return nil
+			})
+		}
+		check(t, group.Wait())
+	}
+	for _, statement := range scriptedWrites(random, round) {
+		check(t, writeToLiveReplicas(coordinator, statement, 2))
+	}
+}
+
+// writeToLiveReplicas waits for every replica that is up. With none, the write is lost.
+func writeToLiveReplicas(session *gocql.Session, statement string, factor int) error {
+	for _, level := range slices.Backward([]gocql.Consistency{gocql.One, gocql.Two, gocql.Three}[:factor]) {
+		// The comment keeps the driver from preparing a statement that runs only once.
+		err := session.Query("/**/ " + statement).Consistency(level).Exec()
+		if _, unavailable := errors.AsType[*gocql.RequestErrUnavailable](err); err != nil && !unavailable {
+			return fmt.Errorf("%s: %w", statement, err)
+		} else if err == nil {
+			break
+		}
+	}
+	return nil
+}
+
+// scriptedWrites cover what random tables leave out: counters, and ties between
+// an expired and a live TTL, on one replica or on two.
+func scriptedWrites(random *rand.Rand, round int) (statements []string) {
+	for range 100 {
+		where := fmt.Sprintf("WHERE k = %d AND c = %d", random.IntN(20), random.IntN(3))
+		statements = append(statements, fmt.Sprintf("UPDATE diverged.counters SET s = s + 1, a = a + %d, b = b - 3 %s", random.Int32(), where))
+		if random.IntN(20) == 0 {
+			statements = append(statements, "DELETE b FROM diverged.counters "+where)
+		}
+	}
+	// Nothing compacts this table, which would turn expired cells into tombstones.
+	for k := 0; k < 40 && (round == 1 || round == 2); k++ {
+		statements = append(statements, fmt.Sprintf("UPDATE diverged.ties USING TIMESTAMP 5 AND TTL %d SET v = 'x', m[1] = 2 WHERE k = %d",
+			[]int{1, 86_400}[(k+round)%2], k))
+	}
+	return statements
+}
+
+// compareSubject reads with ours first, because CQL's reads repair what they touch.
+func compareSubject(t *testing.T, session *gocql.Session, s subject) (rows int, replicasDiffer bool) {
+	t.Helper()
+	random := rand.New(rand.NewPCG(s.seed, 2))
+	options := bridge.Options{Table: s.Keyspace + "." + s.Table, Consistency: []string{"LOCAL_QUORUM", "QUORUM", "LOCAL_QUORUM", "ALL"}[s.seed%4]}
+	few := plan(t, env, options)
+	table := few.Table()
+	options.SplitSize = strconv.FormatInt(1+few.Bytes()/int64(20+random.IntN(200)), 10)
+	many := plan(t, env, options)
+	if len(many.Splits) <= len(few.Splits) {
+		t.Errorf("%d splits of %s bytes, and %d by default", len(many.Splits), options.SplitSize, len(few.Splits))
+	}
+	projection := slices.Clone(table.Columns)
+	random.Shuffle(len(projection), func(i, j int) { projection[i], projection[j] = projection[j], projection[i] })
+	projection = projection[:1+random.IntN(min(3, len(projection)))]
+
+	got, gotMany, gotProjected := few.rows(t, table.Columns), many.rows(t, table.Columns), few.rows(t, projection)
+	oneReplica := few.rows(t, table.Columns, func(ticket *bridge.Ticket) {
+		for i := range ticket.Pieces {
+			ticket.Pieces[i].Replicas = ticket.Pieces[i].Replicas[:1]
+		}
+	})
+	selectRows := func(columns []*cql.Column) []string {
+		want, err := cqltest.Select(t.Context(), session, table, columns, options.Consistency)
+		check(t, err)
+		return want
+	}
+	want := selectRows(table.Columns)
+	equal(t, "rows", got, want)
+	equal(t, "rows from many splits", gotMany, want)
+	equal(t, fmt.Sprintf("columns %q", cql.ColumnNames(projection)), gotProjected, selectRows(projection))
+	if t.Failed() {
+		t.Logf("repeat with -seed=%d -seeds=%d; the table is %s", *firstSeed, *seedCount, s.Create)
+	}
+	return len(want), !slices.Equal(oneReplica, want)
+}

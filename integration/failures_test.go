@@ -1,0 +1,109 @@
+package integration
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"testing"
+
+	"cassbridge/bridge"
+	"cassbridge/recordreader"
+)
+
+func TestClearErrors(t *testing.T) {
+	execute(t, connect(t, env.Nodes[0]), createKeyspace("shop", 3),
+		"CREATE TABLE shop.compact (k int, c int, v int, PRIMARY KEY (k, c)) WITH COMPACT STORAGE",
+		"CREATE TABLE shop.custom (k int PRIMARY KEY, v 'org.apache.cassandra.db.marshal.LexicalUUIDType')",
+		"CREATE TABLE shop.base (k int PRIMARY KEY, v int)",
+		"CREATE MATERIALIZED VIEW shop.by_v AS SELECT * FROM shop.base WHERE k IS NOT NULL AND v IS NOT NULL PRIMARY KEY (v, k)")
+	folder, nobody := t.TempDir(), strconv.Itoa(freePort(t))
+	out := filepath.Join(folder, "out")
+	for _, c := range []struct{ args, want []string }{
+		{[]string{"nope.orders", out}, []string{`unknown keyspace "nope"`}},
+		{[]string{"shop.nope", out}, []string{`unknown table "nope"`}},
+		{[]string{"--columns", "id,nope", orders(t), out}, []string{`unknown column "nope"`}},
+		{[]string{"--dc", "nope", orders(t), out}, []string{`unknown datacenter "nope"`, "datacenter1"}},
+		{[]string{"--hosts", "127.0.0.1:" + nobody, orders(t), out}, []string{"cannot reach Cassandra", nobody}},
+		{[]string{"--sidecar-port", nobody, orders(t), out}, []string{"sidecar " + env.Nodes[0].Address + ":" + nobody + ": unreachable"}},
+		{[]string{orders(t), "hdfs://127.0.0.1:" + nobody + "/out"}, []string{"cannot reach the NameNode at 127.0.0.1:" + nobody}},
+		{[]string{"--decimal", "5,0", everyType(t), out}, []string{"column decimal", "1.50 does not fit"}},
+		{[]string{"shop.compact", out}, []string{"COMPACT STORAGE is not supported"}},
+		{[]string{"shop.custom", out}, []string{"column v", "LexicalUUIDType", "not supported"}},
+		{[]string{"shop.by_v", out}, []string{"materialized view"}},
+		{[]string{"system.local", out}, []string{"LocalStrategy is not supported"}},
+	} {
+		cassbridge(t, append([]string{"dump"}, c.args...)...).fails(t, c.want...)
+		leftNothing(t, folder)
+	}
+}
+
+func TestDestinationsThatCannotTakeADump(t *testing.T) {
+	hadoopFS(t, "-mkdir", "/striped", "/full")
+	_, err := env.HDFS.Tool(t.Context(), "org.apache.hadoop.hdfs.tools.ECAdmin", "-setPolicy", "-path", "/striped", "-policy", "RS-6-3-1024k")
+	check(t, err)
+	_, err = env.HDFS.Tool(t.Context(), "org.apache.hadoop.hdfs.tools.DFSAdmin", "-setSpaceQuota", "1m", "/full")
+	check(t, err)
+	cassbridge(t, "dump", orders(t), env.HDFS.URL("/striped/a/b")).fails(t, "/striped is erasure-coded")
+	cassbridge(t, "dump", orders(t), env.HDFS.URL("/full/out")).fails(t, "quota of /full is exceeded")
+	equal(t, "files left", hadoopFS(t, "-ls", "-R", "/striped", "/full"), "")
+
+	// A limit on file size fails a write as a full disk does, and needs no privilege.
+	folder := t.TempDir()
+	runProgram(t, "sh", "-c", `ulimit -f 20; exec "$@"`, "sh", binary, "dump", orders(t), folder+"/out").fails(t, ".parquet", "file too large")
+	leftNothing(t, folder)
+}
+
+func TestCorruptFileFailsTheDump(t *testing.T) {
+	session := connect(t, env.Nodes[0])
+	execute(t, session, createKeyspace("shop", 3), "CREATE TABLE shop.rotten (k int PRIMARY KEY)", "INSERT INTO shop.rotten (k) VALUES (1)")
+	_, err := env.Nodes[0].Nodetool(t.Context(), "flush", "shop", "rotten")
+	check(t, err)
+	paths, err := filepath.Glob(env.Nodes[0].DataDirs()[0] + "/shop/rotten-*/*-Data.db")
+	check(t, err)
+	contents, err := os.ReadFile(paths[0])
+	check(t, err)
+	contents[8] ^= 1
+	check(t, os.WriteFile(paths[0], contents, 0o644))
+	folder := t.TempDir()
+	cassbridge(t, "dump", "--consistency", "ALL", "shop.rotten", folder+"/out").fails(t, env.Nodes[0].Address, filepath.Base(paths[0]), "offset 0", "crc")
+	leftNothing(t, folder)
+}
+
+func TestSnapshotThatLostAnSSTableIsNotRead(t *testing.T) {
+	job := plan(t, env, bridge.Options{Table: orders(t), Consistency: "ALL"})
+	files, err := filepath.Glob(fmt.Sprintf("%s/shop/orders-*/snapshots/%s/*-big-*", env.Nodes[0].DataDirs()[0], job.Handle.Snapshot.Name))
+	check(t, err)
+	for _, file := range files {
+		check(t, os.Remove(file))
+	}
+	other := bridge.New(bridge.Config{})
+	defer other.Close()
+	for _, b := range []*bridge.Bridge{job.bridge, other} {
+		err := b.Read(t.Context(), job.Ticket(job.Splits[0]), func(recordreader.Batch) error { return nil })
+		contains(t, fmt.Sprint(err), env.Nodes[0].Address, "snapshot")
+	}
+}
+
+func TestNodesDown(t *testing.T) {
+	table, second, third := orders(t), env.Nodes[1], env.Nodes[2]
+	// One goes down with its sidecar, and the other without.
+	second.Stop()
+	second.Sidecar.Stop()
+	one := cassbridge(t, "dump", "--json", "--hosts", second.Address+","+env.Nodes[0].Address, table, t.TempDir()+"/out")
+	var s summary
+	one.decode(t, &s)
+	equal(t, "rows with one node down", s.Rows, orderRows)
+	contains(t, one.stderr, "reading without a replica", second.Address)
+
+	third.Stop()
+	folder := t.TempDir()
+	cassbridge(t, "dump", table, folder+"/out").fails(t, "LOCAL_QUORUM", "token range (-9223372036854775808, 9223372036854775807]",
+		"down: "+second.Address+", "+third.Address)
+	leftNothing(t, folder)
+	equal(t, "rows at ONE", dumpSummary(t, "--consistency", "ONE", table, folder+"/out").Rows, orderRows)
+
+	check(t, second.StartSidecar(t.Context()))
+	check(t, second.Start(t.Context()))
+	check(t, third.Start(t.Context()))
+}

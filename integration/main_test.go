@@ -1,0 +1,61 @@
+// Package integration tests cassbridge against real Cassandra, HDFS, Hadoop,
+// pyarrow and DuckDB. `make test` builds what it runs.
+package integration
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"cassbridge/testenv"
+)
+
+var (
+	env *testenv.Env
+	// What `make test` builds and installs.
+	root, binary, jar, python string
+)
+
+func TestMain(m *testing.M) {
+	flag.Parse()
+	if testing.Short() {
+		return
+	}
+	code, err := runWithServers(m)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		code = 1
+	}
+	os.Exit(code)
+}
+
+func runWithServers(m *testing.M) (code int, err error) {
+	if root, err = filepath.Abs(".."); err != nil {
+		return 0, err
+	}
+	binary, jar = filepath.Join(root, "bin/cassbridge"), filepath.Join(root, "bin/cassbridge-connector.jar")
+	python = filepath.Join(root, ".tools/python/bin/python")
+	for _, path := range []string{binary, jar, python} {
+		if _, err := os.Stat(path); err != nil {
+			return 0, fmt.Errorf("run `make test`, or `go test -short`: %w", err)
+		}
+	}
+	// The last node lays out and names its files differently.
+	nodes := []testenv.NodeSpec{{}, {}, {DataDirs: 2}}
+	for i := range nodes {
+		nodes[i].Settings = map[string]any{
+			"hinted_handoff_enabled":     false,   // A node that was down stays behind.
+			"flush_compression":          "table", // Or flushes would use LZ4 throughout.
+			"column_index_size":          "1KiB",
+			"materialized_views_enabled": true,
+		}
+	}
+	nodes[2].Settings["uuid_sstable_identifiers_enabled"] = true
+	if env, err = testenv.Start(context.Background(), testenv.Options{Cassbridge: binary, ShortLived: true, Nodes: nodes}); err != nil {
+		return 0, err
+	}
+	return m.Run(), env.Stop()
+}

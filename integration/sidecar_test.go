@@ -1,0 +1,99 @@
+package integration
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"cassbridge/testenv"
+)
+
+func TestSidecarRoutes(t *testing.T) {
+	orders(t)
+	node := env.Nodes[2]
+	call := func(method, path, byteRange string, wantCode int) string {
+		t.Helper()
+		request, err := http.NewRequest(method, "http://"+node.Address+":9043/api/v1/keyspaces/shop/tables/"+path, nil)
+		check(t, err)
+		if byteRange != "" {
+			request.Header.Set("Range", "bytes="+byteRange)
+		}
+		response, err := http.DefaultClient.Do(request)
+		check(t, err)
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		check(t, err)
+		equal(t, fmt.Sprintf("%s %s, answered with %.200q", method, path, body), response.StatusCode, wantCode)
+		return string(body)
+	}
+	const ours, operators = "orders/snapshots/ours", "orders/snapshots/backup"
+	equal(t, "reply", call("PUT", ours+"?ttl=1h", "", 200), `{"result":"Success"}`+"\n")
+	call("PUT", ours, "", 409)
+	call("PUT", "nope/snapshots/ours", "", 404)
+
+	var listing struct{ SnapshotFilesInfo []map[string]any }
+	check(t, json.Unmarshal([]byte(call("GET", ours, "", 200)), &listing))
+	dataDirs := map[int]bool{}
+	for _, file := range listing.SnapshotFilesInfo {
+		equal(t, "keys", slices.Sorted(maps.Keys(file)), strings.Fields("dataDirIndex fileName host keySpaceName port size snapshotName tableName"))
+		name, dataDir := file["fileName"].(string), int(file["dataDirIndex"].(float64))
+		stored, err := os.ReadFile(filepath.Join(node.DataDirs()[dataDir], "shop", file["tableName"].(string), "snapshots/ours", name))
+		check(t, err)
+		path := fmt.Sprintf("%s/snapshots/ours/components/%s?dataDirectoryIndex=%d", file["tableName"], name, dataDir)
+		if call("GET", path, "", 200) != string(stored) || call("GET", path, "2-5", 206) != string(stored[2:6]) || file["size"] != float64(len(stored)) {
+			t.Errorf("%s is not served as it is stored", path)
+		}
+		call("GET", path, fmt.Sprint(len(stored), "-"), 416)
+		dataDirs[dataDir] = true
+	}
+	equal(t, "data folders", len(dataDirs), 2)
+
+	_, err := node.Nodetool(t.Context(), "snapshot", "-t", "backup", "shop.orders")
+	check(t, err)
+	call("GET", operators, "", 404)
+	call("GET", fmt.Sprint(operators, "/components/", listing.SnapshotFilesInfo[0]["fileName"]), "", 404)
+	call("DELETE", operators, "", 404)
+	call("DELETE", ours, "", 200)
+	call("GET", ours, "", 404)
+	if known, err := node.Nodetool(t.Context(), "listsnapshots"); err != nil || strings.Contains(known, "ours") || !strings.Contains(known, "backup") {
+		t.Errorf("Cassandra lists: %s, %v", known, err)
+	}
+}
+
+func TestSidecarThatMissesADataFolderRefuses(t *testing.T) {
+	table, node := orders(t), env.Nodes[2]
+	node.Sidecar.Stop()
+	half := command(t, binary, "sidecar", "--node", node.Address, "--nodetool", node.NodetoolPath(), "--data-dir", node.DataDirs()[0])
+	stderr, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	check(t, err)
+	half.Stderr = stderr
+	check(t, half.Start())
+	for log := []byte{}; !strings.Contains(string(log), "\n") && err == nil; {
+		log, err = os.ReadFile(stderr.Name())
+	}
+	folder := t.TempDir()
+	cassbridge(t, "dump", "--consistency", "ALL", table, folder+"/out").fails(t, node.Address, "--data-dir")
+	leftNothing(t, folder)
+	check(t, half.Process.Signal(os.Interrupt))
+	check(t, half.Wait())
+	check(t, node.StartSidecar(t.Context()))
+}
+
+func TestServersRefuseAClusterWithLogins(t *testing.T) {
+	locked, err := testenv.Start(t.Context(), testenv.Options{
+		ShortLived: true, NoHDFS: true, Nodes: []testenv.NodeSpec{{Settings: map[string]any{"authenticator": "PasswordAuthenticator"}}},
+	})
+	check(t, err)
+	defer func() { check(t, locked.Stop()) }()
+	node := locked.Nodes[0]
+	cassbridge(t, "sidecar", "--node", node.Address, "--data-dir", node.DataDirs()[0], "--nodetool", node.NodetoolPath()).fails(t, "requires a login")
+	cassbridge(t, "serve", "--hosts", node.Address, "--listen", "127.0.0.1:0").fails(t, "requires a login")
+	cassbridge(t, "dump", "--hosts", node.Address, "a.b", t.TempDir()+"/out").fails(t, "requires a login")
+}

@@ -1,0 +1,98 @@
+package integration
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"cassbridge/bridge"
+	"cassbridge/cluster"
+	"cassbridge/cql"
+	"cassbridge/testenv"
+)
+
+var describedRange = regexp.MustCompile(`end_token:(-?\d+), endpoints:\[([^\]]*)\]`)
+
+// describeRing returns Cassandra's own replicas for the range that ends at each token.
+func describeRing(t *testing.T, node *testenv.Node, keyspace string) map[int64][]string {
+	t.Helper()
+	text, err := node.Nodetool(t.Context(), "describering", keyspace)
+	check(t, err)
+	replicas := map[int64][]string{}
+	first := cql.MaxToken
+	for _, match := range describedRange.FindAllStringSubmatch(text, -1) {
+		token, err := strconv.ParseInt(match[1], 10, 64)
+		check(t, err)
+		replicas[token], first = slices.Sorted(strings.SplitSeq(match[2], ", ")), min(first, token)
+	}
+	replicas[cql.MaxToken] = replicas[first]
+	return replicas
+}
+
+func TestDatacentersAndRacks(t *testing.T) {
+	wide, err := testenv.Start(t.Context(), testenv.Options{Cassbridge: binary, ShortLived: true, NoHDFS: true, Nodes: []testenv.NodeSpec{
+		{Datacenter: "east", Rack: "a"}, {Datacenter: "east", Rack: "a"}, {Datacenter: "east", Rack: "b"}, {Datacenter: "west", Rack: "a"},
+	}})
+	check(t, err)
+	defer func() { check(t, wide.Stop()) }()
+	session := connect(t, wide.Nodes[0])
+	conn, err := cluster.Connect(t.Context(), []string{wide.Nodes[0].Address})
+	check(t, err)
+	defer conn.Close()
+	ring, err := conn.Ring(t.Context())
+	check(t, err)
+	for keyspace, replication := range map[string]string{
+		"simple": "'SimpleStrategy', 'replication_factor': 2",
+		"racks":  "'NetworkTopologyStrategy', 'east': 2, 'west': 1",
+		"repeat": "'NetworkTopologyStrategy', 'east': 3",
+	} {
+		execute(t, session, fmt.Sprintf("CREATE KEYSPACE %s WITH replication = {'class': %s}", keyspace, replication))
+		factors, err := conn.Replication(t.Context(), keyspace)
+		check(t, err)
+		got := map[int64][]string{}
+		for _, owned := range ring.Place(factors) {
+			for _, node := range owned.Replicas {
+				got[owned.Range.End] = append(got[owned.Range.End], node.Address)
+			}
+			slices.Sort(got[owned.Range.End])
+		}
+		equal(t, "replicas of "+keyspace, got, describeRing(t, wide.Nodes[0], keyspace))
+	}
+
+	execute(t, session, "CREATE TABLE racks.t (k int PRIMARY KEY)")
+	for k := range 200 {
+		execute(t, session, fmt.Sprintf("INSERT INTO racks.t (k) VALUES (%d)", k))
+	}
+	for _, level := range []string{"LOCAL_QUORUM", "EACH_QUORUM"} {
+		t.Run(level, func(t *testing.T) {
+			equal(t, "rows", matchesCQL(t, wide, session, bridge.Options{Table: "racks.t", Consistency: level}), 200)
+		})
+	}
+	checkSplitsCommand(t, wide, "east")
+	checkSplitsCommand(t, wide, "west")
+}
+
+// checkSplitsCommand finds each token in one split, whose hosts are its replicas in the datacenter.
+func checkSplitsCommand(t *testing.T, on *testenv.Env, datacenter string) {
+	t.Helper()
+	var plan struct {
+		Splits []struct {
+			Ranges []cql.Range
+			Hosts  []string
+		}
+	}
+	cassbridge(t, "splits", "--json", "--hosts", on.Hosts(), "--dc", datacenter, "--split-size", "100", "racks.t").decode(t, &plan)
+	for token, replicas := range describeRing(t, on.Nodes[0], "racks") {
+		var got [][]string
+		for _, split := range plan.Splits {
+			if slices.ContainsFunc(split.Ranges, func(r cql.Range) bool { return r.Contains(token) }) {
+				got = append(got, slices.Sorted(slices.Values(split.Hosts)))
+			}
+		}
+		local := slices.DeleteFunc(replicas, func(address string) bool { return (address == on.Nodes[3].Address) != (datacenter == "west") })
+		equal(t, fmt.Sprint("hosts of token ", token), got, [][]string{local})
+	}
+}

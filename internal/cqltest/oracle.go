@@ -1,0 +1,102 @@
+// Package cqltest makes random tables and writes, and puts Cassandra's rows and
+// ours into one form for comparison. It decodes values by its own means, so
+// that it shares no mistake with the code under test.
+package cqltest
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/hex"
+	"slices"
+	"strings"
+
+	"github.com/gocql/gocql"
+
+	"cassbridge/cql"
+)
+
+// A row's form is its values with spaces between. A scalar is its CQL bytes in
+// hex, and a nested value is its parts in brackets.
+const null = "null"
+
+func scalar(value []byte) string { return "0x" + hex.EncodeToString(value) }
+
+func nested(parts []string) string { return "[" + strings.Join(parts, " ") + "]" }
+
+// Quote always quotes a name, which may be a keyword.
+func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+// raw takes a value from the driver undecoded.
+type raw struct{ value []byte }
+
+func (r *raw) UnmarshalCQL(_ gocql.TypeInfo, value []byte) error {
+	r.value = value
+	return nil
+}
+
+// Select returns what Cassandra answers, sorted.
+func Select(ctx context.Context, session *gocql.Session, table *cql.Table, columns []*cql.Column, level string) ([]string, error) {
+	var selectors []string
+	var targets []any
+	values := make([]raw, len(columns))
+	for i, column := range columns {
+		name := Quote(column.Name)
+		if column.Type.Kind == cql.Tuple { // The driver takes the outermost tuple apart.
+			name, targets = "("+name+", "+name+")", append(targets, &raw{})
+		}
+		selectors, targets = append(selectors, name), append(targets, &values[i])
+	}
+	query := "SELECT " + strings.Join(selectors, ", ") + " FROM " + Quote(table.Schema.Keyspace) + "." + Quote(table.Schema.Name)
+	iter := session.Query(query).WithContext(ctx).Consistency(gocql.ParseConsistency(level)).Iter()
+	var rows []string
+	for iter.Scan(targets...) {
+		row := make([]string, len(columns))
+		for i, column := range columns {
+			row[i] = fromCQL(column.Type, values[i].value)
+		}
+		rows = append(rows, strings.Join(row, " "))
+	}
+	slices.Sort(rows)
+	return rows, iter.Close()
+}
+
+func fromCQL(t *cql.Type, value []byte) string {
+	if value == nil || len(value) == 0 && t.Kind != cql.Text && t.Kind != cql.ASCII && t.Kind != cql.Blob {
+		return null
+	}
+	take := func(n int) (part []byte) {
+		part, value = value[:n], value[n:]
+		return part
+	}
+	length := func() int { return int(int32(binary.BigEndian.Uint32(take(4)))) }
+	var parts []string
+	switch t.Kind {
+	case cql.List, cql.Set, cql.Map:
+		for n := length(); n > 0; n-- {
+			for _, elem := range t.Elems {
+				parts = append(parts, fromCQL(elem, take(length())))
+			}
+		}
+	case cql.Tuple, cql.UserType:
+		for _, elem := range t.Elems {
+			var part []byte
+			if len(value) > 0 {
+				if n := length(); n >= 0 {
+					part = take(n)
+				}
+			}
+			parts = append(parts, fromCQL(elem, part))
+		}
+	case cql.Vector:
+		width := len(value) / t.Dimension
+		for range t.Dimension {
+			if t.Elems[0].Kind == cql.Text { // The only element of variable width that workloads use, and a short one.
+				width = int(take(1)[0])
+			}
+			parts = append(parts, fromCQL(t.Elems[0], take(width)))
+		}
+	default:
+		return scalar(value)
+	}
+	return nested(parts)
+}

@@ -1,0 +1,198 @@
+package recordreader
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"go.uber.org/goleak"
+
+	"cassbridge/cql"
+	"cassbridge/internal/cqltest"
+	"cassbridge/internal/fixtures"
+	"cassbridge/sstable"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+var wholeRing = []cql.Range{{Start: cql.MinToken, End: cql.MaxToken}}
+
+func eachFixture(t *testing.T, test func(*testing.T, *fixtures.Fixture)) {
+	all, err := fixtures.All()
+	if err != nil || len(all) == 0 {
+		t.Fatal(len(all), err)
+	}
+	for _, f := range all {
+		t.Run(f.Name, func(t *testing.T) { test(t, f) })
+	}
+}
+
+// readAll opens a fixture and reads it as one split per list of ranges.
+func readAll(ctx context.Context, f *fixtures.Fixture, splits ...[]cql.Range) (rows []string, err error) {
+	tables, err := f.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	query := Query{Table: f.Table, Columns: f.Table.Columns, Now: f.Now}
+	for _, ranges := range splits {
+		if err := Read(ctx, query, []Replica{{tables, ranges}}, func(batch Batch) error {
+			rows = append(rows, cqltest.Rows(batch.Rows, query.Columns)...)
+			return nil
+		}); err != nil {
+			return nil, err
+		}
+	}
+	slices.Sort(rows)
+	return rows, nil
+}
+
+// deal cuts the ring at tokens, and deals the ranges out to n splits.
+func deal(tokens []int64, n int) [][]cql.Range {
+	splits := make([][]cql.Range, n)
+	start := cql.MinToken
+	for i, end := range slices.Compact(slices.Sorted(slices.Values(append(tokens, cql.MaxToken)))) {
+		splits[i%n], start = append(splits[i%n], cql.Range{Start: start, End: end}), end
+	}
+	return splits
+}
+
+// partitionTokens lists the tokens in a fixture's SSTables.
+func partitionTokens(t *testing.T, f *fixtures.Fixture) (tokens []int64) {
+	tables, err := f.Open(t.Context())
+	for i := 0; i < len(tables) && err == nil; i++ {
+		var scanner *sstable.Scanner
+		if scanner, err = tables[i].NewScanner(t.Context(), f.Table, wholeRing, 1); err != nil {
+			break
+		}
+		for more := true; more && err == nil; {
+			if more, err = scanner.NextPartition(); more {
+				tokens = append(tokens, scanner.Token)
+			}
+			for rows := more; rows && err == nil; {
+				rows, err = scanner.NextRow()
+			}
+		}
+		scanner.Close()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return tokens
+}
+
+func TestEqualsCassandraHoweverTheRingIsCut(t *testing.T) {
+	eachFixture(t, func(t *testing.T, f *fixtures.Fixture) {
+		random, tokens := rand.New(rand.NewPCG(1, 1)), partitionTokens(t, f)
+		for cuts := range 100 {
+			var at []int64
+			for range cuts { // Most cuts fall on a partition or right beside one.
+				at = append(at, tokens[random.IntN(len(tokens))]+[]int64{-1, 0, 1, random.Int64()}[random.IntN(4)])
+			}
+			rows, err := readAll(t.Context(), f, deal(at, 1+random.IntN(4))...)
+			if diff := cmp.Diff(f.Rows, rows); err != nil || diff != "" || len(rows) == 0 {
+				t.Fatalf("cut at %d: %v\n%s", at, err, diff)
+			}
+		}
+	})
+}
+
+// Whatever happens to a byte, the result is the right rows or an error that names a file.
+func TestDamageNeverChangesRows(t *testing.T) {
+	eachFixture(t, func(t *testing.T, f *fixtures.Fixture) {
+		random, splits := rand.New(rand.NewPCG(2, 2)), deal(partitionTokens(t, f), 2)
+		read := func(file *fixtures.File, what string, offset int) (noticed bool) {
+			rows, err := readAll(t.Context(), f, splits...)
+			switch {
+			case err == nil && !slices.Equal(rows, f.Rows):
+				t.Fatalf("%s %s at %d changed the rows", file.Path, what, offset)
+			case err == nil:
+			case !strings.Contains(err.Error(), "-big-"),
+				!errors.Is(err, cql.ErrUnsupported) && !(errors.Is(err, sstable.ErrCorrupt) && strings.Contains(err.Error(), "offset ")):
+				t.Fatalf("%s %s at %d: %v", file.Path, what, offset, err)
+			}
+			return err != nil
+		}
+		for _, file := range f.Files {
+			whole := file.Contents
+			summed := strings.HasSuffix(file.Path, "Data.db") || strings.HasSuffix(file.Path, "Statistics.db")
+			step := 1
+			if summed {
+				step = 1 + len(whole)/50
+			}
+			for offset := 0; offset < len(whole); offset += step {
+				bit := byte(1) << random.IntN(8)
+				whole[offset] ^= bit
+				flipNoticed := read(file, fmt.Sprintf("with bit %#x flipped", bit), offset)
+				whole[offset] ^= bit
+				file.Contents = whole[:offset]
+				cutNoticed := read(file, "cut", offset)
+				file.Contents = whole
+				if summed && !(flipNoticed && cutNoticed) {
+					t.Fatalf("damage to %s at %d went unnoticed", file.Path, offset)
+				}
+			}
+		}
+	})
+}
+
+func TestEveryFailedReadIsReported(t *testing.T) {
+	errInjected := errors.New("injected")
+	eachFixture(t, func(t *testing.T, f *fixtures.Fixture) {
+		splits := deal([]int64{-1 << 62, 0, 1 << 62}, 2)
+		for n := int64(1); ; n++ {
+			var reads atomic.Int64
+			for _, file := range f.Files {
+				file.BeforeRead = func(int) error {
+					if reads.Add(1) == n {
+						return errInjected
+					}
+					return nil
+				}
+			}
+			_, err := readAll(t.Context(), f, splits...)
+			if fired := reads.Load() >= n; fired != errors.Is(err, errInjected) || errors.Is(err, sstable.ErrCorrupt) {
+				t.Fatalf("read %d: failed: %t, error: %v", n, fired, err)
+			} else if !fired {
+				return
+			}
+		}
+	})
+}
+
+func TestMergeAllocatesNothingPerCell(t *testing.T) {
+	f, err := fixtures.Load("na")
+	if err != nil {
+		t.Fatal(err)
+	}
+	tables, err := f.Open(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	query := Query{Table: f.Table, Columns: f.Table.Columns, Now: f.Now}
+	out := &batcher{builder: query.Arrow.NewBuilder(query.Columns), emit: func(Batch) error { return nil }}
+	m := newMerger(query, out)
+	allocations := func(merge bool) float64 {
+		return testing.AllocsPerRun(20, func() {
+			sources, err := openSources(t.Context(), f.Table, []Replica{{tables, wholeRing}, {tables, wholeRing}})
+			if m.inPartition = m.inPartition[:0]; err == nil && merge {
+				err = m.run(sources)
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, s := range sources {
+				s.Close()
+			}
+		})
+	}
+	// What is left is each scanner's buffers, against 600 cells.
+	if extra := allocations(true) - allocations(false); extra > 30 {
+		t.Errorf("merging %d rows took %.0f allocations", len(f.Rows), extra)
+	}
+}
