@@ -21,8 +21,9 @@ import (
 	"cassbridge/testenv"
 )
 
-// The targets are set for the events table at this size.
+// The targets are set for one table at one size.
 const (
+	targetTable   = "events"
 	targetRows    = 10_000_000
 	targetSpeedup = 8
 	targetMemory  = 512 << 20
@@ -41,7 +42,7 @@ func main() {
 	b := &benchmark{}
 	pflag.StringVar(&b.binary, "cassbridge", "bin/cassbridge", "the binary to measure")
 	pflag.IntVar(&b.rows, "rows", targetRows, "rows per table; collections gets half as many")
-	pflag.IntVar(&b.runs, "runs", 3, "runs of each command, of which the median counts")
+	pflag.IntVar(&b.runs, "runs", 3, "runs of each command on events, of which the median counts; other tables get one")
 	pflag.IntVar(&b.vnodes, "vnodes", 16, "tokens per node")
 	pflag.StringSliceVar(&b.tables, "tables", []string{"events", "singles", "collections"}, "the tables to run")
 	pflag.Parse()
@@ -70,7 +71,7 @@ func (b *benchmark) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, b.env.Stop()) }()
-	report := fmt.Sprintf("%d cores, %d vnodes, median of %d runs\n\n", runtime.NumCPU(), b.vnodes, b.runs) +
+	report := fmt.Sprintf("%d cores, %d vnodes, median of %d runs on events\n\n", runtime.NumCPU(), b.vnodes, b.runs) +
 		"| Table | Rows | Command | Wall | Client CPU | Peak memory | Cassandra CPU | Sidecar CPU | Speed-up | Target |\n" +
 		"|---|--:|---|--:|--:|--:|--:|--:|--:|---|\n"
 	for _, t := range chosen {
@@ -125,7 +126,11 @@ func (b *benchmark) compare(ctx context.Context, t table) (string, error) {
 	}
 	var want digest
 	measured := make([][]measurement, len(contenders))
-	for range b.runs {
+	runs := 1
+	if t.name == targetTable {
+		runs = b.runs
+	}
+	for range runs {
 		for i, c := range contenders {
 			m, err := measure(b.env, exec.CommandContext(ctx, c.command[0], c.command[1:]...))
 			if err != nil {
@@ -147,7 +152,7 @@ func (b *benchmark) compare(ctx context.Context, t table) (string, error) {
 	for i, c := range contenders {
 		m, verdict := median(measured[i]), ""
 		speedup := peer.wall.Seconds() / m.wall.Seconds()
-		if i > 0 && t.name == "events" && b.rows >= targetRows {
+		if i > 0 && t.name == targetTable && b.rows >= targetRows {
 			if verdict = "met"; speedup < targetSpeedup || m.peakBytes >= targetMemory {
 				verdict, b.missed = "MISSED", true
 			}

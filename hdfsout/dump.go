@@ -91,7 +91,15 @@ func (d *Dump) finishEarlierSwap() error {
 	if _, err := readManifest(d.system, d.destination); err != nil {
 		return fmt.Errorf("%s holds an earlier dump whose replacement was cut short; move or delete it", d.system.URL(d.replaced))
 	}
-	return d.system.RemoveAll(d.replaced)
+	return d.discardReplaced()
+}
+
+// discardReplaced renames before it deletes, so that half a dump is never moved back.
+func (d *Dump) discardReplaced() error {
+	if err := d.system.Rename(d.replaced, d.staging); err != nil {
+		return err
+	}
+	return d.system.RemoveAll(d.staging)
 }
 
 // checkDestination reports whether there is something to replace, and fails if that is not allowed.
@@ -205,7 +213,7 @@ func (d *Dump) publish() error {
 	if err := d.system.Rename(d.staging, d.destination); err != nil {
 		return errors.Join(err, d.finishEarlierSwap())
 	}
-	_ = d.system.RemoveAll(d.replaced) // The dump is in place, and the next Begin tries again.
+	_ = d.discardReplaced() // The dump is in place, whatever becomes of the hidden folder.
 	return nil
 }
 

@@ -133,6 +133,9 @@ func (f *faulty) Rename(from, to string) error {
 }
 
 func (f *faulty) RemoveAll(path string) error {
+	if strings.HasSuffix(path, "-replaced") {
+		panic("a crash here would leave half a dump to be moved back")
+	}
 	return f.or(func() error { return f.FS.RemoveAll(path) })
 }
 

@@ -58,7 +58,7 @@ func TestEqualsCQL(t *testing.T) {
 		execute(t, session, s.Alter()...)
 	}
 	for i, down := range env.Nodes {
-		down.Stop()
+		stop(t, down)
 		writeRound(t, random, subjects, 1+i, slices.Delete(slices.Clone(env.Nodes), i, i+1))
 		down.Set("storage_compatibility_mode", "UPGRADING") // It goes from writing nb to oa, so merges mix the two.
 		check(t, down.Start(t.Context()))

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -89,8 +90,8 @@ func TestIndexesAndWideKeys(t *testing.T) {
 			strings.Join(definitions, ", "), strings.Join(clustering, ", ")),
 		"CREATE INDEX ON shop.indexed (a)", "CREATE INDEX ON shop.indexed (c1) USING 'sai'")
 	for k := range 12 { // Rows larger than a chunk, a read and a batch.
-		execute(t, session, fmt.Sprintf("INSERT INTO shop.indexed (k, %s, a, b) VALUES (%d, %s, 1, 0x%s)",
-			strings.Join(clustering, ", "), k, strings.Join(values, ", "), strings.Repeat("ab", 1<<(2*k))))
+		insert := fmt.Sprintf("INSERT INTO shop.indexed (k, %s, a, b) VALUES (?, %s, 1, ?)", strings.Join(clustering, ", "), strings.Join(values, ", "))
+		check(t, session.Query(insert, k, bytes.Repeat([]byte{byte(k)}, 1<<(2*k))).Exec())
 	}
 	equal(t, "rows", matchesCQL(t, env, session, bridge.Options{Table: "shop.indexed", Consistency: "ALL", SplitSize: "300KB"}), 12)
 }
@@ -103,12 +104,12 @@ func TestProgressBarOnlyOnATerminal(t *testing.T) {
 
 func TestInterruptedDumpLeavesNothing(t *testing.T) {
 	folder := t.TempDir()
-	dump := command(t, binary, "dump", "--split-size", "20", orders(t), filepath.Join(folder, "out")) // Slow, with so many splits.
+	table := orders(t)
 	for _, sign := range []func() ([]string, error){
 		func() ([]string, error) { return snapshots(t), nil },
 		func() ([]string, error) { return filepath.Glob(folder + "/.out*/part-*") },
 	} {
-		dump = command(t, binary, dump.Args[1:]...)
+		dump := command(t, binary, "dump", "--split-size", "20", table, folder+"/out") // Slow, with so many splits.
 		check(t, dump.Start())
 		for deadline := time.Now().Add(time.Minute); ; time.Sleep(time.Millisecond) {
 			if found, err := sign(); err != nil || len(found) > 0 || time.Now().After(deadline) {

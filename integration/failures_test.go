@@ -88,22 +88,18 @@ func TestSnapshotThatLostAnSSTableIsNotRead(t *testing.T) {
 func TestNodesDown(t *testing.T) {
 	table, second, third := orders(t), env.Nodes[1], env.Nodes[2]
 	// One goes down with its sidecar, and the other without.
-	second.Stop()
-	second.Sidecar.Stop()
+	stop(t, second)
+	stopSidecar(t, second)
 	one := cassbridge(t, "dump", "--json", "--hosts", second.Address+","+env.Nodes[0].Address, table, t.TempDir()+"/out")
 	var s summary
 	one.decode(t, &s)
 	equal(t, "rows with one node down", s.Rows, orderRows)
 	contains(t, one.stderr, "reading without a replica", second.Address)
 
-	third.Stop()
+	stop(t, third)
 	folder := t.TempDir()
 	cassbridge(t, "dump", table, folder+"/out").fails(t, "LOCAL_QUORUM", "token range (-9223372036854775808, 9223372036854775807]",
 		"down: "+second.Address+", "+third.Address)
 	leftNothing(t, folder)
 	equal(t, "rows at ONE", dumpSummary(t, "--consistency", "ONE", table, folder+"/out").Rows, orderRows)
-
-	check(t, second.StartSidecar(t.Context()))
-	check(t, second.Start(t.Context()))
-	check(t, third.Start(t.Context()))
 }

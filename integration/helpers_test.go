@@ -216,6 +216,22 @@ func snapshots(t *testing.T) (folders []string) {
 	return folders
 }
 
+// stop takes a node down until the test starts it again, or ends.
+func stop(t *testing.T, node *testenv.Node) {
+	node.Stop()
+	t.Cleanup(func() {
+		if !node.Cassandra.Running() {
+			check(t, node.Start(context.Background()))
+		}
+	})
+}
+
+// stopSidecar takes a sidecar down until the test ends.
+func stopSidecar(t *testing.T, node *testenv.Node) {
+	node.Sidecar.Stop()
+	t.Cleanup(func() { check(t, node.StartSidecar(context.Background())) })
+}
+
 func startBridge(t *testing.T, host string, port int) string {
 	t.Helper()
 	address := host + ":" + strconv.Itoa(port)

@@ -1,7 +1,9 @@
 package integration
 
 import (
+	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -69,21 +71,19 @@ func TestSidecarRoutes(t *testing.T) {
 
 func TestSidecarThatMissesADataFolderRefuses(t *testing.T) {
 	table, node := orders(t), env.Nodes[2]
-	node.Sidecar.Stop()
+	stopSidecar(t, node)
 	half := command(t, binary, "sidecar", "--node", node.Address, "--nodetool", node.NodetoolPath(), "--data-dir", node.DataDirs()[0])
-	stderr, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	half.Stderr = nil
+	log, err := half.StderrPipe()
 	check(t, err)
-	half.Stderr = stderr
 	check(t, half.Start())
-	for log := []byte{}; !strings.Contains(string(log), "\n") && err == nil; {
-		log, err = os.ReadFile(stderr.Name())
-	}
+	defer func() { check(t, errors.Join(half.Process.Signal(os.Interrupt), half.Wait())) }()
+	started, err := bufio.NewReader(log).ReadString('\n')
+	check(t, err)
+	contains(t, started, "listening")
 	folder := t.TempDir()
 	cassbridge(t, "dump", "--consistency", "ALL", table, folder+"/out").fails(t, node.Address, "--data-dir")
 	leftNothing(t, folder)
-	check(t, half.Process.Signal(os.Interrupt))
-	check(t, half.Wait())
-	check(t, node.StartSidecar(t.Context()))
 }
 
 func TestServersRefuseAClusterWithLogins(t *testing.T) {

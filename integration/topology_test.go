@@ -28,7 +28,7 @@ func describeRing(t *testing.T, node *testenv.Node, keyspace string) map[int64][
 		check(t, err)
 		replicas[token], first = slices.Sorted(strings.SplitSeq(match[2], ", ")), min(first, token)
 	}
-	replicas[cql.MaxToken] = replicas[first]
+	replicas[cql.MaxToken] = slices.Clone(replicas[first])
 	return replicas
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -102,6 +103,8 @@ func TestEqualsCassandraHoweverTheRingIsCut(t *testing.T) {
 	})
 }
 
+var namesFileAndOffset = regexp.MustCompile(`-big-\w+\.db: (uncompressed )?offset -?\d+: `)
+
 // Whatever happens to a byte, the result is the right rows or an error that names a file.
 func TestDamageNeverChangesRows(t *testing.T) {
 	eachFixture(t, func(t *testing.T, f *fixtures.Fixture) {
@@ -112,8 +115,9 @@ func TestDamageNeverChangesRows(t *testing.T) {
 			case err == nil && !slices.Equal(rows, f.Rows):
 				t.Fatalf("%s %s at %d changed the rows", file.Path, what, offset)
 			case err == nil:
-			case !strings.Contains(err.Error(), "-big-"),
-				!errors.Is(err, cql.ErrUnsupported) && !(errors.Is(err, sstable.ErrCorrupt) && strings.Contains(err.Error(), "offset ")):
+			case errors.Is(err, sstable.ErrCorrupt) && namesFileAndOffset.MatchString(err.Error()):
+			case errors.Is(err, cql.ErrUnsupported) && strings.Contains(err.Error(), file.Path): // A compressor's name.
+			default:
 				t.Fatalf("%s %s at %d: %v", file.Path, what, offset, err)
 			}
 			return err != nil
@@ -133,7 +137,7 @@ func TestDamageNeverChangesRows(t *testing.T) {
 				file.Contents = whole[:offset]
 				cutNoticed := read(file, "cut", offset)
 				file.Contents = whole
-				if summed && !(flipNoticed && cutNoticed) {
+				if summed && (!flipNoticed || !cutNoticed) {
 					t.Fatalf("damage to %s at %d went unnoticed", file.Path, offset)
 				}
 			}

@@ -60,6 +60,8 @@ func (n *Node) launch(ctx context.Context) (err error) {
 		"-Dcassandra.jmx.local.port=" + strconv.Itoa(n.jmxPort),
 		"-Dcassandra.skip_wait_for_gossip_to_settle=0",
 		"-Dcassandra.ring_delay_ms=1000",
+		// Skips a round of gossip that, with that delay, a busy machine cannot answer in time.
+		"-Dcassandra.allow_unsafe_join=true",
 		"-Dcassandra.superuser_setup_delay_ms=0",
 		"-Dcassandra.shutdown_announce_in_ms=500",
 	})
@@ -74,13 +76,13 @@ func (n *Node) launch(ctx context.Context) (err error) {
 	return err
 }
 
-// StartSidecar starts the node's sidecar, with any further flags.
-func (n *Node) StartSidecar(ctx context.Context, flags ...string) (err error) {
+// StartSidecar starts the node's sidecar.
+func (n *Node) StartSidecar(ctx context.Context) (err error) {
 	command := []string{n.env.options.Cassbridge, "sidecar", "--node", n.Address, "--nodetool", n.NodetoolPath()}
 	for _, dir := range n.DataDirs() {
 		command = append(command, "--data-dir", dir)
 	}
-	n.Sidecar, err = n.env.startServer(ctx, "sidecar-"+n.name, n.Address+":"+sidecarPort, append(command, flags...)...)
+	n.Sidecar, err = n.env.startServer(ctx, "sidecar-"+n.name, n.Address+":"+sidecarPort, command...)
 	return err
 }
 

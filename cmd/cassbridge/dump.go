@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -72,7 +73,7 @@ func (f *dumpFlags) report(command *cobra.Command, result *bridge.DumpResult, se
 	}
 	summary := fmt.Sprintf("Wrote %s %s to %s in %.1f s (%s rows/s): %s in %s.\n",
 		humanize.Comma(result.Rows), english.PluralWord(int(result.Rows), "row", ""), result.Destination, seconds,
-		humanize.Comma(int64(float64(result.Rows)/seconds)), humanize.IBytes(uint64(result.Bytes)), english.Plural(len(result.Files), "file", ""))
+		humanize.Comma(int64(math.Ceil(float64(result.Rows)/seconds))), humanize.IBytes(uint64(result.Bytes)), english.Plural(len(result.Files), "file", ""))
 	if result.EmptyValues > 0 {
 		summary += fmt.Sprintf("Zero-length values written as null: %s.\n", humanize.Comma(result.EmptyValues))
 	}

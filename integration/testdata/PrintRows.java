@@ -19,8 +19,7 @@ public final class PrintRows {
   /** Shows the splits that the job gets. */
   public static final class Shown extends BridgeInputFormat {
     @Override
-    public List<InputSplit> getSplits(JobContext context)
-        throws IOException {
+    public List<InputSplit> getSplits(JobContext context) throws IOException {
       List<InputSplit> splits = super.getSplits(context);
       for (InputSplit split : splits) {
         try {

@@ -103,7 +103,7 @@ func (c *column) endPage() (err error) {
 		if c.coded, err = (&rle.DictionaryEncoding{}).EncodeInt32(c.coded, c.dictionary.indexes); err != nil {
 			return err
 		}
-		header.Encoding, c.page, c.dictionary.indexes = format.PlainDictionary, append(c.page, c.coded...), c.dictionary.indexes[:0]
+		header.Encoding, c.page, c.dictionary.indexes = format.RLEDictionary, append(c.page, c.coded...), c.dictionary.indexes[:0]
 	case c.physical == format.Boolean:
 		c.page = appendPacked(c.page, c.plain)
 	default:
@@ -140,12 +140,12 @@ func (c *column) writeChunk(offset int64, emit func([]byte) error) (chunk format
 	}
 	var dictionaryPage []byte
 	if d := c.dictionary; d != nil && len(d.numbers) > 0 {
-		header := format.DictionaryPageHeader{NumValues: int32(len(d.numbers)), Encoding: format.PlainDictionary}
+		header := format.DictionaryPageHeader{NumValues: int32(len(d.numbers)), Encoding: format.Plain}
 		dictionaryPage, err = c.appendPage(nil, format.PageHeader{Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(header)}, d.plain)
 		if err != nil {
 			return chunk, err
 		}
-		chunk.Encoding, chunk.DictionaryPageOffset = append(chunk.Encoding, format.PlainDictionary), offset
+		chunk.Encoding, chunk.DictionaryPageOffset = append(chunk.Encoding, format.RLEDictionary), offset
 	}
 	chunk.DataPageOffset, chunk.Statistics.NullCount = offset+int64(len(dictionaryPage)), c.pairs-c.values
 	chunk.TotalUncompressedSize, chunk.TotalCompressedSize = c.uncompressedSize, int64(len(dictionaryPage)+len(c.pages))

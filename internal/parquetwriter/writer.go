@@ -41,6 +41,9 @@ func New(schema *arrow.Schema) (*Writer, error) {
 		return nil, err
 	}
 	w := &Writer{footer: format.FileMetaData{Version: 1, Schema: elements, CreatedBy: "cassbridge version 1"}}
+	// Spark 3 refuses dates before 1582 and times before 1900 unless this key tells
+	// it that they are in its own calendar, the proleptic Gregorian, as they are.
+	w.footer.KeyValueMetadata = []format.KeyValue{{Key: "org.apache.spark.version", Value: "3.0.0"}}
 	shared := &scratch{}
 	for _, l := range leaves {
 		w.columns = append(w.columns, newColumn(l, shared))

@@ -144,6 +144,13 @@ func TestRowGroupsAndPages(t *testing.T) {
 	}
 }
 
+func TestSparkIsToldTheCalendar(t *testing.T) {
+	version := roundTrip(t, []string{"date"}).MetaData().KeyValueMetadata().FindValue("org.apache.spark.version")
+	if version == nil || *version < "3.0.0" {
+		t.Errorf("got %v", version)
+	}
+}
+
 func TestStatistics(t *testing.T) {
 	double := func(f float64) string { return string(binary.BigEndian.AppendUint64(nil, math.Float64bits(f))) }
 	for _, c := range []struct {

@@ -42,7 +42,8 @@ public final class BridgeSplit extends InputSplit implements Writable {
 
   @Override
   public void readFields(DataInput in) throws IOException {
-    split = new Plan.Split(RowCodec.readBytes(in), WritableUtils.readStringArray(in), in.readLong());
+    split =
+        new Plan.Split(RowCodec.readBytes(in), WritableUtils.readStringArray(in), in.readLong());
   }
 
   @Override

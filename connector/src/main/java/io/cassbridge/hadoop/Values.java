@@ -62,7 +62,8 @@ final class Values {
       case BINARY:
         return ByteBuffer.wrap(column.getBytes(row));
       case LIST:
-        return elements(column, row, kind.equals("set") ? new LinkedHashSet<>() : new ArrayList<>());
+        return elements(
+            column, row, kind.equals("set") ? new LinkedHashSet<>() : new ArrayList<>());
       case MAP:
         return entries(column, row);
       default:

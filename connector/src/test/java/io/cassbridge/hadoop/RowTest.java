@@ -28,7 +28,11 @@ import org.junit.jupiter.api.Test;
 
 class RowTest {
   /** The bytes of everyClass(), as users' SequenceFiles may hold them. */
-  private static final String STORED = "PLACEHOLDER";
+  private static final String STORED =
+      "FQFhAATDqSIKAWIBAAAAAAAAAAEBYwIAAAACAWQDf/gAAAAAAAABZQQBAWYFPczMzQFnBgADAWgH/AFp"
+          + "CAAAAAAAAAABAAAAAAAAAAIBagn//////////wFrCgAAAAAAAE/qAWwLAAAnSkingAABbQwCAQIBbg0E"
+          + "fwAAAQFvDgkFa8deLWMQAAABcA8CAJYAAAACAXEQAgIAAAABAgAAAAIBchEBAAF4AXMSARABAgAAAAEA"
+          + "AXkBdBMBAWECAAAABwF1/w==";
 
   private static Row row(Object... values) {
     List<String> names = new ArrayList<>();
