@@ -15,7 +15,7 @@ import (
 )
 
 // bytesPerWorker keeps a small table on a large machine from becoming many tiny files.
-const bytesPerWorker = 4 << 20
+const bytesPerWorker = 32 << 20
 
 // DumpOptions say where and how a dump is written.
 type DumpOptions struct {

@@ -17,8 +17,6 @@ import (
 	"cassbridge/splits"
 )
 
-const snapshotPrefix = "cassbridge-"
-
 // Job is a planned read. Its snapshot lasts until Release, or until no one has
 // read it for the sidecars' lease.
 type Job struct {
@@ -60,7 +58,7 @@ func (b *Bridge) plan(ctx context.Context, s *survey) (_ *Job, err error) {
 	job := &Job{survey: s, fingerprints: map[string]string{}}
 	job.Handle.Snapshot = sidecar.Snapshot{
 		Keyspace: s.table.Schema.Keyspace, Table: s.table.Schema.Name,
-		Name: snapshotPrefix + s.clock.Format("20060102-150405-") + strings.ToLower(rand.Text()[:10]),
+		Name: sidecar.JobPrefix + s.clock.Format("20060102-150405-") + strings.ToLower(rand.Text()[:10]),
 	}
 	defer func() {
 		if err != nil {

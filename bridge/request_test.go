@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -11,6 +12,7 @@ import (
 	"cassbridge/arrowconv"
 	"cassbridge/cluster"
 	"cassbridge/cql"
+	"cassbridge/sidecar"
 	"cassbridge/splits"
 )
 
@@ -63,10 +65,15 @@ func TestBadTickets(t *testing.T) {
 		"invalid keyspace":  func(t *Ticket) { t.Schema.Keyspace = ".." },
 		"unknown column":    func(t *Ticket) { t.Columns = []string{"K"} },
 		"no partition key":  func(t *Ticket) { t.Schema.Columns = nil },
-		"no decimal":        func(t *Ticket) { t.Arrow.Precision = 99 },
+		"more than 10000 nodes": func(t *Ticket) {
+			for i := range maxNodes {
+				t.Pieces[0].Replicas = append(t.Pieces[0].Replicas, fmt.Sprintf("127.1.%d.%d", i/256, i%256))
+			}
+		},
+		"no decimal": func(t *Ticket) { t.Arrow.Precision = 99 },
 	} {
 		ticket := &Ticket{
-			Version: ticketVersion, Snapshot: snapshotPrefix + "1",
+			Version: ticketVersion, Snapshot: sidecar.JobPrefix + "1",
 			Schema: cql.Schema{Keyspace: "a", Name: "b", Columns: []cql.ColumnSchema{{Name: "k", Type: "int", Role: cql.PartitionKey}}},
 			Pieces: []splits.Piece{{Range: cql.Range{Start: 1, End: 2}, Replicas: []string{"127.0.0.1"}}},
 		}

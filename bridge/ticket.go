@@ -19,7 +19,11 @@ import (
 	"cassbridge/splits"
 )
 
-const ticketVersion = 1
+const (
+	ticketVersion = 1
+	// maxNodes bounds the connections that one ticket or handle can ask for.
+	maxNodes = 10_000
+)
 
 // Ticket is all that it takes to read one split.
 type Ticket struct {
@@ -86,12 +90,15 @@ func (t *Ticket) query() (query recordreader.Query, err error) {
 }
 
 func (h Handle) validate() error {
+	if len(h.Nodes) > maxNodes {
+		return fmt.Errorf("it names more than %d nodes", maxNodes)
+	}
 	for _, node := range h.Nodes {
 		if address, err := netip.ParseAddr(node); err != nil || address.Zone() != "" {
 			return fmt.Errorf("%.100q is no node address", node)
 		}
 	}
-	if !strings.HasPrefix(h.Snapshot.Name, snapshotPrefix) {
+	if !strings.HasPrefix(h.Snapshot.Name, sidecar.JobPrefix) {
 		return fmt.Errorf("%.100q is no job's snapshot", h.Snapshot.Name)
 	}
 	return h.Snapshot.Validate()

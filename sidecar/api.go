@@ -11,6 +11,9 @@ import (
 // DefaultPort is where a sidecar listens, on its node's address.
 const DefaultPort = 9043
 
+// JobPrefix starts the name of a job's snapshot, which no other snapshot shares.
+const JobPrefix = "cassbridge-"
+
 const healthRoute = "/api/v1/__health"
 
 // Snapshot names a snapshot of one table.

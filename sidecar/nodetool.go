@@ -55,6 +55,8 @@ func (n *nodetool) run(ctx context.Context, args ...string) error {
 		}
 	}
 	switch {
+	case strings.Contains(cause, "already exists"):
+		code = http.StatusConflict
 	case strings.Contains(cause, "does not exist") || strings.Contains(cause, "Unknown keyspace"):
 		code = http.StatusNotFound
 	case strings.Contains(cause, "Failed to connect") || strings.Contains(cause, "until bootstrap completes"):

@@ -29,7 +29,7 @@ type Config struct {
 	// Nodetool is the program that drives it, and JMXPort its port, unless zero.
 	Nodetool string
 	JMXPort  int
-	// Lease is how long an unread snapshot is kept.
+	// Lease is how long an unread snapshot is kept. Zero means DefaultLease.
 	Lease time.Duration
 	Log   *slog.Logger
 }

@@ -204,7 +204,7 @@ func TestFailedSnapshots(t *testing.T) {
 		{makeSnapshot + "; echo 'error: No space left on device'; echo '-- StackTrace --'; exit 2", nil, 500, "No space left on device"},
 		{"echo \"nodetool: Failed to connect to '127.0.0.1:7199'\"; exit 1", nil, 503, "Failed to connect"},
 		{"true", nil, 500, "--data-dir"},
-		{`[ $1 = snapshot ] || exec rm -r "$T/snapshots/$3"; ` + makeSnapshot + `; rm "$S"/*Data.db`, nil, 500, "nb-1-big-Data.db is in none of the data folders"},
+		{makeSnapshot + `; rm "$S"/*Data.db`, nil, 500, "nb-1-big-Data.db is in none of the data folders"},
 		{makeSnapshot, cluster.ErrLoginRequired, 403, "requires a login"},
 		{makeSnapshot, cluster.ErrUnreachable, 503, "cannot reach Cassandra"},
 	} {
@@ -213,6 +213,16 @@ func TestFailedSnapshots(t *testing.T) {
 		if code, body := r.request(t, "PUT", "shop/tables/orders/snapshots/job"); code != c.code || !strings.Contains(body, c.message) || r.has("snapshots/job") {
 			t.Errorf("%s: %d %s; left behind: %t", c.message, code, body, r.has("snapshots/job"))
 		}
+		if strings.Contains(r.calls(), "clearsnapshot") {
+			t.Errorf("%s: another table's snapshot of that name would be cleared", c.message)
+		}
+	}
+}
+
+func TestSnapshotThatAnOperatorMadeFirstIsKept(t *testing.T) {
+	r := newRig(t, makeSnapshot+"; echo 'error: Snapshot job already exists.'; exit 2")
+	if code, body := r.request(t, "PUT", "shop/tables/orders/snapshots/job"); code != 409 || !r.has("snapshots/job/nb-1-big-Data.db") {
+		t.Error(code, body)
 	}
 }
 

@@ -1,6 +1,7 @@
 package sidecar
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,7 +36,7 @@ type heldSnapshot struct {
 
 func openStore(config Config, tool *nodetool) (*store, error) {
 	s := &store{
-		dataDirs: config.DataDirs, nodetool: tool, lease: config.Lease, log: config.Log,
+		dataDirs: config.DataDirs, nodetool: tool, lease: cmp.Or(config.Lease, DefaultLease), log: config.Log,
 		held: map[Snapshot]*heldSnapshot{}, busy: map[Snapshot]chan struct{}{},
 	}
 	found, err := findMarked(s.dataDirs)
@@ -76,6 +77,9 @@ func (s *store) create(ctx context.Context, snapshot Snapshot, ttl string) error
 		args = append(args, "--ttl", ttl)
 	}
 	runErr := s.nodetool.run(ctx, args...)
+	if refusal, ok := errors.AsType[*StatusError](runErr); ok && refusal.Code == http.StatusConflict {
+		return runErr // Someone else made it meanwhile, and it is theirs.
+	}
 	folders, err := findFolders(s.dataDirs, snapshot)
 	if runErr != nil {
 		return errors.Join(runErr, removeFolders(folders))
@@ -84,8 +88,7 @@ func (s *store) create(ctx context.Context, snapshot Snapshot, ttl string) error
 		err = markFolders(folders)
 	}
 	if err != nil {
-		// Only Cassandra can reach what lies outside the data folders, or is not ours to write.
-		return errors.Join(err, s.nodetool.run(context.WithoutCancel(ctx), "clearsnapshot", "-t", snapshot.Name, "--", snapshot.Keyspace))
+		return errors.Join(err, s.undo(context.WithoutCancel(ctx), snapshot, folders))
 	}
 	if ctx.Err() != nil { // Nobody is left to use it or to clear it.
 		return errors.Join(context.Cause(ctx), removeFolders(folders))
@@ -95,6 +98,16 @@ func (s *store) create(ctx context.Context, snapshot Snapshot, ttl string) error
 	s.held[snapshot] = &heldSnapshot{folders, time.Now()}
 	s.log.Info("snapshot made", "keyspace", snapshot.Keyspace, "table", snapshot.Table, "snapshot", snapshot.Name)
 	return nil
+}
+
+// undo removes a snapshot that may lie partly outside the data folders, or not
+// be ours to write. Only Cassandra can reach all of it, but it clears a name in
+// the whole keyspace, which is safe for a job's name alone.
+func (s *store) undo(ctx context.Context, snapshot Snapshot, folders []folder) error {
+	if strings.HasPrefix(snapshot.Name, JobPrefix) {
+		return s.nodetool.run(ctx, "clearsnapshot", "-t", snapshot.Name, "--", snapshot.Keyspace)
+	}
+	return errors.Join(removeFolders(folders), fmt.Errorf("nodetool listsnapshots shows what is left of %s", snapshot.Name))
 }
 
 func markFolders(folders []folder) error {

@@ -4,12 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"syscall"
-	"time"
 )
 
 const (
@@ -38,40 +34,41 @@ func Down(dir string) error {
 		return err
 	}
 	for _, record := range records {
-		pid, err := strconv.Atoi(record.Name())
-		if err != nil {
-			return fmt.Errorf("%s is not an environment: %s is no process id", dir, record.Name())
-		}
-		started, err := os.ReadFile(filepath.Join(dir, pidFolder, record.Name()))
-		if err != nil {
-			return err
-		}
-		for len(started) > 0 && startTime(pid) == string(started) {
-			if err := syscall.Kill(-pid, syscall.SIGKILL); err != nil && !errors.Is(err, syscall.ESRCH) {
-				return fmt.Errorf("stop process %d: %w", pid, err)
-			}
-			time.Sleep(50 * time.Millisecond)
+		if err := killRecorded(filepath.Join(dir, pidFolder, record.Name())); err != nil {
+			return fmt.Errorf("stop %s: %w", record.Name(), err)
 		}
 	}
 	return os.RemoveAll(dir)
 }
 
-func (e *Env) recordPID(pid int) error {
-	if !e.options.Detach {
-		return nil
+// newRecord returns the locked file for a server's process id. The server
+// inherits the lock, which so tells it from a later process with the same id.
+func (e *Env) newRecord(name string) (*os.File, error) {
+	record, err := os.Create(filepath.Join(e.Dir, pidFolder, name))
+	if err != nil {
+		return nil, err
 	}
-	return os.WriteFile(filepath.Join(e.Dir, pidFolder, strconv.Itoa(pid)), []byte(startTime(pid)), 0o644)
+	if err := syscall.Flock(int(record.Fd()), syscall.LOCK_EX); err != nil {
+		return nil, errors.Join(err, record.Close())
+	}
+	return record, nil
 }
 
-// startTime tells a process from a later one that got the same id. It is empty
-// when the process has ended.
-func startTime(pid int) string {
-	ps := exec.Command("ps", "-o", "stat=,lstart=", "-p", strconv.Itoa(pid))
-	ps.Env = append(os.Environ(), "TZ=UTC", "LC_ALL=C")
-	out, _ := ps.Output() // ps fails when there is no such process.
-	state, started, _ := strings.Cut(strings.TrimSpace(string(out)), " ")
-	if strings.HasPrefix(state, "Z") {
-		return ""
+func killRecorded(path string) error {
+	record, err := os.Open(path)
+	if err != nil {
+		return err
 	}
-	return strings.TrimSpace(started)
+	defer record.Close()
+	if err := syscall.Flock(int(record.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
+		return err
+	}
+	var pid int
+	if _, err := fmt.Fscan(record, &pid); err != nil {
+		return err
+	}
+	if err := syscall.Kill(-pid, syscall.SIGKILL); err != nil && !errors.Is(err, syscall.ESRCH) {
+		return err
+	}
+	return syscall.Flock(int(record.Fd()), syscall.LOCK_EX) // Waits for its end.
 }

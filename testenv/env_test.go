@@ -50,8 +50,9 @@ func TestDownStopsOnlyWhatWasStarted(t *testing.T) {
 	if err := errors.Join(err, otherErr); err != nil {
 		t.Fatal(err)
 	}
-	// As if its id had once been that of a server.
-	if err := errors.Join(os.WriteFile(filepath.Join(env.Dir, pidFolder, fmt.Sprint(other.PID())), []byte("long ago"), 0o644), Down(env.Dir)); err != nil {
+	// As if its id had once been that of a server, which took the lock with it.
+	record := filepath.Join(env.Dir, pidFolder, "other")
+	if err := errors.Join(os.Remove(record), os.WriteFile(record, fmt.Appendln(nil, other.PID()), 0o644), Down(env.Dir)); err != nil {
 		t.Fatal(err)
 	}
 	if <-ours.exited; !other.Running() || !errors.Is(Down(env.Dir), ErrNotUp) {

@@ -45,7 +45,13 @@ func (e *Env) spawn(name string, command []string) (*Process, error) {
 		return nil, err
 	}
 	defer log.Close()
+	record, err := e.newRecord(name)
+	if err != nil {
+		return nil, err
+	}
+	defer record.Close()
 	process.cmd = exec.Command(command[0], command[1:]...)
+	process.cmd.ExtraFiles = []*os.File{record}
 	process.cmd.Stdout, process.cmd.Stderr = log, log
 	process.cmd.Env = CleanEnviron()
 	process.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
@@ -62,7 +68,8 @@ func (e *Env) spawn(name string, command []string) (*Process, error) {
 	e.mu.Lock()
 	e.processes = append(e.processes, process)
 	e.mu.Unlock()
-	return process, e.recordPID(process.PID())
+	_, err = fmt.Fprintln(record, process.PID())
+	return process, err
 }
 
 // CleanEnviron is this process's environment without the CASSBRIDGE_*

@@ -3,6 +3,8 @@ package main
 import (
 	"encoding/json"
 	"errors"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -23,7 +25,8 @@ func (f *clusterFlags) register(flags *pflag.FlagSet) {
 }
 
 func (f *clusterFlags) bridge(command *cobra.Command) (*bridge.Bridge, error) {
-	if len(f.hosts) == 0 {
+	// An empty name, as after a trailing comma, would be dialled as this machine.
+	if f.hosts = slices.DeleteFunc(f.hosts, func(host string) bool { return strings.TrimSpace(host) == "" }); len(f.hosts) == 0 {
 		return nil, errors.New("--hosts is empty")
 	}
 	return bridge.New(bridge.Config{Hosts: f.hosts, SidecarPort: int(f.sidecarPort), Log: logger(command)}), nil

@@ -25,6 +25,7 @@ func TestUsageErrors(t *testing.T) {
 	expect(t, exitUsage, "write keyspace.table", "dump", "orders", "out")
 	expect(t, exitUsage, `format "avro" is not supported`, "dump", "--format", "avro", "a.b", "out")
 	expect(t, exitUsage, "no consistency level", "splits", "--consistency", "most", "a.b")
+	expect(t, exitUsage, "--hosts is empty", "splits", "--hosts", " ,", "a.b")
 	expect(t, exitUsage, "unknown flag: --where", "dump", "--where", "id = 1", "a.b", "out")
 }
 
