@@ -10,8 +10,8 @@ import sys
 
 import duckdb
 import pyarrow as pa
-import pyarrow.flight as flight
 import pyarrow.parquet as pq
+from pyarrow import flight
 
 plain, with_decimals, address = sys.argv[1:]
 
@@ -33,7 +33,7 @@ FULL = {
     "smallint": -300,
     "text": "é日本",
     "time": 3_723_000_000_004,
-    "timestamp": datetime.datetime(2026, 1, 5, 0, 0, 0, 487_000, datetime.timezone.utc),
+    "timestamp": datetime.datetime(2026, 1, 5, 0, 0, 0, 487_000, datetime.UTC),
     "timeuuid": "00000000-0000-1000-8000-000000000001",
     "tinyint": -7,
     "tuple": {"_1": 1, "_2": None},
