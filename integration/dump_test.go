@@ -75,7 +75,8 @@ func TestDumpOfAnEmptyTableHasItsSchema(t *testing.T) {
 	execute(t, connect(t, env.Nodes[0]), "DROP TABLE shop.remade", "CREATE TABLE shop.remade (name text PRIMARY KEY)")
 	out := filepath.Join(t.TempDir(), "out")
 	equal(t, "rows", dumpSummary(t, "shop.remade", out).Rows, 0)
-	equal(t, "schema", runProgram(t, python, "-c", "import sys, pyarrow.parquet as pq; print(pq.read_table(sys.argv[1]).schema)", out).succeeds(t), "name: string\n")
+	const script = "import sys, pyarrow.parquet as pq; print(pq.read_table(sys.argv[1]).schema.remove_metadata())"
+	equal(t, "schema", runProgram(t, python, "-c", script, out).succeeds(t), "name: string\n")
 }
 
 func TestIndexesAndWideKeys(t *testing.T) {
