@@ -125,7 +125,11 @@ func (w *Workload) createTable(compression string) string {
 		w.qualified(), strings.Join(definitions, ", "), strings.Join(key, ", "), compression, pick(w.random, 1, 4, 128), pick(w.random, 3, 32, 32))
 	if len(w.clustering) > 0 {
 		statement += " AND CLUSTERING ORDER BY " + repeat("()", len(w.clustering), func(i int) string {
-			return w.clustering[i].name + pick(w.random, " ASC", " DESC")
+			order := pick(w.random, " ASC", " DESC")
+			if strings.HasPrefix(w.clustering[i].kind.name, "frozen<map") { // Cassandra fails on the literal {} for a descending map.
+				order = " ASC"
+			}
+			return w.clustering[i].name + order
 		})
 	}
 	return statement
