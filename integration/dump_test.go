@@ -122,3 +122,15 @@ func TestInterruptedDumpLeavesNothing(t *testing.T) {
 		leftNothing(t, folder)
 	}
 }
+
+func TestColumnsNeverChangeWhichRowsExist(t *testing.T) {
+	session := connect(t, env.Nodes[0])
+	execute(t, session, createKeyspace("shop", 3), "CREATE TABLE shop.outlived (k int PRIMARY KEY, asked int, other int)",
+		"UPDATE shop.outlived USING TIMESTAMP 1 SET other = 1 WHERE k = 1",
+		"INSERT INTO shop.outlived (k) VALUES (1) USING TIMESTAMP 2 AND TTL 1")
+	time.Sleep(2 * time.Second)
+	equal(t, "rows", dumpSummary(t, "--columns", "asked", "shop.outlived", t.TempDir()+"/out").Rows, 1)
+	for columns, want := range map[string]int{"*": 1, "asked": 0} { // The second is why cqltest.Select asks for all.
+		equal(t, "CQL's rows for "+columns, session.Query("SELECT "+columns+" FROM shop.outlived").Iter().NumRows(), want)
+	}
+}

@@ -34,12 +34,16 @@ func (r *raw) UnmarshalCQL(_ gocql.TypeInfo, value []byte) error {
 	return nil
 }
 
-// Select returns what Cassandra answers, sorted.
+// Select returns some columns of what Cassandra answers, sorted.
+//
+// It asks for all columns even so. Asked for fewer, Cassandra passes over the
+// other cells that are older than the row's key, and so can lose a row whose
+// key has expired while such a cell lives.
 func Select(ctx context.Context, session *gocql.Session, table *cql.Table, columns []*cql.Column, level string) ([]string, error) {
 	var selectors []string
 	var targets []any
-	values := make([]raw, len(columns))
-	for i, column := range columns {
+	values := make([]raw, len(table.Columns))
+	for i, column := range table.Columns {
 		name := Quote(column.Name)
 		if column.Type.Kind == cql.Tuple { // The driver takes the outermost tuple apart.
 			name, targets = "("+name+", "+name+")", append(targets, &raw{})
@@ -52,7 +56,7 @@ func Select(ctx context.Context, session *gocql.Session, table *cql.Table, colum
 	for iter.Scan(targets...) {
 		row := make([]string, len(columns))
 		for i, column := range columns {
-			row[i] = fromCQL(column.Type, values[i].value)
+			row[i] = fromCQL(column.Type, values[slices.Index(table.Columns, column)].value)
 		}
 		rows = append(rows, strings.Join(row, " "))
 	}
