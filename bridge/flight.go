@@ -33,15 +33,6 @@ const (
 	drainTimeout    = 10 * time.Second
 )
 
-// CheckCluster fails if the cluster cannot be reached or requires a login.
-func (b *Bridge) CheckCluster(ctx context.Context) error {
-	conn, err := cluster.Connect(ctx, b.hosts)
-	if err == nil {
-		conn.Close()
-	}
-	return err
-}
-
 // Serve answers Arrow Flight calls until ctx ends.
 func (b *Bridge) Serve(ctx context.Context, listener net.Listener) error {
 	server := grpc.NewServer(grpc.MaxRecvMsgSize(maxRequestBytes), grpc.WriteBufferSize(256<<10), grpc.WaitForHandlers(true))
@@ -162,8 +153,9 @@ func (f *flightService) DoGet(request *flight.Ticket, stream flight.FlightServic
 		return f.statusOf(invalid(err))
 	}
 	writer := flight.NewRecordWriter(stream, ipc.WithSchema(query.Arrow.Schema(query.Columns)))
-	err = f.bridge.Read(stream.Context(), &ticket, func(batch recordreader.Batch) error {
-		done := ticket.shareUpTo(batch.LastToken) / ticket.shareUpTo(cql.MaxToken)
+	whole := ticket.shareUpTo(cql.MaxToken)
+	err = f.bridge.read(stream.Context(), &ticket, query, func(batch recordreader.Batch) error {
+		done := ticket.shareUpTo(batch.LastToken) / whole
 		return writer.WriteWithAppMetadata(batch.Rows, fmt.Appendf(nil, `{"done":%.4f}`, done))
 	})
 	if err == nil {

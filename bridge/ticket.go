@@ -130,6 +130,11 @@ func (b *Bridge) Read(ctx context.Context, ticket *Ticket, emit func(recordreade
 	if err != nil {
 		return invalid(err)
 	}
+	return b.read(ctx, ticket, query, emit)
+}
+
+// read takes the query that checking the ticket gave.
+func (b *Bridge) read(ctx context.Context, ticket *Ticket, query recordreader.Query, emit func(recordreader.Batch) error) error {
 	ranges := ticket.rangesByNode()
 	replicas := make([]recordreader.Replica, len(ranges))
 	group, opening := errgroup.WithContext(ctx)

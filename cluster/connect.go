@@ -53,6 +53,15 @@ func Connect(ctx context.Context, hosts []string) (*Conn, error) {
 	return nil, fmt.Errorf("%w: %s", ErrUnreachable, strings.Join(failures, "; "))
 }
 
+// Check fails if none of hosts can be reached, or if the cluster requires a login.
+func Check(ctx context.Context, hosts ...string) error {
+	conn, err := Connect(ctx, hosts)
+	if err == nil {
+		conn.Close()
+	}
+	return err
+}
+
 func withPort(host string) string {
 	if _, _, err := net.SplitHostPort(host); err == nil {
 		return host

@@ -45,13 +45,7 @@ type Server struct {
 // NewServer checks the configuration, and takes up the snapshots that an
 // earlier run left. The node may be down, but must not require a login.
 func NewServer(ctx context.Context, config Config) (*Server, error) {
-	s, err := newServer(config, func(ctx context.Context) error {
-		conn, err := cluster.Connect(ctx, []string{config.Node})
-		if err == nil {
-			conn.Close()
-		}
-		return err
-	})
+	s, err := newServer(config, func(ctx context.Context) error { return cluster.Check(ctx, config.Node) })
 	if err != nil {
 		return nil, err
 	}

@@ -40,9 +40,9 @@ func (e *UnavailableError) Error() string {
 	return text
 }
 
-// CheckAvailable returns an *UnavailableError unless every range meets every
+// checkAvailable returns an *UnavailableError unless every range meets every
 // quota from the nodes that are up.
-func CheckAvailable(ring []cluster.Ownership, quotas []cluster.Quota, up func(*cluster.Node) bool) error {
+func checkAvailable(ring []cluster.Ownership, quotas []cluster.Quota, up func(*cluster.Node) bool) error {
 	var lacking UnavailableError
 	for _, owned := range ring {
 		for _, quota := range quotas {

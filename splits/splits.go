@@ -17,8 +17,8 @@ const (
 	// Several splits per core even out the finish, unless that makes them smaller than this.
 	splitsPerCore  = 8
 	minTargetBytes = 4 << 20
-	// MaxSplits is the most that a plan may have.
-	MaxSplits = 1_000_000
+	// maxSplits is the most that a plan may have.
+	maxSplits = 1_000_000
 )
 
 // Split is one task's work.
@@ -69,7 +69,7 @@ type Input struct {
 // of their replicas, and each pool is cut likewise. Tokens are hashes, so a
 // range's share of a node's tokens estimates its share of that node's bytes.
 func Plan(in Input) ([]Split, error) {
-	if err := CheckAvailable(in.Ring, in.Quotas, func(node *cluster.Node) bool {
+	if err := checkAvailable(in.Ring, in.Quotas, func(node *cluster.Node) bool {
 		_, ok := in.Sizes[node.Address]
 		return ok
 	}); err != nil {
@@ -81,8 +81,8 @@ func Plan(in Input) ([]Split, error) {
 		cores := float64(max(in.Cores, 1))
 		target = min(max(total/(splitsPerCore*cores), minTargetBytes), total/cores, defaultTargetBytes)
 	}
-	if total/target > MaxSplits {
-		return nil, fmt.Errorf("a split size of %.0f bytes gives more than %d splits; choose a larger one", target, MaxSplits)
+	if total/target > maxSplits {
+		return nil, fmt.Errorf("a split size of %.0f bytes gives more than %d splits; choose a larger one", target, maxSplits)
 	}
 	p := &planner{Input: in, hosted: map[*cluster.Node]float64{}, read: map[*cluster.Node]float64{}}
 	var pools [][]stretch

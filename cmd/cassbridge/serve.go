@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"cassbridge/cluster"
 )
 
 func serveCommand() *cobra.Command {
@@ -23,7 +25,7 @@ func serveCommand() *cobra.Command {
 			if err != nil {
 				return failed(err)
 			}
-			if err := b.CheckCluster(command.Context()); err != nil {
+			if err := cluster.Check(command.Context(), f.hosts...); err != nil {
 				return failed(fmt.Errorf("refusing to serve: %w", err))
 			}
 			return failed(listenAndServe(command, resolved, b.Serve))
