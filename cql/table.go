@@ -41,6 +41,15 @@ type ColumnSchema struct {
 	Descending bool   `json:"descending,omitempty"`
 }
 
+// Storage is the table options that bear on writing its files.
+type Storage struct {
+	Compression         map[string]string
+	BloomFilterFPChance float64
+	MinIndexInterval    int
+	// DefaultTTL and GCGrace are in seconds.
+	DefaultTTL, GCGrace int
+}
+
 // Table is a Schema with its types parsed. It does not change once built.
 type Table struct {
 	Schema  Schema
@@ -85,6 +94,24 @@ func NewTable(schema Schema) (*Table, error) {
 }
 
 func (t *Table) String() string { return Quote(t.Schema.Keyspace) + "." + Quote(t.Schema.Name) }
+
+// CompareClustering orders two whole rows of one partition.
+func (t *Table) CompareClustering(a, b [][]byte) int {
+	for i, column := range t.Clustering {
+		if order := column.Compare(a[i], b[i]); order != 0 {
+			return order
+		}
+	}
+	return 0
+}
+
+// Compare orders two values as the column's rows are stored.
+func (c *Column) Compare(a, b []byte) int {
+	if c.Descending {
+		a, b = b, a
+	}
+	return c.Type.Compare(a, b)
+}
 
 // Select returns the named columns in the order given, or all when names is empty.
 func (t *Table) Select(names []Name) ([]*Column, error) {

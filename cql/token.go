@@ -43,14 +43,20 @@ func AppendRange(ranges []Range, r Range) []Range {
 	return append(ranges, r)
 }
 
-// Token is the Murmur3Partitioner's token for a serialized partition key: the
-// first half of MurmurHash3 x64-128, but for the sign of the last bytes.
+// Token is the Murmur3Partitioner's token for a serialized partition key.
 func Token(key []byte) int64 {
 	if len(key) == 0 {
 		return MinToken
 	}
+	if first, _ := Hash(key); int64(first) != MinToken {
+		return int64(first)
+	}
+	return MaxToken
+}
+
+// Hash is MurmurHash3 x64-128, but for the sign of the last bytes. Tokens and bloom filters use it.
+func Hash(key []byte) (h1, h2 uint64) {
 	const c1, c2 = 0x87c37b91114253d5, 0x4cf5ad432745937f
-	var h1, h2 uint64
 	rest := key
 	for ; len(rest) >= 16; rest = rest[16:] {
 		h1 ^= bits.RotateLeft64(binary.LittleEndian.Uint64(rest)*c1, 31) * c2
@@ -66,10 +72,8 @@ func Token(key []byte) int64 {
 	h2 ^= bits.RotateLeft64(tail[1]*c2, 33)*c1 ^ uint64(len(key))
 	h1 += h2
 	h2 += h1
-	if token := int64(avalanche(h1) + avalanche(h2)); token != MinToken {
-		return token
-	}
-	return MaxToken
+	h1, h2 = avalanche(h1), avalanche(h2)
+	return h1 + h2, h1 + 2*h2
 }
 
 func avalanche(h uint64) uint64 {

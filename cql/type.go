@@ -5,6 +5,7 @@ package cql
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -89,6 +90,11 @@ func (t *Type) Width() int {
 		}
 	}
 	return VariableWidth
+}
+
+// Holds reports whether the type is of a kind, or has such a part at any depth.
+func (t *Type) Holds(kind Kind) bool {
+	return t.Kind == kind || slices.ContainsFunc(t.Elems, func(elem *Type) bool { return elem.Holds(kind) })
 }
 
 // String spells the type as CQL does.

@@ -38,6 +38,41 @@ func UnsignedVInt(b []byte) (value uint64, size int) {
 	return value, extra + 1
 }
 
+// AppendUnsignedVInt is the reverse of UnsignedVInt.
+func AppendUnsignedVInt(b []byte, value uint64) []byte {
+	if value < 0x80 {
+		return append(b, byte(value))
+	}
+	extra := (bits.Len64(value) - 1) / 7
+	if extra >= 8 {
+		return binary.BigEndian.AppendUint64(append(b, 0xff), value)
+	}
+	b = append(b, ^byte(0xff>>extra)|byte(value>>(8*extra)))
+	for extra--; extra >= 0; extra-- {
+		b = append(b, byte(value>>(8*extra)))
+	}
+	return b
+}
+
+// AppendVInt adds a signed integer, zigzag-coded so that small ones stay short.
+func AppendVInt(b []byte, value int64) []byte {
+	return AppendUnsignedVInt(b, uint64(value<<1^value>>63))
+}
+
+// MaxKeySize bounds a partition key, and a row's clustering values taken together.
+const MaxKeySize = 1<<16 - 1
+
+// AppendKey is the reverse of SplitKey. The key is valid if it has 1 to MaxKeySize bytes.
+func AppendKey(key []byte, components [][]byte) []byte {
+	if len(components) == 1 {
+		return append(key, components[0]...)
+	}
+	for _, component := range components {
+		key = append(append(binary.BigEndian.AppendUint16(key, uint16(len(component))), component...), 0)
+	}
+	return key
+}
+
 // SplitKey fills components, one per key column, from a partition key. A key
 // of several columns is a series of
 //
@@ -150,6 +185,18 @@ func BigInteger(value []byte) *big.Int {
 		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(value))))
 	}
 	return n
+}
+
+// AppendBigInteger adds a varint in its shortest form, as Java does.
+func AppendBigInteger(value []byte, n *big.Int) []byte {
+	magnitude, flip := n, byte(0)
+	if n.Sign() < 0 {
+		magnitude, flip = new(big.Int).Not(n), 0xff
+	}
+	for _, b := range magnitude.FillBytes(make([]byte, magnitude.BitLen()/8+1)) {
+		value = append(value, b^flip)
+	}
+	return value
 }
 
 // SplitDecimal takes a decimal apart. It equals unscaled × 10^-scale.

@@ -198,9 +198,7 @@ func (m *merger) rowPrefix(row *sstable.Row) uint64 {
 func (m *merger) compareRows(a, b *source) int {
 	x, y := a.Row.Clustering, b.Row.Clustering
 	for i, column := range m.table.Clustering[:min(len(x), len(y))] {
-		if order := column.Type.Compare(x[i], y[i]); order != 0 && column.Descending {
-			return -order
-		} else if order != 0 {
+		if order := column.Compare(x[i], y[i]); order != 0 {
 			return order
 		}
 	}

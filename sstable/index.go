@@ -11,7 +11,6 @@ import (
 
 const (
 	summaryHeaderSize = 24
-	maxKeySize        = 1<<16 - 1
 	maxVIntSize       = 9
 )
 
@@ -58,7 +57,7 @@ func openIndex(ctx context.Context, files map[string]File, cache *Cache, unsigne
 	first := summaryHeaderSize + x.samplesSize
 	last := first + 4 + int64(summary.uint32At(first))
 	length := int64(summary.uint32At(last))
-	if length > maxKeySize {
+	if length > cql.MaxKeySize {
 		return nil, summary.fail(last, "a key of %d bytes", length)
 	}
 	x.lastKey = bytes.Clone(summary.bytesAt(last+4, length))
@@ -127,7 +126,7 @@ func (x *index) sampleAtOrBelow(ctx context.Context, token int64) (key []byte, e
 	}
 	sort.Search(int(x.samples), func(i int) bool {
 		from, to := start(int64(i)), start(int64(i)+1)-8
-		if offsets.err != nil || to <= from || to-from > maxKeySize {
+		if offsets.err != nil || to <= from || to-from > cql.MaxKeySize {
 			err = offsets.fail(summaryHeaderSize+4*int64(i), "a sample's key runs from %d to %d", from, to)
 			return true
 		}

@@ -1,4 +1,5 @@
-// Package sstable reads Cassandra's BIG file format, versions na, nb and oa.
+// Package sstable reads Cassandra's BIG file format, versions na, nb and oa,
+// and writes nb and oa.
 //
 // Only Data.db and Statistics.db carry checksums. The index and the summary
 // merely say where to look, and each of their answers is confirmed against

@@ -17,13 +17,15 @@ import (
 	"cassbridge/cql"
 )
 
+const compressorPackage = "org.apache.cassandra.io.compress."
+
 // A decompressor fills all of dst from src, or fails.
 type decompressor func(dst, src []byte) error
 
 var errChunkLength = errors.New("it does not have the expected length")
 
 func decompressorFor(class string) (decompressor, error) {
-	switch strings.TrimPrefix(class, "org.apache.cassandra.io.compress.") {
+	switch strings.TrimPrefix(class, compressorPackage) {
 	case "LZ4Compressor":
 		return decompressLZ4, nil
 	case "SnappyCompressor":

@@ -1,0 +1,193 @@
+package sstable
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"cassbridge/cql"
+)
+
+// rowEncoder is the reverse of rowFormat, for static or for regular rows.
+type rowEncoder struct {
+	// columns are in the order of storage, and widths are theirs.
+	columns      []*cql.Column
+	widths       []int
+	minTimestamp int64
+	now          uint32
+	stats        *statsCollector
+
+	present []int
+	body    []byte
+}
+
+func newRowEncoder(columns []*cql.Column, options WriterOptions, stats *statsCollector) rowEncoder {
+	e := rowEncoder{columns: slices.SortedFunc(slices.Values(columns), storageOrder), minTimestamp: options.MinTimestamp, now: options.Now, stats: stats}
+	for _, column := range e.columns {
+		e.widths = append(e.widths, column.Type.Width())
+	}
+	return e
+}
+
+// storageOrder is ColumnMetadata's: single cells before collections, and then
+// by name, whose first byte alone is signed. Readers assume it, whatever the header lists.
+func storageOrder(a, b *cql.Column) int {
+	rank := func(c *cql.Column) int {
+		if c.Type.MultiCell {
+			return 256 + int(int8(c.Name[0]))
+		}
+		return int(int8(c.Name[0]))
+	}
+	return cmp.Or(cmp.Compare(rank(a), rank(b)), strings.Compare(a.Name, b.Name))
+}
+
+// encode fills the body, and returns the row's flags.
+func (e *rowEncoder) encode(row *Row, previousSize uint64) (flags byte) {
+	e.present = e.present[:0]
+	for i, column := range e.columns {
+		if !column.Type.MultiCell {
+			if row.Cells[column.Index].Timestamp != NoTimestamp {
+				e.present = append(e.present, i)
+			}
+		} else if c := &row.Collections[column.Index]; c.DeletedAt != NoTimestamp {
+			e.present, flags = append(e.present, i), flags|hasComplexDeletion
+		} else if len(c.Elements) > 0 {
+			e.present = append(e.present, i)
+		}
+	}
+	out := cql.AppendUnsignedVInt(e.body[:0], previousSize)
+	if live := row.Liveness; live.Timestamp != NoTimestamp {
+		flags, out = flags|hasTimestamp, e.appendTimestamp(out, live.Timestamp)
+		if live.TTL != 0 {
+			flags, out = flags|hasTTL, e.appendExpiry(cql.AppendUnsignedVInt(out, uint64(live.TTL)), live.Expiry)
+		}
+		e.stats.addLifetime(live)
+	}
+	if len(e.present) == len(e.columns) {
+		flags |= hasAllColumns
+	} else {
+		out = e.appendSubset(out)
+	}
+	for _, i := range e.present {
+		column := e.columns[i]
+		if column.Type.MultiCell {
+			out = e.appendCollection(out, &row.Collections[column.Index], row.Liveness, flags)
+			continue
+		}
+		cell := &row.Cells[column.Index]
+		out = appendValue(e.appendCellHead(out, cell, row.Liveness), cell.Value, e.widths[i])
+	}
+	if len(e.present) > 0 || flags&hasTimestamp != 0 {
+		e.stats.rows, e.stats.columnsSet = e.stats.rows+1, e.stats.columnsSet+int64(len(e.present))
+	}
+	e.body = out
+	return flags
+}
+
+func (e *rowEncoder) appendBody(out []byte) []byte { return appendVIntBytes(out, e.body) }
+
+func (e *rowEncoder) appendSubset(out []byte) []byte {
+	total := len(e.columns)
+	if total < 64 {
+		missing := uint64(1)<<total - 1
+		for _, i := range e.present {
+			missing &^= 1 << i
+		}
+		return cql.AppendUnsignedVInt(out, missing)
+	}
+	out = cql.AppendUnsignedVInt(out, uint64(total-len(e.present)))
+	listsPresent, rest := len(e.present) < total/2, e.present
+	for i := range total {
+		isPresent := len(rest) > 0 && rest[0] == i
+		if isPresent {
+			rest = rest[1:]
+		}
+		if isPresent == listsPresent {
+			out = cql.AppendUnsignedVInt(out, uint64(i))
+		}
+	}
+	return out
+}
+
+func (e *rowEncoder) appendCollection(out []byte, c *Collection, row Lifetime, flags byte) []byte {
+	if flags&hasComplexDeletion != 0 {
+		out = e.appendExpiry(e.appendTimestamp(out, c.DeletedAt), e.now)
+		e.stats.addDeletion(c.DeletedAt, e.now)
+	}
+	out = cql.AppendUnsignedVInt(out, uint64(len(c.Elements)))
+	for i := range c.Elements {
+		element := &c.Elements[i]
+		out = appendVIntBytes(e.appendCellHead(out, &element.Cell, row), element.Path)
+		out = appendValue(out, element.Value, cql.VariableWidth)
+	}
+	return out
+}
+
+func (e *rowEncoder) appendCellHead(out []byte, cell *Cell, row Lifetime) []byte {
+	e.stats.cells++
+	var flags byte
+	if len(cell.Value) == 0 {
+		flags = cellEmpty
+	}
+	if cell.Lifetime == row && cell.TTL == 0 { // The statistics have this lifetime from the row.
+		return append(out, flags|cellUsesTimestamp)
+	}
+	e.stats.addLifetime(cell.Lifetime)
+	if cell.Timestamp == row.Timestamp {
+		flags |= cellUsesTimestamp
+	}
+	switch {
+	case cell.IsTombstone():
+		flags |= cellDeleted
+	case cell.TTL != 0 && cell.TTL == row.TTL && cell.Expiry == row.Expiry:
+		flags |= cellExpiring | cellUsesTTL
+	case cell.TTL != 0:
+		flags |= cellExpiring
+	}
+	if out = append(out, flags); flags&cellUsesTimestamp == 0 {
+		out = e.appendTimestamp(out, cell.Timestamp)
+	}
+	if cell.Expiry != Never && flags&cellUsesTTL == 0 {
+		if out = e.appendExpiry(out, cell.Expiry); cell.TTL != 0 {
+			out = cql.AppendUnsignedVInt(out, uint64(cell.TTL))
+		}
+	}
+	return out
+}
+
+func (e *rowEncoder) appendTimestamp(out []byte, timestamp int64) []byte {
+	return cql.AppendUnsignedVInt(out, uint64(timestamp-e.minTimestamp))
+}
+
+func (e *rowEncoder) appendExpiry(out []byte, expiry uint32) []byte {
+	return cql.AppendUnsignedVInt(out, uint64(expiry-e.now))
+}
+
+// appendClustering writes each 32 values after a vint with two bits for each, the lower set if it is empty.
+func appendClustering(out []byte, columns []*cql.Column, values [][]byte) []byte {
+	for i, column := range columns {
+		if i%32 == 0 {
+			var empty uint64
+			for j, value := range values[i:min(i+32, len(values))] {
+				if len(value) == 0 {
+					empty |= 1 << (2 * j)
+				}
+			}
+			out = cql.AppendUnsignedVInt(out, empty)
+		}
+		out = appendValue(out, values[i], column.Type.Width())
+	}
+	return out
+}
+
+// appendValue leaves an empty value out, since a flag tells of it.
+func appendValue(out, value []byte, width int) []byte {
+	if width == cql.VariableWidth && len(value) > 0 {
+		return appendVIntBytes(out, value)
+	}
+	return append(out, value...)
+}
+
+func appendVIntBytes(out, value []byte) []byte {
+	return append(cql.AppendUnsignedVInt(out, uint64(len(value))), value...)
+}

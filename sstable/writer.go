@@ -1,0 +1,159 @@
+package sstable
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"cassbridge/cql"
+)
+
+// The latest expiry, in Unix seconds, that each version holds.
+const (
+	MaxExpiryNB = math.MaxInt32 - 1
+	MaxExpiryOA = math.MaxUint32 - 2
+)
+
+// WriterOptions describe the rows that a Writer will be given.
+type WriterOptions struct {
+	Table   *cql.Table
+	Storage cql.Storage
+	// LateExpiry chooses version oa, which only Cassandra 5.0 reads, over nb.
+	LateExpiry bool
+	// MinTimestamp is at or below every write time. The closer, the smaller the file.
+	MinTimestamp int64
+	// Now is when every deletion was made, in Unix seconds. No expiry is earlier.
+	Now uint32
+}
+
+// Version is that of the files written.
+func (o WriterOptions) Version() string {
+	if o.LateExpiry {
+		return "oa"
+	}
+	return "nb"
+}
+
+// Scratch holds a component that is too large for memory.
+type Scratch interface {
+	io.Writer
+	io.ReaderAt
+}
+
+// Writer writes one SSTable. Partitions must come in token order, and their
+// rows in clustering order. It keeps nothing that it is given. The first error
+// ends the work, and EndPartition and Finish report it.
+//
+//	Data.db  | key length (2 bytes) | key | deletion | static row | rows | end of partition | ...
+type Writer struct {
+	options         WriterOptions
+	static, regular rowEncoder
+	data            *chunkWriter
+	index           *indexWriter
+	stats           *statsCollector
+
+	partitionStart, previousRow int64
+	clustering                  []byte
+}
+
+// NewWriter fails if the table's compression is not one that we have.
+func NewWriter(options WriterOptions, data, index Scratch) (*Writer, error) {
+	chunks, err := newChunkWriter(data, options.Storage.Compression)
+	if err != nil {
+		return nil, err
+	}
+	w := &Writer{options: options, data: chunks, index: newIndexWriter(index, options.Storage), stats: newStatsCollector(options.Table)}
+	w.static = newRowEncoder(options.Table.Static, options, w.stats)
+	w.regular = newRowEncoder(options.Table.Regular, options, w.stats)
+	return w, nil
+}
+
+// Size is how much of Data.db has been written.
+func (w *Writer) Size() int64 { return w.data.written }
+
+// BeginPartition takes the write time of the partition's deletion, or
+// NoTimestamp, and its static row, which may have no cells.
+func (w *Writer) BeginPartition(key []byte, deletedAt int64, static *Row) {
+	w.partitionStart, w.previousRow = w.data.position(), 0
+	out := append(binary.BigEndian.AppendUint16(w.data.pending, uint16(len(key))), key...)
+	deletion := len(out)
+	out = w.appendDeletion(out, deletedAt)
+	w.index.beginPartition(key, w.partitionStart, out[deletion:])
+	w.stats.beginPartition(key, deletedAt, w.options.Now)
+	if len(w.options.Table.Static) > 0 {
+		flags := w.static.encode(static, 0)
+		out = w.static.appendBody(append(out, flags|hasExtendedFlags, isStatic))
+	}
+	w.data.accept(out)
+	w.index.headerSize = w.data.position() - w.partitionStart
+}
+
+func (w *Writer) appendDeletion(out []byte, deletedAt int64) []byte {
+	switch {
+	case w.options.LateExpiry && deletedAt == NoTimestamp:
+		return append(out, 0x80)
+	case w.options.LateExpiry:
+		return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(out, uint64(deletedAt)), w.options.Now)
+	case deletedAt == NoTimestamp:
+		return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(out, math.MaxInt32), uint64(deletedAt))
+	}
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(out, w.options.Now), uint64(deletedAt))
+}
+
+// Add writes a row as INSERT makes them: it is no bound and has no deletion of
+// its own, and either all of its collections have a deletion or none has.
+func (w *Writer) Add(row *Row) {
+	start := w.data.position() - w.partitionStart
+	flags := w.regular.encode(row, uint64(start-w.previousRow))
+	w.clustering = appendClustering(w.clustering[:0], w.options.Table.Clustering, row.Clustering)
+	w.data.accept(w.regular.appendBody(append(append(w.data.pending, flags), w.clustering...)))
+	w.index.addRow(w.clustering, start, w.data.position()-w.partitionStart)
+	w.stats.addClustering(row.Clustering)
+	w.previousRow = start
+}
+
+// EndPartition follows a partition's last row.
+func (w *Writer) EndPartition() error {
+	w.data.accept(append(w.data.pending, endOfPartition))
+	size := w.data.position() - w.partitionStart
+	w.stats.endPartition(size)
+	if err := w.index.endPartition(size); err != nil {
+		return err
+	}
+	return w.data.err
+}
+
+// Finish returns every component, by names such as "Data.db". There must have been a partition.
+func (w *Writer) Finish() (map[string]*io.SectionReader, error) {
+	chunkList, err := w.data.finish()
+	if err != nil {
+		return nil, err
+	}
+	filter, err := w.index.finish()
+	if err != nil {
+		return nil, err
+	}
+	if w.index.keys == 0 {
+		return nil, errors.New("an SSTable cannot be empty")
+	}
+	files := map[string]*io.SectionReader{
+		DataComponent: io.NewSectionReader(w.data.file, 0, w.data.written),
+		"Index.db":    io.NewSectionReader(w.index.file, 0, w.index.written),
+	}
+	add := func(name string, contents []byte) {
+		files[name] = io.NewSectionReader(bytes.NewReader(contents), 0, int64(len(contents)))
+	}
+	add(w.data.listName(), chunkList)
+	add("Digest.crc32", strconv.AppendUint(nil, uint64(w.data.digest), 10))
+	add("Filter.db", filter)
+	add("Summary.db", w.index.summary())
+	add("Statistics.db", w.statistics())
+	add("TOC.txt", []byte(strings.Join(append(slices.Sorted(maps.Keys(files)), "TOC.txt"), "\n")+"\n"))
+	return files, nil
+}
