@@ -1,4 +1,5 @@
-// Package arrowconv turns CQL values into Arrow arrays.
+// Package arrowconv turns CQL values into Arrow arrays and back, and reads and
+// writes their text spellings.
 package arrowconv
 
 import (
@@ -112,11 +113,7 @@ func (o Options) dataType(t *cql.Type) arrow.DataType {
 	case cql.Tuple, cql.UserType:
 		fields := make([]arrow.Field, len(t.Elems))
 		for i, elem := range t.Elems {
-			name := "_" + strconv.Itoa(i+1)
-			if t.Kind == cql.UserType {
-				name = t.FieldNames[i]
-			}
-			fields[i] = o.field(name, elem)
+			fields[i] = o.field(fieldName(t, i), elem)
 		}
 		return arrow.StructOf(fields...)
 	}

@@ -9,12 +9,15 @@ import (
 	"cassbridge/cql"
 )
 
+// uuidDigits is where each byte of a UUID is in its text.
+var uuidDigits = [16]uint8{0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34}
+
 func appendUUID(text, value []byte) []byte {
 	const digits = "0123456789abcdef"
 	start := len(text)
 	text = append(text, "00000000-0000-0000-0000-000000000000"...)
 	out := (*[36]byte)(text[start:])
-	for i, at := range [16]uint8{0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34} {
+	for i, at := range &uuidDigits {
 		out[at], out[at+1] = digits[value[i]>>4], digits[value[i]&0xf]
 	}
 	return text

@@ -3,13 +3,13 @@ package bridge
 import (
 	"context"
 	"runtime"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"cassbridge/cql"
 	"cassbridge/hdfsout"
 	"cassbridge/internal/filesystem"
+	"cassbridge/internal/manifest"
 	"cassbridge/recordreader"
 	"cassbridge/splits"
 )
@@ -26,23 +26,14 @@ type DumpOptions struct {
 	Progress func(Progress)
 }
 
-// Progress is how far a job has come.
-type Progress struct {
-	Rows int64
-	// Done runs from 0 to 1.
-	Done float64
-	// EmptyValues counts the zero-length values, of types such as int, that became null.
-	EmptyValues int64
-}
-
 // DumpResult describes a finished dump.
 type DumpResult struct {
-	*hdfsout.Manifest
+	*manifest.Manifest
 	Destination string
 	EmptyValues int64
 }
 
-// Dump writes a table as Parquet, using every core. Whatever happens it leaves
+// Dump writes a table as files, using every core. Whatever happens it leaves
 // no snapshot, and unless it succeeds no destination.
 func (b *Bridge) Dump(ctx context.Context, request Request, options DumpOptions) (_ *DumpResult, err error) {
 	s, err := b.survey(ctx, request)
@@ -54,7 +45,7 @@ func (b *Bridge) Dump(ctx context.Context, request Request, options DumpOptions)
 		return nil, err
 	}
 	defer system.Close()
-	dump, err := hdfsout.Begin(system, destination, s.arrowSchema(), options.Output)
+	dump, err := hdfsout.Begin(system, destination, hdfsout.Rows{Columns: s.columns, Arrow: request.Arrow}, options.Output)
 	if err != nil {
 		return nil, err
 	}
@@ -78,17 +69,17 @@ func (b *Bridge) Dump(ctx context.Context, request Request, options DumpOptions)
 	} else if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	manifest, err := dump.Commit(hdfsout.Source{
+	written, err := dump.Commit(ctx, manifest.Source{
 		Schema: s.table.Schema, Columns: cql.ColumnNames(s.columns), Consistency: string(request.Consistency), SnapshotTime: s.clock,
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &DumpResult{manifest, system.URL(destination), tracker.total.EmptyValues}, nil
+	return &DumpResult{written, system.URL(destination), tracker.total.EmptyValues}, nil
 }
 
 // writeSplits gives each core a writer of its own, so that rows go from
-// SSTable to Parquet without changing hands.
+// SSTable to file without changing hands.
 func (b *Bridge) writeSplits(ctx context.Context, job *Job, dump *hdfsout.Dump, tracker *tracker) error {
 	waiting := make(chan splits.Split, len(job.Splits))
 	for _, split := range job.Splits {
@@ -121,21 +112,4 @@ func (b *Bridge) writeSplits(ctx context.Context, job *Job, dump *hdfsout.Dump, 
 		})
 	}
 	return group.Wait()
-}
-
-// tracker adds up the workers' progress.
-type tracker struct {
-	report func(Progress)
-
-	mu    sync.Mutex
-	total Progress
-}
-
-func (t *tracker) add(step Progress) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.total = Progress{t.total.Rows + step.Rows, min(t.total.Done+step.Done, 1), t.total.EmptyValues + step.EmptyValues}
-	if t.report != nil {
-		t.report(t.total)
-	}
 }

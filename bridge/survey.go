@@ -14,7 +14,7 @@ import (
 	"cassbridge/cql"
 )
 
-// survey is what CQL tells of a read, before any snapshot is taken.
+// survey is what CQL tells of a job's table, before any file is touched.
 type survey struct {
 	request Request
 	table   *cql.Table
@@ -33,7 +33,11 @@ func (b *Bridge) survey(ctx context.Context, request Request) (*survey, error) {
 		return nil, err
 	}
 	defer conn.Close()
-	s := &survey{request: request}
+	return surveyOn(ctx, conn, request)
+}
+
+func surveyOn(ctx context.Context, conn *cluster.Conn, request Request) (s *survey, err error) {
+	s = &survey{request: request}
 	if s.table, err = conn.Table(ctx, request.Table); err != nil {
 		return nil, err
 	}

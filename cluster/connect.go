@@ -100,6 +100,12 @@ func connectTo(ctx context.Context, address string) (*Conn, error) {
 	return &Conn{session: session, address: address}, nil
 }
 
+// Peer connects to another node, on the same port.
+func (c *Conn) Peer(ctx context.Context, address string) (*Conn, error) {
+	_, port, _ := net.SplitHostPort(c.address)
+	return Connect(ctx, []string{net.JoinHostPort(address, port)})
+}
+
 // Close ends the connection.
 func (c *Conn) Close() { c.session.Close() }
 

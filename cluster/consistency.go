@@ -10,7 +10,7 @@ import (
 // Consistency is a CQL consistency level.
 type Consistency string
 
-// The levels that a range read can have.
+// The levels that a range read or a load can have.
 const (
 	One         Consistency = "ONE"
 	Two         Consistency = "TWO"
@@ -29,12 +29,12 @@ func ParseConsistency(text string) (Consistency, error) {
 	if level == "" {
 		return LocalQuorum, nil
 	} else if !slices.Contains(levels, level) {
-		return "", fmt.Errorf("%.200q is no consistency level for a scan; choose from %v", text, levels)
+		return "", fmt.Errorf("%.200q is no consistency level for a scan or a load; choose from %v", text, levels)
 	}
 	return level, nil
 }
 
-// Quota is a number of replicas to read, from one datacenter or, if that is empty, from any.
+// Quota is a number of replicas, in one datacenter or, if that is empty, in any.
 type Quota struct {
 	Datacenter string
 	Replicas   int
@@ -45,7 +45,7 @@ func (q Quota) Accepts(node *Node) bool {
 	return q.Datacenter == anyDatacenter || q.Datacenter == node.Datacenter
 }
 
-// Quotas says which replicas of each range a read at this level needs.
+// Quotas says which replicas of each range this level needs.
 func (c Consistency) Quotas(replication Replication, localDatacenter string) ([]Quota, error) {
 	_, simple := replication[anyDatacenter]
 	switch c {
@@ -75,4 +75,24 @@ func (c Consistency) Quotas(replication Replication, localDatacenter string) ([]
 		return []Quota{{localDatacenter, 1}}, nil
 	}
 	return []Quota{{localDatacenter, factor/2 + 1}}, nil
+}
+
+// CheckQuotas fails if some range has too few replicas that count.
+func CheckQuotas(ring []Ownership, quotas []Quota, counts func(*Node) bool) error {
+	for _, owned := range ring {
+		for _, quota := range quotas {
+			found := 0
+			for _, node := range owned.Replicas {
+				if quota.Accepts(node) && counts(node) {
+					found++
+				}
+			}
+			if found < quota.Replicas && quota.Datacenter == anyDatacenter {
+				return fmt.Errorf("the range %s has %d of the %d replicas needed", owned.Range, found, quota.Replicas)
+			} else if found < quota.Replicas {
+				return fmt.Errorf("the range %s has %d of the %d replicas needed in %s", owned.Range, found, quota.Replicas, quota.Datacenter)
+			}
+		}
+	}
+	return nil
 }

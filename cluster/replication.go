@@ -24,6 +24,8 @@ func (c *Conn) Replication(ctx context.Context, keyspace string) (Replication, e
 	if err := c.each(ctx, "SELECT replication FROM system_schema.keyspaces WHERE keyspace_name = ?",
 		[]any{keyspace}, []any{&options}, nil); err != nil {
 		return nil, err
+	} else if options == nil {
+		return nil, fmt.Errorf("%w keyspace %s", cql.ErrNotFound, cql.Quote(keyspace))
 	}
 	replication, err := ParseReplication(options)
 	if err != nil {

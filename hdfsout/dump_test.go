@@ -1,6 +1,7 @@
 package hdfsout
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -11,15 +12,19 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet/file"
 
+	"cassbridge/cql"
 	"cassbridge/internal/filesystem"
+	"cassbridge/internal/manifest"
 )
 
-var schema = arrow.NewSchema([]arrow.Field{{Name: "n", Type: arrow.PrimitiveTypes.Int32, Nullable: true}}, nil)
+var (
+	numbers = Rows{Columns: []*cql.Column{{Name: "n", Type: &cql.Type{Kind: cql.Int}}}}
+	schema  = numbers.Arrow.Schema(numbers.Columns)
+)
 
 func must(t *testing.T, errs ...error) {
 	t.Helper()
@@ -36,7 +41,7 @@ func destination(t *testing.T) (filesystem.FS, string) {
 
 // dump writes a file for each row.
 func dump(system filesystem.FS, path string, rows int, overwrite bool) (err error) {
-	d, err := Begin(system, path, schema, Options{Overwrite: overwrite, FileBytes: 1})
+	d, err := Begin(system, path, numbers, Options{Overwrite: overwrite, FileBytes: 1})
 	if err != nil {
 		return err
 	}
@@ -46,7 +51,7 @@ func dump(system filesystem.FS, path string, rows int, overwrite bool) (err erro
 		err = writer.Write(batch)
 	}
 	if writer.Discard(); err == nil {
-		_, err = d.Commit(Source{})
+		_, err = d.Commit(context.Background(), manifest.Source{})
 	}
 	if err != nil {
 		_ = d.Abort()
@@ -57,21 +62,21 @@ func dump(system filesystem.FS, path string, rows int, overwrite bool) (err erro
 // rowsIn checks a dump against its manifest.
 func rowsIn(t *testing.T, system filesystem.FS, path string) (rows int64) {
 	t.Helper()
-	manifest, err := readManifest(system, path)
-	_, successErr := os.Stat(filepath.Join(path, SuccessName))
+	written, err := manifest.Read(system, path)
+	_, successErr := os.Stat(filepath.Join(path, manifest.SuccessName))
 	must(t, err, successErr)
-	for _, listed := range manifest.Files {
+	for _, listed := range written.Files {
 		contents, err := os.ReadFile(filepath.Join(path, listed.Name))
 		must(t, err)
 		reader, err := file.NewParquetReader(strings.NewReader(string(contents)))
 		must(t, err)
-		found := File{listed.Name, reader.NumRows(), int64(len(contents)), fmt.Sprintf("%08x", crc32.Checksum(contents, castagnoli))}
+		found := manifest.File{Name: listed.Name, Rows: reader.NumRows(), Bytes: int64(len(contents)), CRC32C: fmt.Sprintf("%08x", crc32.Checksum(contents, manifest.Castagnoli))}
 		if rows += found.Rows; found != listed {
 			t.Errorf("the manifest has %+v for %+v", listed, found)
 		}
 	}
-	if rows != manifest.Rows || len(manifest.Files) != max(1, int(rows)) {
-		t.Errorf("%d rows, and the manifest is %+v", rows, manifest)
+	if rows != written.Rows || len(written.Files) != max(1, int(rows)) {
+		t.Errorf("%d rows, and the manifest is %+v", rows, written)
 	}
 	return rows
 }
@@ -101,7 +106,7 @@ func TestOverwriteReplacesOnlyADump(t *testing.T) {
 	for _, c := range []struct {
 		earlierDump bool
 		file        string
-	}{{false, ""}, {false, "/notes.txt"}, {false, "/" + ManifestName}, {true, "/notes.txt"}, {true, "/sub/part-00000.parquet"}} {
+	}{{false, ""}, {false, "/notes.txt"}, {false, "/" + manifest.Name}, {true, "/notes.txt"}, {true, "/sub/part-00000.parquet"}} {
 		system, path := destination(t)
 		if c.earlierDump {
 			must(t, dump(system, path, 1, false))

@@ -9,25 +9,61 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"cassbridge/internal/fileformat"
+	"cassbridge/internal/manifest"
 	"cassbridge/internal/parquetwriter"
 )
 
-// Writer adds files to a dump, one after another. It is for one goroutine.
-type Writer struct {
+// Writer adds rows to a dump. It is for one goroutine.
+type Writer interface {
+	// Write does not keep the batch.
+	Write(arrow.RecordBatch) error
+	Close() error
+	// Discard gives up what Close has not finished.
+	Discard()
+}
+
+// NewWriter returns a writer that works beside the dump's others, of which there may be one for each core.
+func (d *Dump) NewWriter() (Writer, error) {
+	if d.partitions != nil {
+		return d.partitions.newWriter()
+	}
+	return d.newFileWriter()
+}
+
+// An encoder writes one format, one file after another.
+type encoder interface {
+	Begin(io.Writer) error
+	Write(arrow.RecordBatch) error
+	// Size estimates the file's size if it were ended now.
+	Size() int64
+	End() error
+}
+
+// fileWriter begins a new file when one is full.
+type fileWriter struct {
 	dump    *Dump
-	encoder *parquetwriter.Writer
+	encoder encoder
+	// folder is within the dump's, and may be empty.
+	folder string
 	// sink is nil between files.
 	sink *sink
 }
 
-// NewWriter returns a writer that works beside the dump's others.
-func (d *Dump) NewWriter() (*Writer, error) {
-	encoder, err := parquetwriter.New(d.schema)
-	return &Writer{dump: d, encoder: encoder}, err
+func (d *Dump) newFileWriter() (w *fileWriter, err error) {
+	w = &fileWriter{dump: d}
+	switch d.options.Format {
+	case fileformat.Parquet:
+		w.encoder, err = parquetwriter.New(d.inFiles.Arrow.Schema(d.inFiles.Columns), d.options.Compression)
+	case fileformat.Avro:
+		w.encoder, err = newAvroEncoder(d.inFiles, d.options.Compression)
+	default:
+		w.encoder = newTextEncoder(d.inFiles.Columns, d.options)
+	}
+	return w, err
 }
 
-// Write adds a batch, and does not keep it.
-func (w *Writer) Write(batch arrow.RecordBatch) error {
+func (w *fileWriter) Write(batch arrow.RecordBatch) error {
 	if w.sink == nil {
 		if err := w.beginFile(); err != nil {
 			return err
@@ -40,22 +76,30 @@ func (w *Writer) Write(batch arrow.RecordBatch) error {
 	return w.Close()
 }
 
-func (w *Writer) beginFile() error {
+func (w *fileWriter) beginFile() error {
 	d := w.dump
 	d.mu.Lock()
-	name := fmt.Sprintf("part-%05d.parquet", d.begun)
+	name := path.Join(w.folder, fmt.Sprintf("part-%05d.%s", d.begun, d.options.Format))
 	d.begun++
 	d.mu.Unlock()
+	if d.options.Format.IsText() {
+		name += d.options.Compression.Extension()
+	}
+	if w.folder != "" {
+		if err := d.system.MkdirAll(path.Join(d.staging, w.folder)); err != nil {
+			return err
+		}
+	}
 	file, err := d.system.Create(path.Join(d.staging, name))
 	if err != nil {
 		return err
 	}
-	w.sink = &sink{file: File{Name: name}, closer: file, buffer: bufio.NewWriterSize(file, 256<<10)}
+	w.sink = &sink{file: manifest.File{Name: name}, closer: file, buffer: bufio.NewWriterSize(file, 256<<10)}
 	return w.encoder.Begin(w.sink)
 }
 
 // Close finishes the current file, if there is one.
-func (w *Writer) Close() error {
+func (w *fileWriter) Close() error {
 	if w.sink == nil {
 		return nil
 	}
@@ -79,18 +123,16 @@ func (w *Writer) Close() error {
 }
 
 // Discard gives up the current file, if there is one.
-func (w *Writer) Discard() {
+func (w *fileWriter) Discard() {
 	if w.sink != nil {
 		_ = w.sink.closer.Close() // The dump is failing for another reason.
 	}
 	w.sink = nil
 }
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
 // sink measures and sums a file on its way out.
 type sink struct {
-	file   File
+	file   manifest.File
 	crc    uint32
 	buffer *bufio.Writer
 	closer io.Closer
@@ -98,6 +140,17 @@ type sink struct {
 
 func (s *sink) Write(p []byte) (int, error) {
 	s.file.Bytes += int64(len(p))
-	s.crc = crc32.Update(s.crc, castagnoli, p)
+	s.crc = crc32.Update(s.crc, manifest.Castagnoli, p)
 	return s.buffer.Write(p)
+}
+
+// meter counts what an encoder has written.
+type meter struct {
+	out  io.Writer
+	size int64
+}
+
+func (m *meter) Write(p []byte) (int, error) {
+	m.size += int64(len(p))
+	return m.out.Write(p)
 }

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"cassbridge/bridge"
-	"cassbridge/hdfsout"
+	dumps "cassbridge/internal/manifest"
 )
 
 type summary struct {
@@ -43,7 +43,7 @@ func TestDumpToHDFS(t *testing.T) {
 	s := dumpSummary(t, "--overwrite", "--file-size", "100KB", orders(t), url)
 	equal(t, "snapshots left", snapshots(t), nil)
 
-	var manifest hdfsout.Manifest
+	var manifest dumps.Manifest
 	check(t, json.Unmarshal([]byte(hadoopFS(t, "-cat", path+"/_manifest.json")), &manifest))
 	if s.Rows != orderRows || manifest.Rows != s.Rows || manifest.Bytes != s.Bytes || s.Seconds <= 0 || len(manifest.Files) < 2 ||
 		manifest.FormatVersion != 1 || manifest.SnapshotTime.Before(started) || len(manifest.Schema.Columns) != 4 {

@@ -14,7 +14,14 @@ const DefaultPort = 9043
 // JobPrefix starts the name of a job's snapshot, which no other snapshot shares.
 const JobPrefix = "cassbridge-"
 
-const healthRoute = "/api/v1/__health"
+const (
+	healthRoute = "/api/v1/__health"
+
+	xxHashHeader     = "cassandra-content-xxhash32"
+	xxHashSeedHeader = xxHashHeader + "-seed"
+	// statusChecksumMismatch is Apache's own code.
+	statusChecksumMismatch = 455
+)
 
 // Snapshot names a snapshot of one table.
 type Snapshot struct {
@@ -28,6 +35,8 @@ var (
 	schemaName    = regexp.MustCompile(`^\w{1,255}$`)
 	snapshotName  = regexp.MustCompile(`^\w[\w.-]{0,199}$`)
 	componentName = regexp.MustCompile(`^\w[\w+-]{0,250}\.(db|txt|cql|json|crc32)$`)
+	uploadID      = regexp.MustCompile(`^[0-9a-fA-F:-]{36,110}$`)
+	uploadedName  = regexp.MustCompile(`^[a-z]{2}-[0-9a-z_]{1,40}-[a-z]{1,10}-[\w+-]{1,150}\.(db|txt|crc32)$`)
 	ttlValue      = regexp.MustCompile(`^\d{1,9}[dhms]$`)
 )
 
@@ -59,6 +68,31 @@ type FileInfo struct {
 
 type listing struct {
 	Files []FileInfo `json:"snapshotFilesInfo"`
+}
+
+// Upload names the SSTables that are staged for one table, and imported together.
+type Upload struct{ ID, Keyspace, Table string }
+
+// ValidUploadID reports whether a sidecar takes id.
+func ValidUploadID(id string) bool { return uploadID.MatchString(id) }
+
+// The states of a Replica.
+const (
+	Normal    = "Normal"
+	Joining   = "Joining"
+	Replacing = "Replacing"
+	Leaving   = "Leaving"
+	Moving    = "Moving"
+)
+
+// Replica is a node, as the reply to token-range-replicas has it.
+type Replica struct {
+	State      string `json:"state"`
+	Status     string `json:"status"`
+	FQDN       string `json:"fqdn"`
+	Address    string `json:"address"`
+	Port       int    `json:"port"`
+	Datacenter string `json:"datacenter"`
 }
 
 // StatusError is a refusal, as its JSON body has it.

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -35,7 +36,7 @@ func NewClient(port int) *Client {
 		Transport: &http.Transport{
 			DialContext:     (&net.Dialer{Timeout: healthTimeout}).DialContext,
 			MaxConnsPerHost: connsPerNode, MaxIdleConnsPerHost: connsPerNode, IdleConnTimeout: time.Minute,
-			DisableCompression: true,
+			DisableCompression: true, ExpectContinueTimeout: time.Second, WriteBufferSize: 256 << 10,
 		},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
@@ -92,7 +93,7 @@ func (c *Client) ReadAt(ctx context.Context, node string, file FileInfo, p []byt
 		"/components/" + url.PathEscape(file.FileName) + "?dataDirectoryIndex=" + strconv.Itoa(file.DataDirIndex)
 	byteRange := fmt.Sprintf("%d-%d", offset, offset+int64(len(p))-1)
 	return c.retry(ctx, node, call{
-		method: http.MethodGet, path: path, timeout: requestTimeout, byteRange: byteRange,
+		method: http.MethodGet, path: path, timeout: requestTimeout, headers: map[string]string{"Range": "bytes=" + byteRange},
 		read: func(response *http.Response) error {
 			whole := response.StatusCode == http.StatusOK && offset == 0
 			sent := response.Header.Get("Content-Range")
@@ -110,9 +111,15 @@ func (s Snapshot) path() string {
 }
 
 type call struct {
-	method, path, byteRange string
-	timeout                 time.Duration
-	read                    func(*http.Response) error
+	method, path string
+	headers      map[string]string
+	body         *io.SectionReader
+	timeout      time.Duration
+	read         func(*http.Response) error
+}
+
+var passingRefusals = []int{
+	http.StatusTooManyRequests, statusChecksumMismatch, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout,
 }
 
 // retry repeats a call that failed for a reason which may pass.
@@ -120,8 +127,7 @@ func (c *Client) retry(ctx context.Context, node string, request call) error {
 	for attempt := 1; ; attempt++ {
 		err := c.do(ctx, node, request)
 		refusal, refused := errors.AsType[*StatusError](err)
-		if err == nil || attempt == attempts ||
-			refused && refusal.Code != http.StatusTooManyRequests && refusal.Code < http.StatusBadGateway {
+		if err == nil || attempt == attempts || refused && !slices.Contains(passingRefusals, refusal.Code) {
 			return err
 		}
 		select {
@@ -156,8 +162,12 @@ func (c *Client) exchange(ctx context.Context, address string, request call) err
 	if err != nil {
 		return err
 	}
-	if request.byteRange != "" {
-		httpRequest.Header.Set("Range", "bytes="+request.byteRange)
+	for name, value := range request.headers {
+		httpRequest.Header.Set(name, value)
+	}
+	if body := request.body; body != nil && body.Size() > 0 {
+		httpRequest.Body, httpRequest.ContentLength = io.NopCloser(io.NewSectionReader(body, 0, body.Size())), body.Size()
+		httpRequest.Header.Set("Expect", "100-continue") // Or a refusal would show only as a broken connection.
 	}
 	response, err := c.http.Do(httpRequest)
 	if err != nil {

@@ -10,15 +10,18 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"strconv"
 	"strings"
 	"time"
 
 	"cassbridge/cluster"
 )
 
-// DefaultLease is how long a snapshot is kept after it was last read.
-const DefaultLease = 6 * time.Hour
+const (
+	// DefaultLease is how long a snapshot is kept after it was last read.
+	DefaultLease = 6 * time.Hour
+	// DefaultUploadLease is how long an upload is kept after it was last used.
+	DefaultUploadLease = 24 * time.Hour
+)
 
 // Config describes the node that a sidecar serves.
 type Config struct {
@@ -31,13 +34,22 @@ type Config struct {
 	JMXPort  int
 	// Lease is how long an unread snapshot is kept. Zero means DefaultLease.
 	Lease time.Duration
-	Log   *slog.Logger
+	// StagingDir takes uploads. Empty means a hidden folder in the first of DataDirs.
+	StagingDir string
+	// UploadLease is how long an unused upload is kept. Zero means DefaultUploadLease.
+	UploadLease time.Duration
+	// MinFreePercent is the part of the staging folder's disk that uploads must leave.
+	MinFreePercent float64
+	Log            *slog.Logger
 }
 
 // Server is a sidecar.
 type Server struct {
 	log       *slog.Logger
+	node      string
+	nodetool  *nodetool
 	snapshots *store
+	uploads   *staging
 	// checkNode fails if the node is down or requires a login.
 	checkNode func(context.Context) error
 }
@@ -50,7 +62,7 @@ func NewServer(ctx context.Context, config Config) (*Server, error) {
 		return nil, err
 	}
 	if err := s.checkNode(ctx); errors.Is(err, cluster.ErrUnreachable) {
-		s.log.Warn("snapshots are refused until the node is up", "error", err)
+		s.log.Warn("snapshots and imports are refused until the node is up", "error", err)
 	} else if err != nil {
 		return nil, fmt.Errorf("refusing to serve files: %w", err)
 	}
@@ -67,8 +79,12 @@ func newServer(config Config, checkNode func(context.Context) error) (*Server, e
 	if err != nil {
 		return nil, fmt.Errorf("nodetool: %w", err)
 	}
-	snapshots, err := openStore(config, newNodetool(path, config.JMXPort))
-	return &Server{log: config.Log, snapshots: snapshots, checkNode: checkNode}, err
+	s := &Server{log: config.Log, node: config.Node, nodetool: newNodetool(path, config.JMXPort), checkNode: checkNode}
+	if s.uploads, err = newStaging(config, s.nodetool); err != nil {
+		return nil, err
+	}
+	s.snapshots, err = openStore(config, s.nodetool)
+	return s, err
 }
 
 // Serve answers requests until ctx ends, and then finishes those under way.
@@ -78,7 +94,8 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	go s.snapshots.expireUntil(ctx)
+	go repeatUntil(ctx, s.snapshots.lease, s.snapshots.expire)
+	go repeatUntil(ctx, s.uploads.lease, s.uploads.expire)
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	select {
@@ -91,30 +108,46 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	return server.Shutdown(drain)
 }
 
+// repeatUntil calls expire often enough for a lease.
+func repeatUntil(ctx context.Context, lease time.Duration, expire func()) {
+	ticker := time.NewTicker(min(lease/4, time.Minute))
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			expire()
+		}
+	}
+}
+
 func (s *Server) routes() http.Handler {
 	const route = "/api/v1/keyspaces/{keyspace}/tables/{table}/snapshots/{snapshot}"
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET "+healthRoute, func(w http.ResponseWriter, _ *http.Request) {
 		writeJSON(w, http.StatusOK, map[string]string{"status": "OK"})
 	})
-	mux.Handle("PUT "+route, s.handle(s.create))
-	mux.Handle("GET "+route, s.handle(s.list))
-	mux.Handle("DELETE "+route, s.handle(s.clear))
-	mux.Handle("GET "+route+"/components/{component}", s.handle(s.send))
+	mux.Handle("PUT "+route, s.handleSnapshot(s.create))
+	mux.Handle("GET "+route, s.handleSnapshot(s.list))
+	mux.Handle("DELETE "+route, s.handleSnapshot(s.clear))
+	mux.Handle("GET "+route+"/components/{component}", s.handleSnapshot(s.send))
+	mux.Handle("GET /api/v1/keyspaces/{keyspace}/token-range-replicas", s.handle(s.tokenRangeReplicas))
+
+	const upload = "/api/v1/uploads/{upload}"
+	const uploadedTable = upload + "/keyspaces/{keyspace}/tables/{table}"
+	mux.Handle("PUT "+uploadedTable+"/components/{component}", s.handleUpload(s.receive))
+	mux.Handle("PUT "+uploadedTable+"/import", s.handleUpload(s.importUpload))
+	mux.Handle("DELETE "+upload, s.handleUpload(s.removeUpload))
+	mux.Handle("PUT "+upload+"/commit", s.handleUpload(s.saveCommit))
+	mux.Handle("GET "+upload+"/commit", s.handleUpload(s.sendCommit))
 	return mux
 }
 
-// handle validates the snapshot that a request names, and turns an error into a reply.
-func (s *Server) handle(handler func(http.ResponseWriter, *http.Request, Snapshot) error) http.Handler {
+// handle turns an error into a reply.
+func (s *Server) handle(handler func(http.ResponseWriter, *http.Request) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		snapshot := Snapshot{Keyspace: pathName(r, "keyspace"), Table: pathName(r, "table"), Name: r.PathValue("snapshot")}
-		if r.PathValue("component") != "" {
-			snapshot.Table, _ = SplitTableFolder(snapshot.Table)
-		}
-		err := snapshot.Validate()
-		if err == nil {
-			err = handler(w, r, snapshot)
-		}
+		err := handler(w, r)
 		if err == nil {
 			return
 		}
@@ -138,61 +171,12 @@ func writeJSON(w http.ResponseWriter, code int, body any) {
 	_ = json.NewEncoder(w).Encode(body) // Fails only when the client has gone.
 }
 
-func (s *Server) create(w http.ResponseWriter, r *http.Request, snapshot Snapshot) error {
-	ttl := r.URL.Query().Get("ttl")
-	if ttl != "" && !ttlValue.MatchString(ttl) {
-		return statusf(http.StatusBadRequest, "invalid ttl %.100q: write it as 30m or 2d", ttl)
-	}
-	// The node may have been restarted with logins since the sidecar started.
-	if err := s.checkNode(r.Context()); errors.Is(err, cluster.ErrLoginRequired) {
+// nodeRefusal is the reply to a failure to reach the node, which may have been restarted with logins since the sidecar started.
+func nodeRefusal(err error) error {
+	if errors.Is(err, cluster.ErrLoginRequired) {
 		return statusf(http.StatusForbidden, "%v", err)
 	} else if err != nil {
 		return statusf(http.StatusServiceUnavailable, "%v", err)
 	}
-	if err := s.snapshots.create(r.Context(), snapshot, ttl); err != nil {
-		return err
-	}
-	writeJSON(w, http.StatusOK, map[string]string{"result": "Success"})
-	return nil
-}
-
-func (s *Server) list(w http.ResponseWriter, r *http.Request, snapshot Snapshot) error {
-	files, err := s.snapshots.list(snapshot)
-	if err != nil {
-		return err
-	}
-	local := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
-	for i := range files {
-		files[i].Host, files[i].Port = local.IP.String(), local.Port
-	}
-	writeJSON(w, http.StatusOK, listing{files})
-	return nil
-}
-
-func (s *Server) clear(_ http.ResponseWriter, _ *http.Request, snapshot Snapshot) error {
-	return s.snapshots.clear(snapshot)
-}
-
-func (s *Server) send(w http.ResponseWriter, r *http.Request, snapshot Snapshot) error {
-	component := r.PathValue("component")
-	if !componentName.MatchString(component) {
-		return statusf(http.StatusBadRequest, "invalid component name %.100q", component)
-	}
-	var dataDir int
-	if text := r.URL.Query().Get("dataDirectoryIndex"); text != "" {
-		var err error
-		if dataDir, err = strconv.Atoi(text); err != nil || dataDir < 0 || dataDir >= len(s.snapshots.dataDirs) {
-			return statusf(http.StatusBadRequest, "invalid data directory index %.100q", text)
-		}
-	}
-	_, tableID := SplitTableFolder(pathName(r, "table"))
-	file, err := s.snapshots.open(snapshot, tableID, dataDir, component)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	w.Header().Set("Content-Type", "application/octet-stream")
-	// Given an *os.File and the plain ResponseWriter, this ends in sendfile.
-	http.ServeContent(w, r, "", time.Time{}, file)
 	return nil
 }

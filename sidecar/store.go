@@ -214,20 +214,11 @@ func (s *store) clear(snapshot Snapshot) error {
 	return nil
 }
 
-// expireUntil clears the snapshots of jobs that died or never released them.
-func (s *store) expireUntil(ctx context.Context) {
-	ticker := time.NewTicker(min(s.lease/4, time.Minute))
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		for _, snapshot := range s.unread() {
-			if err := s.clear(snapshot); err != nil {
-				s.log.Error("cannot clear an expired snapshot", "snapshot", snapshot.Name, "error", err)
-			}
+// expire clears the snapshots of jobs that died or never released them.
+func (s *store) expire() {
+	for _, snapshot := range s.unread() {
+		if err := s.clear(snapshot); err != nil {
+			s.log.Error("cannot clear an expired snapshot", "snapshot", snapshot.Name, "error", err)
 		}
 	}
 }

@@ -2,28 +2,29 @@ package main
 
 import (
 	"fmt"
-	"math"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"cassbridge/bridge"
+	"cassbridge/cql"
+	"cassbridge/hdfsout"
+	"cassbridge/internal/fileformat"
 )
 
 type dumpFlags struct {
 	readFlags
-	format, fileSize string
-	overwrite        bool
+	format, compression, dialect, partitionBy, fileSize, tempDir string
+	overwrite                                                    bool
 }
 
 func dumpCommand() *cobra.Command {
 	var f dumpFlags
 	command := &cobra.Command{
 		Use:     "dump KEYSPACE.TABLE DESTINATION",
-		Short:   "Write a table to HDFS or a local folder, as Parquet",
+		Short:   "Write a table to HDFS or a local folder, as Parquet, Avro, CSV or JSON lines",
 		Example: "  cassbridge dump shop.orders hdfs://namenode:8020/warehouse/orders\n  cassbridge dump --columns id,total shop.orders out/",
 		Args:    takes("a table", "a destination"),
 		RunE:    f.run,
@@ -32,20 +33,42 @@ func dumpCommand() *cobra.Command {
 	f.register(flags)
 	flags.StringVar(&f.options.Columns, "columns", "", "the `names` of the columns to write, with commas between (default: all)")
 	flags.StringVar(&f.options.Decimal, "decimal", "", "write decimal and varint as decimals of precision and scale `P,S`, not as strings")
-	flags.StringVar(&f.format, "format", "parquet", "file `format`")
+	flags.StringVar(&f.format, "format", "parquet", "file `format`: parquet, avro, csv or jsonl")
+	flags.StringVar(&f.compression, "compression", "", "`codec`: none, snappy, gzip or zstd (default: snappy, and none for csv and jsonl)")
+	flags.StringVar(&f.dialect, "dialect", "", "CSV `dialect`: rfc4180 (default), dsbulk or cqlsh")
+	flags.StringVar(&f.partitionBy, "partition-by", "", "the `names` of the columns whose values become folders, such as day=2026-01-01")
+	flags.StringVar(&f.tempDir, "temp-dir", "", "the local `folder` in which --partition-by sorts the rows (default: the system's)")
 	flags.StringVar(&f.fileSize, "file-size", "256MiB", "the `size` at which a new file is begun")
 	flags.BoolVar(&f.overwrite, "overwrite", false, "replace an earlier dump, once the new one is whole")
 	return command
 }
 
-func (f *dumpFlags) run(command *cobra.Command, args []string) (err error) {
-	if !strings.EqualFold(f.format, "parquet") {
-		return fmt.Errorf("the format %q is not supported, only parquet is", f.format)
+func (f *dumpFlags) output() (o hdfsout.Options, err error) {
+	o.Overwrite, o.TempDir = f.overwrite, f.tempDir
+	if o.Format, err = fileformat.ParseFormat(f.format); err != nil {
+		return o, err
 	}
+	if o.Compression, err = fileformat.Choose("compression", f.compression, fileformat.None, fileformat.Snappy, fileformat.Gzip, fileformat.Zstd); err != nil {
+		return o, err
+	}
+	if o.Dialect, err = fileformat.Choose("dialect", f.dialect, fileformat.Dialects...); err != nil {
+		return o, err
+	}
+	if strings.TrimSpace(f.partitionBy) != "" {
+		if o.PartitionBy, err = cql.ParseColumnNames(f.partitionBy); err != nil {
+			return o, fmt.Errorf("--partition-by: %w", err)
+		}
+	}
+	if o.FileBytes, err = bridge.ParseSize(f.fileSize); err != nil {
+		return o, fmt.Errorf("file size: %w", err)
+	}
+	return o, nil
+}
+
+func (f *dumpFlags) run(command *cobra.Command, args []string) (err error) {
 	options := bridge.DumpOptions{Destination: args[1]}
-	options.Output.Overwrite = f.overwrite
-	if options.Output.FileBytes, err = bridge.ParseSize(f.fileSize); err != nil {
-		return fmt.Errorf("file size: %w", err)
+	if options.Output, err = f.output(); err != nil {
+		return err
 	}
 	b, request, err := f.prepare(command, args[0])
 	if err != nil {
@@ -54,7 +77,7 @@ func (f *dumpFlags) run(command *cobra.Command, args []string) (err error) {
 	defer b.Close()
 
 	start := time.Now()
-	bar := newProgressBar(command.ErrOrStderr())
+	bar := newProgressBar(command.ErrOrStderr(), "Taking a snapshot...")
 	options.Progress = bar.update
 	result, err := b.Dump(command.Context(), request, options)
 	bar.erase()
@@ -71,9 +94,8 @@ func (f *dumpFlags) report(command *cobra.Command, result *bridge.DumpResult, se
 			"empty_values": result.EmptyValues, "destination": result.Destination, "snapshot_time": result.SnapshotTime,
 		})
 	}
-	summary := fmt.Sprintf("Wrote %s %s to %s in %.1f s (%s rows/s): %s in %s.\n",
-		humanize.Comma(result.Rows), english.PluralWord(int(result.Rows), "row", ""), result.Destination, seconds,
-		humanize.Comma(int64(math.Ceil(float64(result.Rows)/seconds))), humanize.IBytes(uint64(result.Bytes)), english.Plural(len(result.Files), "file", ""))
+	summary := fmt.Sprintf("Wrote %s to %s %s: %s in %s.\n",
+		count(result.Rows, "row"), result.Destination, pace(result.Rows, seconds), humanize.IBytes(uint64(result.Bytes)), count(len(result.Files), "file"))
 	if result.EmptyValues > 0 {
 		summary += fmt.Sprintf("Zero-length values written as null: %s.\n", humanize.Comma(result.EmptyValues))
 	}

@@ -1,4 +1,4 @@
-// Command cassbridge moves Cassandra tables in bulk by reading their SSTables.
+// Command cassbridge moves Cassandra tables in bulk by reading and writing their SSTables.
 package main
 
 import (
@@ -13,11 +13,14 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"cassbridge/bridge"
 )
 
 const (
 	exitFailed      = 1
 	exitUsage       = 2
+	exitIncomplete  = 3
 	exitInterrupted = 130
 )
 
@@ -33,6 +36,11 @@ func main() {
 // failure is an error from a command's work. Any other is one of usage.
 type failure struct{ error }
 
+func (f failure) Unwrap() error { return f.error }
+
+// errIncomplete follows a summary that says what is missing.
+var errIncomplete = errors.New("incomplete")
+
 func failed(err error) error {
 	if err == nil {
 		return nil
@@ -43,15 +51,15 @@ func failed(err error) error {
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
 		Use: "cassbridge",
-		Long: `cassbridge reads Cassandra tables from snapshots, into Parquet, Hadoop or any Arrow Flight client.
+		Long: `cassbridge reads Cassandra tables from snapshots, into files, Hadoop or any Arrow Flight client, and loads files as SSTables.
 
 Each flag is also a variable, such as CASSBRIDGE_SPLIT_SIZE, and a key in the --config file.
-Exit codes: 0 done, 1 failed, 2 usage, 130 interrupted.`,
+Exit codes: 0 done, 1 failed, 2 usage, 3 done but rows were rejected or a replica was missed, 130 interrupted.`,
 		SilenceUsage: true, SilenceErrors: true, CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error { return applySettings(command) },
 	}
 	root.PersistentFlags().String(configFlag, "", "YAML `file` with flags as keys")
-	root.AddCommand(dumpCommand(), splitsCommand(), serveCommand(), sidecarCommand())
+	root.AddCommand(dumpCommand(), loadCommand(), splitsCommand(), serveCommand(), sidecarCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -59,8 +67,13 @@ Exit codes: 0 done, 1 failed, 2 usage, 130 interrupted.`,
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
+	} else if errors.Is(err, errIncomplete) {
+		return exitIncomplete
 	}
-	if ctx.Err() != nil {
+	if ctx.Err() != nil && errors.Is(err, bridge.ErrPartlyImported) {
+		fmt.Fprintln(stderr, "cassbridge: interrupted, and", err)
+		return exitInterrupted
+	} else if ctx.Err() != nil {
 		fmt.Fprintln(stderr, "cassbridge: interrupted")
 		return exitInterrupted
 	}

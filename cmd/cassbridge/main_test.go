@@ -23,7 +23,7 @@ func TestUsageErrors(t *testing.T) {
 	expect(t, exitUsage, `unknown command "dupm"`, "dupm")
 	expect(t, exitUsage, "dump needs a destination", "dump", "a.b")
 	expect(t, exitUsage, "write keyspace.table", "dump", "orders", "out")
-	expect(t, exitUsage, `format "avro" is not supported`, "dump", "--format", "avro", "a.b", "out")
+	expect(t, exitUsage, `format "orc" is not supported`, "dump", "--format", "avro", "a.b", "out")
 	expect(t, exitUsage, "no consistency level", "splits", "--consistency", "most", "a.b")
 	expect(t, exitUsage, "--hosts is empty", "splits", "--hosts", " ,", "a.b")
 	expect(t, exitUsage, "unknown flag: --where", "dump", "--where", "id = 1", "a.b", "out")

@@ -3,11 +3,13 @@ package main
 import (
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"golang.org/x/term"
 
 	"cassbridge/bridge"
@@ -25,10 +27,10 @@ type progressBar struct {
 	started, drawn time.Time
 }
 
-func newProgressBar(out io.Writer) *progressBar {
+func newProgressBar(out io.Writer, firstStep string) *progressBar {
 	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		bar := &progressBar{terminal: file}
-		bar.draw("Taking a snapshot...")
+		bar.draw(firstStep)
 		return bar
 	}
 	return &progressBar{}
@@ -68,4 +70,13 @@ func (b *progressBar) erase() {
 	if b.terminal != nil {
 		fmt.Fprint(b.terminal, eraseLine)
 	}
+}
+
+// count spells "1 row" and "1,000 rows".
+func count[N int | int64](n N, noun string) string {
+	return humanize.Comma(int64(n)) + " " + english.PluralWord(int(n), noun, noun+"s")
+}
+
+func pace(rows int64, seconds float64) string {
+	return fmt.Sprintf("in %.1f s (%s rows/s)", seconds, humanize.Comma(int64(math.Ceil(float64(rows)/seconds))))
 }

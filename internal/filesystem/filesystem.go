@@ -15,9 +15,11 @@ import (
 type FS interface {
 	// URL spells a path for a user.
 	URL(path string) string
+	// Stat describes a link itself, as ReadDir does, and Follow what it stands for.
 	Stat(path string) (fs.FileInfo, error)
+	Follow(path string) (fs.FileInfo, error)
 	ReadDir(path string) ([]fs.FileInfo, error)
-	Open(path string) (io.ReadCloser, error)
+	Open(path string) (File, error)
 	// CheckWritable refuses a folder whose files would come out wrong.
 	CheckWritable(folder string) error
 	MkdirAll(path string) error
@@ -27,6 +29,12 @@ type FS interface {
 	Rename(from, to string) error
 	RemoveAll(path string) error
 	Close() error
+}
+
+// File is read either in order, or with ReadAt from any number of goroutines.
+type File interface {
+	io.ReadCloser
+	io.ReaderAt
 }
 
 var scheme = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]*):/`)

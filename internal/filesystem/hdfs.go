@@ -13,6 +13,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
@@ -101,6 +102,8 @@ func (h *hadoop) Stat(name string) (fs.FileInfo, error) {
 	return info, h.explain("stat", name, err)
 }
 
+func (h *hadoop) Follow(name string) (fs.FileInfo, error) { return h.Stat(name) }
+
 func (h *hadoop) ReadDir(name string) ([]fs.FileInfo, error) {
 	entries, err := h.client.ReadDir(name)
 	return entries, h.explain("list", name, err)
@@ -120,7 +123,7 @@ func (h *hadoop) CheckWritable(folder string) error {
 	return nil
 }
 
-func (h *hadoop) Open(name string) (io.ReadCloser, error) {
+func (h *hadoop) Open(name string) (File, error) {
 	file, err := h.client.Open(name)
 	if err != nil {
 		return nil, h.explain("open", name, err)
@@ -128,7 +131,7 @@ func (h *hadoop) Open(name string) (io.ReadCloser, error) {
 	if file.Stat().Sys().(*hdfs.FileStatus).GetEcPolicy() != nil {
 		return nil, errors.Join(fmt.Errorf("%s is erasure-coded, which is not supported", h.URL(name)), file.Close())
 	}
-	return hadoopReader{file}, nil
+	return &hadoopReader{FileReader: file}, nil
 }
 
 func (h *hadoop) MkdirAll(name string) error {
@@ -151,9 +154,22 @@ func (h *hadoop) Create(name string) (io.WriteCloser, error) {
 	return &hadoopWriter{h, name, file}, nil
 }
 
-type hadoopReader struct{ *hdfs.FileReader }
+type hadoopReader struct {
+	*hdfs.FileReader
+	// position is held by ReadAt, which in the client moves it.
+	position sync.Mutex
+}
 
-func (r hadoopReader) Read(p []byte) (int, error) {
+func (r *hadoopReader) ReadAt(p []byte, offset int64) (int, error) {
+	r.position.Lock()
+	defer r.position.Unlock()
+	if err := r.SetDeadline(time.Now().Add(dataNodeTimeout)); err != nil {
+		return 0, err
+	}
+	return r.FileReader.ReadAt(p, offset)
+}
+
+func (r *hadoopReader) Read(p []byte) (int, error) {
 	if err := r.SetDeadline(time.Now().Add(dataNodeTimeout)); err != nil {
 		return 0, err
 	}

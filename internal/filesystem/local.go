@@ -27,7 +27,8 @@ func openLocal(location string) (FS, string, error) {
 
 func (local) URL(path string) string                  { return path }
 func (local) Stat(path string) (fs.FileInfo, error)   { return os.Lstat(path) }
-func (local) Open(path string) (io.ReadCloser, error) { return os.Open(path) }
+func (local) Follow(path string) (fs.FileInfo, error) { return os.Stat(path) }
+func (local) Open(path string) (File, error)          { return os.Open(path) }
 func (local) CheckWritable(string) error              { return nil }
 func (local) MkdirAll(path string) error              { return os.MkdirAll(path, 0o777) }
 func (local) RemoveAll(path string) error             { return os.RemoveAll(path) }

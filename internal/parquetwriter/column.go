@@ -6,7 +6,7 @@ import (
 	"math"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/klauspost/compress/s2"
+	"github.com/parquet-go/parquet-go/compress"
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
@@ -17,6 +17,7 @@ const pageBytes = 256 << 10
 
 // scratch is the buffers that a writer's columns take turns with.
 type scratch struct {
+	codec                   compress.Codec
 	nodes                   []node
 	coded, page, compressed []byte
 }
@@ -116,12 +117,13 @@ func (c *column) endPage() (err error) {
 }
 
 func (c *column) appendPage(to []byte, header format.PageHeader, page []byte) ([]byte, error) {
-	if bound := s2.MaxEncodedLen(len(page)); bound < 0 || bound > math.MaxInt32 {
+	if len(page) > math.MaxInt32/8*7 { // It may grow when compressed.
 		return nil, errors.New("a value is too large for a Parquet page")
-	} else if bound > cap(c.compressed) {
-		c.compressed = make([]byte, bound+pageBytes)
 	}
-	compressed := s2.EncodeSnappy(c.compressed, page)
+	compressed, err := c.codec.Encode(c.compressed[:0], page)
+	if c.compressed = compressed; err != nil {
+		return nil, err
+	}
 	header.UncompressedPageSize, header.CompressedPageSize = int32(len(page)), int32(len(compressed))
 	header.CRC = int32(crc32.ChecksumIEEE(compressed))
 	encoded, err := thrift.Marshal(&thrift.CompactProtocol{}, &header)
@@ -135,7 +137,7 @@ func (c *column) writeChunk(offset int64, emit func([]byte) error) (chunk format
 		return chunk, err
 	}
 	chunk = format.ColumnMetaData{
-		Type: c.physical, Encoding: []format.Encoding{format.Plain, format.RLE}, PathInSchema: c.names, Codec: format.Snappy,
+		Type: c.physical, Encoding: []format.Encoding{format.Plain, format.RLE}, PathInSchema: c.names, Codec: c.codec.CompressionCodec(),
 		NumValues: c.pairs, Statistics: c.bounds.statistics(c.physical),
 	}
 	var dictionaryPage []byte

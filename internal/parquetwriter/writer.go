@@ -3,7 +3,7 @@
 //
 // The general-purpose writers take each value through a type of their own, and
 // that costs a dump more than reading and merging the SSTables does. Files keep
-// to what every reader knows: version 1 pages, plain or dictionary encoding, Snappy.
+// to what every reader knows: version 1 pages, plain or dictionary encoding.
 package parquetwriter
 
 import (
@@ -13,6 +13,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
+
+	"cassbridge/internal/fileformat"
 )
 
 const (
@@ -35,7 +37,7 @@ type Writer struct {
 }
 
 // New returns a writer for batches of schema.
-func New(schema *arrow.Schema) (*Writer, error) {
+func New(schema *arrow.Schema, compression fileformat.Compression) (*Writer, error) {
 	elements, leaves, err := convertSchema(schema)
 	if err != nil {
 		return nil, err
@@ -44,7 +46,7 @@ func New(schema *arrow.Schema) (*Writer, error) {
 	// Spark 3 refuses dates before 1582 and times before 1900 unless this key tells
 	// it that they are in its own calendar, the proleptic Gregorian, as they are.
 	w.footer.KeyValueMetadata = []format.KeyValue{{Key: "org.apache.spark.version", Value: "3.0.0"}}
-	shared := &scratch{}
+	shared := &scratch{codec: codecs[compression]}
 	for _, l := range leaves {
 		w.columns = append(w.columns, newColumn(l, shared))
 		w.footer.ColumnOrders = append(w.footer.ColumnOrders, format.ColumnOrder{Value: &format.TypeDefinedOrder{}})

@@ -20,6 +20,7 @@ import (
 	"cassbridge/arrowconv"
 	"cassbridge/cql"
 	"cassbridge/internal/cqltest"
+	"cassbridge/internal/fileformat"
 )
 
 // Files are read back with arrow-go here, and with pyarrow and DuckDB in the integration tests.
@@ -41,7 +42,7 @@ func roundTrip(t *testing.T, types []string, batches ...[][][]byte) *file.Reader
 		columns = append(columns, &cql.Column{Name: fmt.Sprint("c.", i), Type: typ})
 	}
 	builder := arrowconv.Options{}.NewBuilder(columns)
-	writer, err := New(arrowconv.Options{}.Schema(columns))
+	writer, err := New(arrowconv.Options{}.Schema(columns), fileformat.Snappy)
 	must(t, err)
 	var out bytes.Buffer
 	var want, got []string

@@ -1,0 +1,153 @@
+package arrowconv
+
+import (
+	"fmt"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"cassbridge/cql"
+)
+
+// jsonKey is the metadata that marks a JSONField.
+const jsonKey = "cassbridge.json"
+
+// JSONField is a column of strings that each hold one JSON value. Where the
+// string itself is null, the row does not mention the column.
+func JSONField(name string) arrow.Field {
+	return arrow.Field{Name: name, Type: arrow.BinaryTypes.String, Nullable: true, Metadata: arrow.NewMetadata([]string{jsonKey}, []string{""})}
+}
+
+// IsJSON reports whether field is a JSONField.
+func IsJSON(field arrow.Field) bool { return field.Metadata.FindKey(jsonKey) >= 0 }
+
+// Converter appends an array's value, as CQL's bytes, to dst, which must not be
+// nil. It returns nil for null. A conversion is exact, or it is an error.
+type Converter func(dst []byte, row int) ([]byte, error)
+
+// NewConverter reads any array as any type. Where the two do not go together, each value that is not null fails.
+func (s *Spelling) NewConverter(field arrow.Field, values arrow.Array, t *cql.Type) Converter {
+	if text, ok := values.(*array.String); ok && IsJSON(field) {
+		return nullable(values, func(dst []byte, row int) ([]byte, error) { return s.parseJSON(dst, t, text.Value(row)) })
+	}
+	return s.converter(values, t)
+}
+
+func nullable(values arrow.Array, convert Converter) Converter {
+	if values.NullN() == 0 {
+		return convert
+	}
+	return func(dst []byte, row int) ([]byte, error) {
+		if values.DataType().ID() == arrow.NULL || values.IsNull(row) {
+			return nil, nil
+		}
+		return convert(dst, row)
+	}
+}
+
+func (s *Spelling) converter(values arrow.Array, t *cql.Type) Converter {
+	var convert Converter
+	switch values := values.(type) {
+	case *array.String:
+		convert = func(dst []byte, row int) ([]byte, error) { return s.Parse(dst, t, values.Value(row)) }
+	case *array.Binary:
+		convert = s.fromBinary(values, t)
+	case array.ListLike:
+		convert = s.fromList(values, t)
+	case *array.Struct:
+		convert = s.fromStruct(values, t)
+	default:
+		convert = s.fromScalar(values, t)
+	}
+	if convert == nil {
+		convert = func(_ []byte, row int) ([]byte, error) {
+			return nil, fmt.Errorf("%.100s is of the type %s, which does not convert to %s", values.ValueStr(row), values.DataType(), t)
+		}
+	}
+	return nullable(values, convert)
+}
+
+// fromBinary also takes text, which Impala and old Hives do not mark as such.
+func (s *Spelling) fromBinary(values *array.Binary, t *cql.Type) Converter {
+	return func(dst []byte, row int) ([]byte, error) {
+		switch value := values.Value(row); {
+		case t.Kind == cql.Blob:
+			return append(dst, value...), nil
+		case len(value) == 16 && (t.Kind == cql.UUID || t.Kind == cql.TimeUUID):
+			return s.Parse(dst, t, string(appendUUID(nil, value)))
+		}
+		return s.Parse(dst, t, values.ValueString(row))
+	}
+}
+
+// fromList takes a map also as a list of pairs, which is how Avro holds one whose keys are not strings.
+func (s *Spelling) fromList(values array.ListLike, t *cql.Type) Converter {
+	var parts []Converter
+	pairs, isStruct := values.ListValues().(*array.Struct)
+	switch {
+	case t.Kind == cql.Map && isStruct && pairs.NumField() == 2:
+		key := 0
+		if pairs.DataType().(*arrow.StructType).Field(1).Name == "key" {
+			key = 1
+		}
+		parts = []Converter{s.converter(pairs.Field(key), t.Elems[0]), s.converter(pairs.Field(1-key), t.Elems[1])}
+	case t.Kind == cql.List || t.Kind == cql.Set || t.Kind == cql.Vector:
+		parts = []Converter{s.converter(values.ListValues(), t.Elems[0])}
+	default:
+		return nil
+	}
+	return func(dst []byte, row int) ([]byte, error) {
+		dst, c := beginCollection(dst, t, s.Dumped)
+		for i, end := values.ValueOffsets(row); i < end; i++ {
+			for _, part := range parts {
+				dst = c.beginPart(dst)
+				after, err := part(dst, int(i))
+				if err != nil {
+					return nil, err
+				}
+				if dst, err = c.endPart(dst, after); err != nil {
+					return nil, err
+				}
+			}
+		}
+		return c.end(dst)
+	}
+}
+
+// fromStruct matches a tuple's fields by place, and others by name.
+func (s *Spelling) fromStruct(values *array.Struct, t *cql.Type) Converter {
+	elems := recordType(t).Elems
+	if t.Kind != cql.UserType && t.Kind != cql.Duration && (t.Kind != cql.Tuple || len(elems) != values.NumField()) {
+		return nil
+	}
+	parts, fields := make([]Converter, len(elems)), make([][]byte, len(elems))
+	for i, field := range values.DataType().(*arrow.StructType).Fields() {
+		place, err := i, error(nil)
+		if t.Kind != cql.Tuple {
+			place, err = findField(t, field.Name)
+		}
+		if err == nil && parts[place] != nil {
+			err = fmt.Errorf("the field %q is there twice", fieldName(t, place))
+		}
+		if err != nil {
+			return func([]byte, int) ([]byte, error) { return nil, err }
+		}
+		parts[place] = s.converter(values.Field(i), elems[place])
+	}
+	scratch := []byte{}
+	return func(dst []byte, row int) ([]byte, error) {
+		scratch = scratch[:0]
+		for i, part := range parts {
+			if fields[i] = nil; part == nil {
+				continue
+			}
+			after, err := part(scratch, row)
+			if err != nil {
+				return nil, fmt.Errorf("field %s: %w", cql.Quote(fieldName(t, i)), err)
+			} else if after != nil {
+				fields[i], scratch = after[len(scratch):], after
+			}
+		}
+		return appendRecord(dst, t, fields)
+	}
+}

@@ -1,0 +1,157 @@
+package arrowconv
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"cassbridge/cql"
+)
+
+// collection builds a list, set, map or vector in its frozen form, at the end of a buffer.
+type collection struct {
+	t *cql.Type
+	// Null parts become zero-length ones if dumped, since only those are dumped as null.
+	dumped       bool
+	start, parts int
+	partStart    int
+}
+
+func beginCollection(dst []byte, t *cql.Type, dumped bool) ([]byte, collection) {
+	c := collection{t: t, dumped: dumped, start: len(dst)}
+	if t.Kind != cql.Vector {
+		dst = append(dst, 0, 0, 0, 0)
+	}
+	return dst, c
+}
+
+// beginPart leaves room for a length. A map's keys and values alternate.
+func (c *collection) beginPart(dst []byte) []byte {
+	c.partStart = len(dst)
+	return append(dst, 0, 0, 0, 0)
+}
+
+// endPart takes the buffer before and after the part was appended. The latter is nil for null.
+func (c *collection) endPart(before, after []byte) ([]byte, error) {
+	if c.parts++; after == nil && (!c.dumped || c.t.Kind == cql.Vector) {
+		return nil, fmt.Errorf("a %s cannot hold null", c.t.Kind)
+	} else if after == nil {
+		return before, nil
+	}
+	size := len(after) - len(before)
+	if c.t.Kind != cql.Vector {
+		binary.BigEndian.PutUint32(after[c.partStart:], uint32(size))
+		return after, nil
+	}
+	var length []byte
+	if c.t.Elems[0].Width() == cql.VariableWidth {
+		length = cql.AppendUnsignedVInt(nil, uint64(size))
+	}
+	return slices.Replace(after, c.partStart, len(before), length...), nil
+}
+
+func (c *collection) end(dst []byte) ([]byte, error) {
+	if c.t.Kind == cql.Vector {
+		if c.parts != c.t.Dimension {
+			return nil, fmt.Errorf("a vector of %d has %d elements", c.t.Dimension, c.parts)
+		}
+		return dst, nil
+	}
+	binary.BigEndian.PutUint32(dst[c.start:], uint32(c.parts/len(c.t.Elems)))
+	if c.t.Kind == cql.List || c.isSorted(dst[c.start:]) {
+		return dst, nil
+	}
+	return c.appendSorted(dst[:c.start], slices.Clone(dst[c.start:])), nil
+}
+
+func (c *collection) isSorted(value []byte) bool {
+	var previous []byte
+	parts := c.t.Elements(value)
+	for range parts.Len / len(c.t.Elems) {
+		key := parts.Next()
+		if previous != nil && c.t.Elems[0].Compare(previous, key) >= 0 {
+			return false
+		}
+		if previous = key; c.t.Kind == cql.Map {
+			parts.Next()
+		}
+	}
+	return true
+}
+
+// appendSorted keeps the last of equal keys, as a literal does.
+func (c *collection) appendSorted(dst, value []byte) []byte {
+	parts := c.t.Elements(value)
+	entries := make([][2][]byte, parts.Len/len(c.t.Elems))
+	for i := range entries {
+		for j := range c.t.Elems {
+			entries[len(entries)-1-i][j] = parts.Next()
+		}
+	}
+	compare := func(a, b [2][]byte) int { return c.t.Elems[0].Compare(a[0], b[0]) }
+	slices.SortStableFunc(entries, compare)
+	entries = slices.CompactFunc(entries, func(a, b [2][]byte) bool { return compare(a, b) == 0 })
+	dst = binary.BigEndian.AppendUint32(dst, uint32(len(entries)))
+	for _, entry := range entries {
+		for j := range c.t.Elems {
+			dst = cql.AppendElement(dst, entry[j])
+		}
+	}
+	return dst
+}
+
+// recordType is the fields of a tuple, a user type or a duration.
+func recordType(t *cql.Type) *cql.Type {
+	if t.Kind == cql.Duration {
+		return durationFields
+	}
+	return t
+}
+
+func fieldName(t *cql.Type, i int) string {
+	if t.Kind == cql.Tuple {
+		return "_" + strconv.Itoa(i+1)
+	}
+	return recordType(t).FieldNames[i]
+}
+
+// findField matches a name in any letter case, and prefers the same.
+func findField(t *cql.Type, name string) (int, error) {
+	found := -1
+	for i := range recordType(t).Elems {
+		if field := fieldName(t, i); field == name {
+			return i, nil
+		} else if strings.EqualFold(field, name) {
+			found = i
+		}
+	}
+	if found < 0 {
+		return 0, fmt.Errorf("%s has no field %.100q", t, name)
+	}
+	return found, nil
+}
+
+// appendRecord takes a value for each field of recordType(t).
+func appendRecord(dst []byte, t *cql.Type, fields [][]byte) ([]byte, error) {
+	if t.Kind != cql.Duration {
+		for _, field := range fields {
+			dst = cql.AppendElement(dst, field)
+		}
+		return dst, nil
+	}
+	if slices.ContainsFunc(fields, func(field []byte) bool { return field == nil }) {
+		return nil, errors.New("a duration needs months, days and nanoseconds")
+	}
+	return appendDuration(dst, signedInteger(fields[0]), signedInteger(fields[1]), signedInteger(fields[2]))
+}
+
+func signedInteger(value []byte) int64 {
+	n := int64(int8(value[0]))
+	for _, b := range value[1:] {
+		n = n<<8 | int64(b)
+	}
+	return n
+}

@@ -1,0 +1,211 @@
+package arrowconv
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net/netip"
+	"strings"
+	"unicode/utf8"
+
+	"cassbridge/cql"
+)
+
+// BlobSpelling is how text holds a blob.
+type BlobSpelling string
+
+// The spellings of a blob.
+const (
+	Base64 BlobSpelling = "base64"
+	Hex    BlobSpelling = "hex"
+)
+
+// DateOrder is how a date that ends in its year begins.
+type DateOrder string
+
+// The orders of a date.
+const (
+	DayFirst   DateOrder = "dmy"
+	MonthFirst DateOrder = "mdy"
+)
+
+// Spelling settles the texts that could be read in two ways. With the zero
+// value each of those is an error, and every other text is read.
+type Spelling struct {
+	DateOrder DateOrder
+	// DecimalMark is '.' or ','. The other one may then group digits.
+	DecimalMark byte
+	Blobs       BlobSpelling
+	// Origin, if set, is asked only when a value cannot be read without it.
+	Origin Origin
+	// Dumped values come from Cassandra, and stay as they are where INSERT would refuse or change them.
+	Dumped bool
+}
+
+// Origin tells what the rest of a file shows.
+type Origin interface {
+	// Blobs is empty if the file does not show it.
+	Blobs() BlobSpelling
+	IsCqlsh() bool
+}
+
+// Parse appends the value that text spells to dst, which must not be nil. Blank
+// text is null, unless it is a value of the type, and gives nil.
+func (s *Spelling) Parse(dst []byte, t *cql.Type, text string) ([]byte, error) {
+	if t.Kind >= cql.List {
+		return s.parseNested(dst, t, text)
+	}
+	return s.parseScalar(dst, t.Kind, text, s.DecimalMark)
+}
+
+func (s *Spelling) parseScalar(dst []byte, kind cql.Kind, text string, decimalMark byte) (out []byte, err error) {
+	if kind == cql.Text || kind == cql.ASCII {
+		return append(dst, text...), s.checkText(kind, text)
+	}
+	if text = strings.TrimSpace(text); text == "" && kind != cql.Blob && kind != cql.Duration {
+		return nil, nil
+	}
+	switch kind {
+	case cql.TinyInt, cql.SmallInt, cql.Int, cql.BigInt, cql.Counter, cql.VarInt:
+		out, err = parseInteger(dst, kind, text, decimalMark)
+	case cql.Float, cql.Double:
+		out, err = parseFloat(dst, kind, text, decimalMark)
+	case cql.Decimal:
+		out, err = parseDecimal(dst, text, decimalMark)
+	case cql.Boolean:
+		out, err = parseBoolean(dst, text)
+	case cql.UUID, cql.TimeUUID:
+		out, err = parseUUID(dst, kind, text)
+	case cql.Inet:
+		out, err = s.parseInet(dst, text)
+	case cql.Blob:
+		out, err = s.parseBlob(dst, text)
+	case cql.Date:
+		out, err = s.parseDate(dst, text)
+	case cql.Time:
+		out, err = s.parseTime(dst, text)
+	case cql.Timestamp:
+		out, err = s.parseTimestamp(dst, text)
+	default:
+		out, err = parseDuration(dst, text)
+	}
+	if err != nil {
+		return nil, valueError(text, kind.String(), err)
+	}
+	return out, nil
+}
+
+// errSyntax is the cause where there is no more to say than the value and the type.
+var (
+	errSyntax = errors.New("syntax")
+	errRange  = errors.New("it is out of range")
+)
+
+func valueError(text, typeName string, cause error) error {
+	if errors.Is(cause, errSyntax) {
+		return fmt.Errorf("%.100q is no %s", text, typeName)
+	}
+	return fmt.Errorf("%.100q is no %s: %w", text, typeName, cause)
+}
+
+func (s *Spelling) checkText(kind cql.Kind, text string) error {
+	switch {
+	case s.Dumped:
+	case kind == cql.ASCII && strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }):
+		return valueError(text, "ascii", errSyntax)
+	case !utf8.ValidString(text):
+		return fmt.Errorf("%.100q is not UTF-8; save the file as UTF-8", text)
+	}
+	return nil
+}
+
+func parseBoolean(dst []byte, text string) ([]byte, error) {
+	switch strings.ToLower(text) {
+	case "1", "true", "t", "yes", "y":
+		return append(dst, 1), nil
+	case "0", "false", "f", "no", "n":
+		return append(dst, 0), nil
+	}
+	return nil, errSyntax
+}
+
+// hexValues has 0xff for a byte that is no digit.
+var hexValues = func() (values [256]byte) {
+	for i := range values {
+		values[i] = byte(strings.Index("0123456789abcdef", strings.ToLower(string(rune(i)))))
+	}
+	return values
+}()
+
+func parseUUID(dst []byte, kind cql.Kind, text string) ([]byte, error) {
+	if len(text) == 38 && text[0] == '{' && text[37] == '}' {
+		text = text[1:37]
+	}
+	if len(text) == 32 {
+		text = strings.Join([]string{text[:8], text[8:12], text[12:16], text[16:20], text[20:]}, "-")
+	}
+	if len(text) != 36 || text[8] != '-' || text[13] != '-' || text[18] != '-' || text[23] != '-' {
+		return nil, errSyntax
+	}
+	var value [16]byte
+	var digits byte
+	for i, at := range &uuidDigits {
+		high, low := hexValues[text[at]], hexValues[text[at+1]]
+		value[i], digits = high<<4|low, digits|high|low
+	}
+	if digits > 0xf {
+		return nil, errSyntax
+	} else if kind == cql.TimeUUID && value[6]>>4 != 1 {
+		return nil, errors.New("its version is not 1")
+	}
+	return append(dst, value[:]...), nil
+}
+
+func (s *Spelling) parseInet(dst []byte, text string) ([]byte, error) {
+	address, err := netip.ParseAddr(text)
+	if err != nil || address.Zone() != "" {
+		return nil, errSyntax
+	}
+	if !s.Dumped {
+		address = address.Unmap() // As Java does.
+	}
+	return append(dst, address.AsSlice()...), nil
+}
+
+// parseBlob has to choose, since 0xff is one byte in hex and three in base64.
+func (s *Spelling) parseBlob(dst []byte, text string) ([]byte, error) {
+	fromHex := func() ([]byte, error) {
+		if len(text) < 2 || text[0] != '0' || text[1]|0x20 != 'x' {
+			return nil, errSyntax
+		}
+		return hex.AppendDecode(dst, []byte(text[2:]))
+	}
+	fromBase64 := func() ([]byte, error) { return base64.StdEncoding.Strict().AppendDecode(dst, []byte(text)) }
+	spelling := s.Blobs
+	if spelling == "" {
+		spelling = Base64
+		if _, err := fromHex(); err == nil {
+			if _, err := fromBase64(); err != nil {
+				spelling = Hex
+			} else if spelling = ""; s.Origin != nil {
+				spelling = s.Origin.Blobs()
+			}
+		}
+	}
+	decode := fromBase64
+	switch {
+	case text == "":
+		return dst, nil
+	case spelling == "":
+		return nil, errors.New("it reads both as hex and as base64; say which with --blobs")
+	case spelling == Hex:
+		decode = fromHex
+	}
+	if out, err := decode(); err == nil {
+		return out, nil
+	} else if s.Blobs == "" {
+		return nil, errors.New("it is neither base64 nor hex after 0x")
+	}
+	return nil, fmt.Errorf("it is not %s", spelling)
+}

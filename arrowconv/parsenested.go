@@ -1,0 +1,224 @@
+package arrowconv
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"cassbridge/cql"
+)
+
+// nestedParser reads JSON, as DSBulk writes nested values, and CQL literals, as
+// cqlsh does. No text means one thing in the first and another in the second.
+// The type leads, so nesting goes no deeper than the type does.
+type nestedParser struct {
+	*Spelling
+	rest string
+}
+
+func (s *Spelling) parseNested(dst []byte, t *cql.Type, text string) ([]byte, error) {
+	p := nestedParser{s, text}
+	out, err := p.value(dst, t, false)
+	if p.skipSpace(); err == nil && p.rest != "" {
+		err = p.unexpected("the end")
+	}
+	if err != nil {
+		return nil, valueError(text, t.String(), err)
+	}
+	return out, nil
+}
+
+// parseJSON takes one valid JSON value. Any but a string goes into a text column as it is written.
+func (s *Spelling) parseJSON(dst []byte, t *cql.Type, raw string) ([]byte, error) {
+	switch {
+	case raw == "null":
+		return nil, nil
+	case raw[0] == '"':
+		p := nestedParser{s, raw}
+		text, err := p.quoted()
+		if err != nil {
+			return nil, err
+		}
+		return s.Parse(dst, t, text)
+	case t.Kind >= cql.List || t.Kind == cql.Duration:
+		return s.parseNested(dst, t, raw)
+	case t.Kind == cql.Blob:
+		return nil, valueError(raw, "blob", errSyntax)
+	}
+	return s.parseScalar(dst, t.Kind, raw, '.')
+}
+
+func (p *nestedParser) skipSpace() {
+	for p.rest != "" && p.rest[0] <= ' ' {
+		p.rest = p.rest[1:]
+	}
+}
+
+func (p *nestedParser) peek() byte {
+	if p.skipSpace(); p.rest == "" {
+		return 0
+	}
+	return p.rest[0]
+}
+
+func (p *nestedParser) accept(punctuation byte) bool {
+	found := p.peek() == punctuation
+	if found {
+		p.rest = p.rest[1:]
+	}
+	return found
+}
+
+func (p *nestedParser) unexpected(want string) error {
+	if p.rest == "" {
+		return fmt.Errorf("expected %s at its end", want)
+	}
+	return fmt.Errorf("expected %s before %.20q", want, p.rest)
+}
+
+func (p *nestedParser) value(dst []byte, t *cql.Type, isKey bool) ([]byte, error) {
+	switch next := p.peek(); {
+	case next == '"' || next == '\'': // JSON's keys are strings, whatever they hold.
+		text, err := p.quoted()
+		if err != nil {
+			return nil, err
+		}
+		return p.Parse(dst, t, text)
+	case next == '[' || next == '{' || next == '(':
+		return p.brackets(dst, t)
+	}
+	text := p.bare(isKey, t.Kind == cql.Time || t.Kind == cql.Timestamp || t.Kind == cql.Inet)
+	switch {
+	case text == "" || strings.EqualFold(text, "null"):
+		return nil, nil
+	case t.Kind >= cql.List:
+		return nil, fmt.Errorf("expected a bracket before %.20q", text)
+	case t.Kind == cql.Blob:
+		return (&Spelling{Blobs: Hex}).Parse(dst, t, text)
+	}
+	return p.parseScalar(dst, t.Kind, text, '.')
+}
+
+// bare reads up to the next punctuation. A key that has colons of its own ends at one with a space after it.
+func (p *nestedParser) bare(isKey, hasColons bool) string {
+	end := 0
+	for ; end < len(p.rest); end++ {
+		c := p.rest[end]
+		if c == ',' || c == ']' || c == '}' || c == ')' || c == ':' && isKey && (!hasColons || strings.HasPrefix(p.rest[end:], ": ")) {
+			break
+		}
+	}
+	text := p.rest[:end]
+	p.rest = p.rest[end:]
+	return strings.TrimSpace(text)
+}
+
+// quoted reads a JSON string, or a CQL one.
+func (p *nestedParser) quoted() (string, error) {
+	quote, escaped := p.rest[0], false
+	for i := 1; i < len(p.rest); i++ {
+		switch c := p.rest[i]; {
+		case quote == '"' && c == '\\', quote == '\'' && c == quote && strings.HasPrefix(p.rest[i+1:], "'"):
+			escaped, i = true, i+1
+		case c == quote:
+			whole := p.rest[:i+1]
+			if p.rest = p.rest[i+1:]; !escaped {
+				return whole[1:i], nil
+			} else if quote == '\'' {
+				return strings.ReplaceAll(whole[1:i], "''", "'"), nil
+			}
+			text, err := jsontext.AppendUnquote(nil, whole)
+			return string(text), err
+		}
+	}
+	return "", errors.New("a quote is not closed")
+}
+
+// each calls item for everything between two brackets.
+func (p *nestedParser) each(item func() error) error {
+	closing := "]})"[strings.IndexByte("[{(", p.rest[0])]
+	if p.rest = p.rest[1:]; p.accept(closing) {
+		return nil
+	}
+	for {
+		if err := item(); err != nil {
+			return err
+		}
+		if p.accept(closing) {
+			return nil
+		} else if !p.accept(',') {
+			return p.unexpected(`"," or "` + string(closing) + `"`)
+		}
+	}
+}
+
+func (p *nestedParser) brackets(dst []byte, t *cql.Type) ([]byte, error) {
+	switch {
+	case t.Kind == cql.Tuple || t.Kind == cql.UserType || t.Kind == cql.Duration:
+		return p.record(dst, t)
+	case t.Kind < cql.List:
+		return nil, p.unexpected("a value of " + t.String())
+	}
+	dst, c := beginCollection(dst, t, p.Dumped)
+	if err := p.each(func() error {
+		for i, elem := range t.Elems {
+			if i == 1 && !p.accept(':') {
+				return p.unexpected(`":"`)
+			}
+			dst = c.beginPart(dst)
+			after, err := p.value(dst, elem, t.Kind == cql.Map && i == 0)
+			if err != nil {
+				return err
+			}
+			if dst, err = c.endPart(dst, after); err != nil {
+				return err
+			}
+		}
+		return nil
+	}); err != nil {
+		return nil, err
+	}
+	return c.end(dst)
+}
+
+// record takes fields by name between braces, and otherwise all of them in order.
+func (p *nestedParser) record(dst []byte, t *cql.Type) ([]byte, error) {
+	elems, named, count := recordType(t).Elems, p.rest[0] == '{', 0
+	fields := make([][]byte, len(elems))
+	if err := p.each(func() (err error) {
+		i := count
+		if count++; named {
+			i, err = p.fieldLabel(t)
+		} else if i >= len(elems) {
+			err = p.unexpected("the end of " + t.String())
+		}
+		if err != nil {
+			return err
+		} else if fields[i] != nil {
+			return fmt.Errorf("the field %q is there twice", fieldName(t, i))
+		}
+		fields[i], err = p.value([]byte{}, elems[i], false)
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	if !named && count < len(elems) && (count > 0 || len(elems) > 1) {
+		return nil, fmt.Errorf("it has %d of %d fields", count, len(elems))
+	}
+	return appendRecord(dst, t, fields)
+}
+
+func (p *nestedParser) fieldLabel(t *cql.Type) (i int, err error) {
+	var name string
+	if next := p.peek(); next != '"' && next != '\'' {
+		name = p.bare(true, false)
+	} else if name, err = p.quoted(); err != nil {
+		return 0, err
+	}
+	if !p.accept(':') {
+		return 0, p.unexpected(`":"`)
+	}
+	return findField(t, name)
+}

@@ -1,0 +1,205 @@
+package arrowconv
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"math/big"
+	"math/bits"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"cassbridge/cql"
+)
+
+// maxDigits bounds a number, since reading one takes time that grows faster than its length.
+const maxDigits = 100_000
+
+var errAmbiguousMark = errors.New("its mark may start a fraction or group thousands; say which with --decimal-mark")
+
+// number is a decimal as it was written: digits × 10^-scale.
+type number struct {
+	negative, hasExponent bool
+	digits                string
+	scale                 int64
+}
+
+var (
+	thousandsOrFraction = regexp.MustCompile(`^[+-]?[1-9]\d{0,2}[.,]\d{3}$`)
+	groupedDigits       = regexp.MustCompile(`^[+-]?[1-9]\d{0,2}(?:(?:[.,' \x{a0}\x{202f}’]\d{2,3})*[.,' \x{a0}\x{202f}’]\d{3})$`)
+)
+
+// plainNumber takes out the marks that group digits, and makes the decimal mark a point.
+func plainNumber(text string, mark byte) (string, error) {
+	if mark == 0 {
+		comma, point := strings.LastIndexByte(text, ','), strings.LastIndexByte(text, '.')
+		if mark = '.'; comma > point && strings.Count(text, ",") == 1 || comma < 0 && strings.Count(text, ".") > 1 {
+			mark = ','
+		}
+		if comma >= 0 && thousandsOrFraction.MatchString(text) {
+			return "", errAmbiguousMark
+		}
+	}
+	whole, fraction, hasFraction := strings.Cut(text, string(mark))
+	if strings.ContainsAny(whole, ".,' \u00a0\u202f’") {
+		if !groupedDigits.MatchString(whole) {
+			return "", errSyntax
+		}
+		whole = strings.Map(func(r rune) rune {
+			if r == '-' || '0' <= r && r <= '9' {
+				return r
+			}
+			return -1
+		}, whole)
+	} else if mark == '.' {
+		return text, nil
+	}
+	if hasFraction {
+		return whole + "." + fraction, nil
+	}
+	return whole, nil
+}
+
+func parseNumber(text string, mark byte) (n number, err error) {
+	if len(text) > maxDigits {
+		return n, fmt.Errorf("it has more than %d digits", maxDigits)
+	}
+	if text, err = plainNumber(text, mark); err != nil {
+		return n, err
+	}
+	if text, n.negative = strings.CutPrefix(text, "-"); !n.negative {
+		text = strings.TrimPrefix(text, "+")
+	}
+	if at := strings.IndexAny(text, "eE"); at >= 0 {
+		exponent, err := strconv.ParseInt(text[at+1:], 10, 40)
+		if err != nil {
+			return n, errSyntax
+		}
+		text, n.scale, n.hasExponent = text[:at], -exponent, true
+	}
+	whole, fraction, _ := strings.Cut(text, ".")
+	if n.digits, n.scale = whole+fraction, n.scale+int64(len(fraction)); !isDigits(n.digits) {
+		return n, errSyntax
+	}
+	return n, nil
+}
+
+func isDigits(text string) bool {
+	for i := range len(text) {
+		if text[i]-'0' > 9 {
+			return false
+		}
+	}
+	return text != ""
+}
+
+func (n number) appendUnscaled(dst []byte) []byte {
+	if small, err := strconv.ParseInt(n.digits, 10, 64); err == nil {
+		if n.negative {
+			small = -small
+		}
+		return appendInteger(dst, small, bits.Len64(uint64(small^small>>63))/8+1)
+	}
+	large, _ := new(big.Int).SetString(n.digits, 10)
+	if n.negative {
+		large.Neg(large)
+	}
+	return cql.AppendBigInteger(dst, large)
+}
+
+func appendInteger(dst []byte, n int64, size int) []byte {
+	return binary.BigEndian.AppendUint64(dst, uint64(n)<<(64-8*size))[:len(dst)+size]
+}
+
+var integerSizes = [cql.UserType + 1]int{cql.TinyInt: 1, cql.SmallInt: 2, cql.Int: 4, cql.BigInt: 8, cql.Counter: 8}
+
+func parseInteger(dst []byte, kind cql.Kind, text string, mark byte) ([]byte, error) {
+	size := integerSizes[kind]
+	if size > 0 {
+		if n, err := strconv.ParseInt(text, 10, 8*size); err == nil {
+			return appendInteger(dst, n, size), nil
+		}
+	}
+	n, err := parseNumber(text, mark)
+	switch {
+	case err != nil:
+		return nil, err
+	case n.hasExponent: // That is how a spreadsheet saves a long number that it has rounded.
+		return nil, errors.New("an exponent may hide lost digits; write them all")
+	case mark == 0 && thousandsOrFraction.MatchString(text):
+		return nil, errAmbiguousMark
+	}
+	whole := len(n.digits) - int(n.scale)
+	if strings.Trim(n.digits[whole:], "0") != "" {
+		return nil, errors.New("it has a fraction")
+	}
+	n.digits = "0" + n.digits[:whole]
+	if kind == cql.VarInt {
+		return n.appendUnscaled(dst), nil
+	}
+	if n.negative {
+		n.digits = "-" + n.digits
+	}
+	value, err := strconv.ParseInt(n.digits, 10, 8*size)
+	if err != nil {
+		return nil, errRange
+	}
+	return appendInteger(dst, value, size), nil
+}
+
+func parseDecimal(dst []byte, text string, mark byte) ([]byte, error) {
+	n, err := parseNumber(text, mark)
+	if err != nil {
+		return nil, err
+	} else if n.scale != int64(int32(n.scale)) {
+		return nil, errRange
+	}
+	return n.appendUnscaled(appendInteger(dst, n.scale, 4)), nil
+}
+
+// parseFloat takes the nearest float, as a literal does, unless the text has digits which that float would lose.
+func parseFloat(dst []byte, kind cql.Kind, text string, mark byte) ([]byte, error) {
+	// Any text of up to safeDigits comes back from its float, and printers use up to printedDigits.
+	size, safeDigits, printedDigits := 64, 15, 17
+	if kind == cql.Float {
+		size, safeDigits, printedDigits = 32, 6, 9
+	}
+	value, err := strconv.ParseFloat(text, size)
+	_, fraction, _ := strings.Cut(text, ".")
+	isShort := len(text) <= safeDigits && isDigits(text) || mark != ',' && len(text) <= printedDigits+1 && isDigits(fraction)
+	if err == nil && (isShort || math.IsNaN(value) || math.IsInf(value, 0)) {
+		return appendFloat(dst, value, size), nil
+	}
+	n, err := parseNumber(text, mark)
+	if err != nil {
+		return nil, err
+	}
+	significant := strings.Trim(n.digits, "0")
+	value, err = strconv.ParseFloat(n.digits+"e"+strconv.FormatInt(-n.scale, 10), size)
+	if err != nil || value == 0 && significant != "" {
+		return nil, errRange
+	}
+	if isWhole := n.scale == 0 && !n.hasExponent; len(significant) > printedDigits || isWhole && len(significant) > safeDigits {
+		held, _, _ := strings.Cut(strconv.FormatFloat(value, 'e', len(significant)-1, size), "e")
+		if strings.Replace(held, ".", "", 1) != significant {
+			return nil, fmt.Errorf("it has more digits than fit, and would become %s", strconv.FormatFloat(value, 'g', -1, size))
+		}
+	}
+	if n.negative {
+		value = -value
+	}
+	return appendFloat(dst, value, size), nil
+}
+
+// appendFloat gives every NaN Java's bits, so that it is the same key as the literal.
+func appendFloat(dst []byte, value float64, size int) []byte {
+	if math.IsNaN(value) {
+		value = math.Float64frombits(0x7ff8 << 48)
+	}
+	if size == 32 {
+		return binary.BigEndian.AppendUint32(dst, math.Float32bits(float32(value)))
+	}
+	return binary.BigEndian.AppendUint64(dst, math.Float64bits(value))
+}

@@ -1,0 +1,176 @@
+package arrowconv
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"cassbridge/cql"
+)
+
+// fromScalar copies a value whose type is the column's twin. Any other is
+// spelled and parsed, so that there is one set of rules for what is exact.
+func (s *Spelling) fromScalar(values arrow.Array, t *cql.Type) Converter {
+	if convert := fromTwin(values, t.Kind); convert != nil {
+		return convert
+	}
+	spell := scalarSpeller(values, t.Kind)
+	if spell == nil || t.Kind >= cql.List || t.Kind == cql.Blob {
+		return nil
+	}
+	typed := &Spelling{Dumped: s.Dumped}
+	var text []byte
+	return func(dst []byte, row int) ([]byte, error) {
+		text = spell(text[:0], row)
+		return typed.parseScalar(dst, t.Kind, string(text), '.')
+	}
+}
+
+func fromTwin(values arrow.Array, kind cql.Kind) Converter {
+	switch values := values.(type) {
+	case *array.Int32:
+		if kind == cql.Int {
+			return func(dst []byte, i int) ([]byte, error) { return appendInteger(dst, int64(values.Value(i)), 4), nil }
+		}
+	case *array.Int64:
+		if kind == cql.BigInt || kind == cql.Timestamp {
+			return func(dst []byte, i int) ([]byte, error) { return appendInteger(dst, values.Value(i), 8), nil }
+		}
+	case *array.Float32:
+		if kind == cql.Float {
+			return func(dst []byte, i int) ([]byte, error) {
+				return binary.BigEndian.AppendUint32(dst, math.Float32bits(values.Value(i))), nil
+			}
+		} else if kind == cql.Double {
+			return func(dst []byte, i int) ([]byte, error) { return appendFloat(dst, float64(values.Value(i)), 64), nil }
+		}
+	case *array.Float64:
+		if kind == cql.Double {
+			return func(dst []byte, i int) ([]byte, error) {
+				return binary.BigEndian.AppendUint64(dst, math.Float64bits(values.Value(i))), nil
+			}
+		}
+	case *array.Boolean:
+		if kind == cql.Boolean {
+			return func(dst []byte, i int) ([]byte, error) {
+				if values.Value(i) {
+					return append(dst, 1), nil
+				}
+				return append(dst, 0), nil
+			}
+		}
+	case *array.Timestamp:
+		if kind == cql.Timestamp {
+			return fromTimestamp(values)
+		}
+	}
+	return nil
+}
+
+func fromTimestamp(values *array.Timestamp) Converter {
+	unit := values.DataType().(*arrow.TimestampType).Unit
+	perMillisecond := int64(time.Millisecond / unit.Multiplier())
+	if perMillisecond == 0 {
+		return nil
+	}
+	return func(dst []byte, i int) ([]byte, error) {
+		if value := values.Value(i); int64(value)%perMillisecond != 0 {
+			return nil, valueError(string(appendTimeText(nil, value.ToTime(unit), time.RFC3339Nano)), "timestamp", errFinerThanMilliseconds)
+		}
+		return appendInteger(dst, int64(values.Value(i))/perMillisecond, 8), nil
+	}
+}
+
+type speller func(text []byte, row int) []byte
+
+func signedSpeller[T int8 | int16 | int32 | int64](values []T) speller {
+	return func(text []byte, i int) []byte { return strconv.AppendInt(text, int64(values[i]), 10) }
+}
+
+// scalarSpeller loses nothing of a value that is to become a kind. It is nil for a type that we do not know.
+func scalarSpeller(values arrow.Array, kind cql.Kind) speller {
+	switch values := values.(type) {
+	case *array.Int8:
+		return signedSpeller(values.Values())
+	case *array.Int16:
+		return signedSpeller(values.Values())
+	case *array.Int32:
+		return signedSpeller(values.Values())
+	case *array.Int64:
+		return signedSpeller(values.Values())
+	case *array.Uint8, *array.Uint16, *array.Uint32, *array.Uint64, *array.Boolean:
+		return func(text []byte, i int) []byte { return append(text, values.ValueStr(i)...) }
+	case *array.Float32:
+		return func(text []byte, i int) []byte { return spellFloat(text, float64(values.Value(i)), 32, kind) }
+	case *array.Float64:
+		return func(text []byte, i int) []byte { return spellFloat(text, values.Value(i), 64, kind) }
+	case *array.Decimal128, *array.Decimal256:
+		return decimalSpeller(values)
+	case *array.Date32:
+		return func(text []byte, i int) []byte {
+			return appendTimeText(text, time.Unix(int64(values.Value(i))*secondsPerDay, 0), time.DateOnly)
+		}
+	case *array.Timestamp:
+		unit := values.DataType().(*arrow.TimestampType).Unit
+		return func(text []byte, i int) []byte {
+			return appendTimeText(text, values.Value(i).ToTime(unit), time.RFC3339Nano)
+		}
+	case *array.Time64:
+		unit := int64(values.DataType().(*arrow.Time64Type).Unit.Multiplier())
+		return func(text []byte, i int) []byte { return appendClockText(text, int64(values.Value(i))*unit) }
+	case *array.MonthDayNanoInterval:
+		return func(text []byte, i int) []byte {
+			interval := values.Value(i)
+			return appendDurationText(text, int64(interval.Months), int64(interval.Days), interval.Nanoseconds)
+		}
+	}
+	return nil
+}
+
+func spellFloat(text []byte, value float64, size int, kind cql.Kind) []byte {
+	switch {
+	case (integerSizes[kind] > 0 || kind == cql.VarInt) && value == math.Trunc(value):
+		return strconv.AppendFloat(text, value, 'f', 0, 64)
+	case kind == cql.Float && float64(float32(value)) == value:
+		size = 32
+	}
+	return appendFloatText(text, value, size)
+}
+
+func decimalSpeller(values arrow.Array) speller {
+	t := values.DataType().(arrow.DecimalType)
+	width, data := t.BitWidth()/8, values.Data()
+	unscaled := make([]byte, width)
+	return func(text []byte, i int) []byte {
+		copy(unscaled, data.Buffers()[1].Bytes()[(data.Offset()+i)*width:])
+		slices.Reverse(unscaled)
+		short := unscaled
+		for len(short) > 1 && short[0] == byte(int8(short[1])>>7) {
+			short = short[1:]
+		}
+		return appendDecimalText(text, short, int64(t.GetScale()))
+	}
+}
+
+// AppendAsJSON spells a value that does not convert to t, for a person to mend.
+func AppendAsJSON(text []byte, values arrow.Array, row int, t *cql.Type) []byte {
+	switch values := values.(type) {
+	case *array.String:
+		return AppendJSONString(text, values.Value(row))
+	case *array.Binary:
+		return AppendJSONString(text, values.Value(row))
+	}
+	if spell := scalarSpeller(values, t.Kind); spell != nil {
+		return AppendJSONString(text, spell(nil, row))
+	}
+	if encoded, err := json.Marshal(values.GetOneForMarshal(row)); err == nil {
+		return append(text, encoded...)
+	}
+	return AppendJSONString(text, values.ValueStr(row))
+}

@@ -1,0 +1,50 @@
+package arrowconv
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"cassbridge/cql"
+)
+
+// ParseWriteTime reads microseconds since 1970, or a date and time.
+func (s *Spelling) ParseWriteTime(text string) (microseconds int64, err error) {
+	if text = strings.TrimSpace(text); isDigits(strings.TrimPrefix(text, "-")) {
+		if microseconds, err = strconv.ParseInt(text, 10, 64); err != nil {
+			return 0, valueError(text, "write time", errRange)
+		}
+		return microseconds, nil
+	}
+	seconds, nanoseconds, _, err := s.parseInstant(text)
+	if microseconds = seconds*1e6 + nanoseconds/1e3; err == nil && nanoseconds%1e3 != 0 {
+		err = errors.New("it has digits past the microsecond, which would be lost")
+	} else if err == nil && time.UnixMicro(microseconds).Unix() != seconds {
+		err = errRange
+	}
+	if err != nil {
+		return 0, valueError(text, "write time", err)
+	}
+	return microseconds, nil
+}
+
+// NewWriteTimeConverter gives microseconds as a bigint. An integer counts
+// milliseconds where the same values also fill a column of type timestamp.
+func (s *Spelling) NewWriteTimeConverter(field arrow.Field, values arrow.Array, fillsTimestamp bool) Converter {
+	t := &cql.Type{Kind: cql.Text}
+	if fillsTimestamp {
+		t.Kind = cql.Timestamp
+	}
+	convert := s.NewConverter(field, values, t)
+	return func(dst []byte, row int) ([]byte, error) {
+		after, err := convert(dst, row)
+		if err != nil || len(after) <= len(dst) {
+			return nil, err
+		}
+		microseconds, err := s.ParseWriteTime(string(Field.Append(nil, t, after[len(dst):])))
+		return appendInteger(dst, microseconds, 8), err
+	}
+}

@@ -1,0 +1,247 @@
+package bridge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"cassbridge/cluster"
+	"cassbridge/hdfsin"
+	"cassbridge/recordwriter"
+	"cassbridge/sidecar"
+	"cassbridge/sstable"
+)
+
+// LoadEvents tell of a load as it goes. Either may be nil.
+type LoadEvents struct {
+	// Progress is never called concurrently.
+	Progress func(Progress)
+	// Importing is called just before the first import, from when on the job can be resumed.
+	Importing func(job string)
+}
+
+// LoadSummary is what a load did with its input.
+type LoadSummary struct {
+	Rows       int64 `json:"rows"`
+	Rejected   int64 `json:"rejected"`
+	Duplicates int64 `json:"duplicates"`
+	// Bytes and Files are the input's.
+	Bytes       int64  `json:"bytes"`
+	Files       int    `json:"files"`
+	SSTables    int    `json:"sstables"`
+	RejectsFile string `json:"rejects_file,omitempty"`
+}
+
+// load is one job, up to its commit.
+type load struct {
+	*Bridge
+	request LoadRequest
+	events  LoadEvents
+	target  *target
+	upload  sidecar.Upload
+	summary LoadSummary
+
+	mu sync.Mutex
+	// down are the nodes that get no more files, and missed those of them that should have.
+	down, missed failures
+	// files counts those that each node was sent.
+	files map[string]int
+}
+
+// Load writes files into a table. Every replica gets all its SSTables before any
+// imports, so an error leaves the table as it was unless it says otherwise.
+func (b *Bridge) Load(ctx context.Context, request LoadRequest, events LoadEvents) (*LoadResult, error) {
+	l := &load{Bridge: b, request: request, events: events, missed: failures{}, files: map[string]int{}}
+	options, err := l.prepare(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := l.stage(ctx, options); err != nil {
+		l.discard(ctx, l.upload.ID, slices.Collect(maps.Keys(l.files)))
+		return nil, err
+	}
+	c := l.commit()
+	if request.DryRun || len(l.files)+len(l.missed) == 0 {
+		return c.result(l.target), nil
+	}
+	return b.finish(ctx, c, events, false)
+}
+
+// prepare learns all that it takes to write the files, and refuses what would fail later.
+func (l *load) prepare(ctx context.Context) (options recordwriter.Options, err error) {
+	conn, err := cluster.Connect(ctx, l.hosts)
+	if err != nil {
+		return options, err
+	}
+	defer conn.Close()
+	r := l.request
+	t, err := surveyTarget(ctx, conn, r.target)
+	if err != nil {
+		return options, err
+	}
+	l.target, l.upload = t, sidecar.Upload{ID: uuid.NewString(), Keyspace: t.table.Schema.Keyspace, Table: t.table.Schema.Name}
+	options = recordwriter.Options{
+		Table: t.table, Storage: t.storage, Clock: t.clock, TTL: r.ttl, Timestamp: r.timestamp,
+		SkipNulls: r.skipNulls, ReplacePartitions: r.ReplacePartitions, TempDir: r.TempDir, CheckOnly: r.DryRun,
+	}
+	options.Memory, options.Workers = divideMemory(r.MemoryBytes)
+	for _, setting := range []*recordwriter.Setting{&options.TTL, &options.Timestamp} {
+		if setting.Column != "" {
+			setting.Column = hdfsin.ColumnName(t.table, setting.Column)
+			l.request.input.Extra = append(l.request.input.Extra, setting.Column)
+		}
+	}
+	if !r.DryRun {
+		if l.down, err = l.poll(ctx, t, true); err != nil {
+			return options, fmt.Errorf("cannot load %s: %w", t.table, err)
+		} else if err := t.checkLevel(l.down); err != nil {
+			return options, err
+		}
+		options.TableIsEmpty = conn.IsEmpty(ctx, t.table)
+	}
+	options.LateExpiry = l.mayExpireLate() && l.allTakeLateExpiry(ctx, conn)
+	return options, nil
+}
+
+// divideMemory leaves, beside the sort, room for the program, each worker's batches and the garbage collector.
+func divideMemory(total int64) (sort int64, workers int) {
+	workers = int(min(int64(runtime.GOMAXPROCS(0)), max(total/(32<<20), 1)))
+	return max(total-total/8-int64(28+6*workers)<<20, int64(workers)*4<<20), workers
+}
+
+func (l *load) mayExpireLate() bool {
+	longest := int64(l.target.storage.DefaultTTL)
+	if l.request.ttl.Constant != nil {
+		longest = *l.request.ttl.Constant
+	}
+	return l.request.ttl.Column != "" || l.target.clock.Add(time.Duration(longest)*time.Second).Unix() > sstable.MaxExpiryNB
+}
+
+func (l *load) allTakeLateExpiry(ctx context.Context, conn *cluster.Conn) bool {
+	up := slices.DeleteFunc(slices.Clone(l.target.replicas), func(node string) bool { return l.down[node] != "" })
+	return len(onEach(up, func(node string) error {
+		peer, err := conn.Peer(ctx, node)
+		if err != nil {
+			return err
+		}
+		defer peer.Close()
+		if takes, err := peer.TakesLateExpiry(ctx); !takes {
+			return errors.Join(errors.ErrUnsupported, err)
+		}
+		return nil
+	})) == 0
+}
+
+// stage reads all input, and then writes and uploads the SSTables. Each is half of the progress.
+func (l *load) stage(ctx context.Context, options recordwriter.Options) error {
+	if err := options.Check(); err != nil {
+		return err
+	}
+	rejects, err := l.newRejects(ctx)
+	if err != nil {
+		return err
+	}
+	defer rejects.discard()
+	source, err := hdfsin.Open(ctx, l.request.Sources, l.target.table, l.request.input)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	if l.request.missingIsNull {
+		options.NullIfMissing = source.Columns()
+	}
+	writer, err := recordwriter.New(options)
+	if err != nil {
+		return err
+	}
+	defer writer.Close()
+
+	tracker, readShare := &tracker{report: l.events.Progress}, 0.5
+	if l.request.DryRun {
+		readShare = 1
+	}
+	err = source.Read(ctx, options.Workers, func(worker int, batch *hdfsin.Batch) error {
+		tracker.advance(batch.Rows.NumRows(), readShare*source.Done())
+		return addBatch(writer.Inputs[worker], batch, rejects)
+	})
+	if err = rejects.close(err); err != nil {
+		return err
+	}
+	l.summary = LoadSummary{Rejected: rejects.count, Bytes: source.Bytes, Files: source.Files(), RejectsFile: rejects.written}
+	for _, input := range writer.Inputs {
+		l.summary.Rows += input.Rows
+	}
+	if l.request.DryRun {
+		return nil
+	}
+	l.summary.Duplicates, err = writer.Write(ctx, l.target.placed, recordwriter.Output{
+		Deliver: l.deliver, Progress: func(share float64) { tracker.add(Progress{Done: share * (1 - readShare)}) },
+	})
+	return err
+}
+
+func addBatch(input *recordwriter.Input, batch *hdfsin.Batch, rejects *rejects) error {
+	rows := recordwriter.Batch{Rows: batch.Rows, Spelling: batch.Spelling, Sequence: batch.Sequence}
+	for _, fault := range batch.Faults {
+		rows.Faults = append(rows.Faults, recordwriter.Fault{Row: fault.Row, Field: fault.Field, Reason: fault.Reason})
+	}
+	return input.Add(rows, func(f recordwriter.Fault) error { return rejects.add(batch.Reject(f.Row, f.Field, f.Reason)) })
+}
+
+// deliver sends an SSTable to each of its nodes. One that fails is missed, and the load goes on while the level allows.
+func (l *load) deliver(ctx context.Context, table recordwriter.SSTable) error {
+	var components []sidecar.Component
+	for _, name := range slices.Sorted(maps.Keys(table.Files)) {
+		component, err := sidecar.NewComponent(name, table.Files[name])
+		if err != nil {
+			return err
+		}
+		components = append(components, component)
+	}
+	failed := onEach(l.route(table.Nodes, len(components)), func(node string) (err error) {
+		for i := 0; i < len(components) && err == nil; i++ {
+			err = l.sidecars.Upload(ctx, node, l.upload, components[i])
+		}
+		return err
+	})
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	} else if len(failed) == 0 {
+		return nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	maps.Copy(l.down, failed)
+	maps.Copy(l.missed, failed)
+	return l.target.checkLevel(l.down)
+}
+
+// route counts an SSTable, and returns those of its nodes that are up.
+func (l *load) route(nodes []string, files int) (up []string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.summary.SSTables++
+	for _, node := range nodes {
+		if reason := l.down[node]; reason != "" {
+			l.missed[node] = reason
+		} else {
+			up, l.files[node] = append(up, node), l.files[node]+files
+		}
+	}
+	return up
+}
+
+func (l *load) commit() *commit {
+	t := l.target
+	return &commit{
+		FormatVersion: commitVersion, Job: l.upload.ID, Schema: t.table.Schema, Layout: t.layout(), Clock: t.clock,
+		Consistency: t.request.Consistency, Datacenter: t.datacenter, Files: l.files, Missed: l.missed, Summary: l.summary,
+	}
+}

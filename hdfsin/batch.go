@@ -1,0 +1,158 @@
+package hdfsin
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"cassbridge/arrowconv"
+	"cassbridge/cql"
+)
+
+// rejectedKey holds, in a line of a rejects file, why the row is there. A load passes over it.
+const rejectedKey = "_rejected"
+
+// Batch is rows of one file, with values of the file's own types.
+type Batch struct {
+	Rows     arrow.RecordBatch
+	Spelling *arrowconv.Spelling
+	// Sequence is the first row's place in the whole input. Those of later batches are past the last row's.
+	Sequence uint64
+	// Faults are the rows that could not be read, in order.
+	Faults []Fault
+
+	file    *file
+	columns []column
+	// A text file's rows have lines. Others count on from first.
+	lines []int64
+	first int64
+}
+
+// Fault is a row that is bad whatever the table.
+type Fault struct {
+	Row    int
+	Field  string
+	Reason error
+	// text is the row as the file has it, if it could not be taken apart.
+	text []byte
+}
+
+// emit adds the folders' columns to a batch, and hands it on.
+func (in *input) emit(w *worker, b *Batch, fields []arrow.Field, arrays []arrow.Array, rows int) error {
+	for i, folder := range in.folders {
+		if hasColumn(b.columns, folder.name) {
+			continue
+		}
+		values := reuse(&w.folders, i)
+		for range rows {
+			values.add(folder.value)
+		}
+		b.columns, fields, arrays = append(b.columns, folder.column), append(fields, textField(folder.name)), append(arrays, values.array())
+	}
+	b.file, b.Spelling, b.Sequence = in.file, &in.spelling, uint64(in.number)<<40+uint64(b.first)
+	b.Rows = array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, int64(rows))
+	return w.use(b)
+}
+
+// Rejection is a bad row, with its place.
+type Rejection struct {
+	// JSON is a line for a rejects file, which loads once it is mended.
+	JSON    []byte
+	message string
+}
+
+func (r *Rejection) Error() string { return r.message }
+
+// Reject describes a row. The field to blame may be empty.
+func (b *Batch) Reject(row int, field string, reason error) *Rejection {
+	unit, position := "row", b.first+int64(row)
+	if b.lines != nil {
+		unit, position = "line", b.lines[row]
+	}
+	out := arrowconv.AppendJSONString([]byte(`{"`+rejectedKey+`":{"file":`), b.file.url())
+	out = strconv.AppendInt(append(out, `,"`+unit+`":`...), position, 10)
+	where := fmt.Sprintf("%s, %s %d", b.file.url(), unit, position)
+	if field != "" {
+		where, out = where+", column "+cql.Quote(field), arrowconv.AppendJSONString(append(out, `,"column":`...), field)
+	}
+	r := &Rejection{message: where + ": " + reason.Error()}
+	out = arrowconv.AppendJSONString(append(out, `,"reason":`...), reason.Error())
+	for _, fault := range b.Faults {
+		if fault.Row == row && fault.text != nil {
+			r.JSON = append(arrowconv.AppendJSONString(append(out, `,"text":`...), fault.text), "}}\n"...)
+			return r
+		}
+	}
+	out = append(out, '}')
+	for i := range b.columns {
+		out = b.appendMember(out, i, row)
+	}
+	r.JSON = append(out, "}\n"...)
+	return r
+}
+
+// appendMember keeps the file's name and text, so that the flags of the first load also fit its rejects.
+func (b *Batch) appendMember(out []byte, column, row int) []byte {
+	c, field, values := b.columns[column], b.Rows.Schema().Field(column), b.Rows.Column(column)
+	if arrowconv.IsJSON(field) && values.IsNull(row) {
+		return out
+	}
+	out = append(arrowconv.AppendJSONString(append(out, ','), c.inFile), ':')
+	text, isText := values.(*array.String)
+	if arrowconv.IsJSON(field) {
+		return append(out, text.Value(row)...)
+	}
+	if value, err := b.Spelling.NewConverter(field, values, c.t)([]byte{}, row); err == nil && (!isText || value == nil) {
+		return arrowconv.JSON.Append(out, c.t, value)
+	}
+	return arrowconv.AppendAsJSON(out, values, row, c.t)
+}
+
+func textField(name string) arrow.Field {
+	return arrow.Field{Name: name, Type: arrow.BinaryTypes.String, Nullable: true}
+}
+
+// textColumn builds an array of strings in buffers that are used again.
+type textColumn struct {
+	offsets        []int32
+	data, validity []byte
+	nulls          []int
+}
+
+// reuse returns an empty column from a worker's.
+func reuse(columns *[]*textColumn, i int) *textColumn {
+	for len(*columns) <= i {
+		*columns = append(*columns, &textColumn{})
+	}
+	c := (*columns)[i]
+	c.offsets, c.data, c.nulls = append(c.offsets[:0], 0), c.data[:0], c.nulls[:0]
+	return c
+}
+
+func (c *textColumn) rows() int { return len(c.offsets) - 1 }
+
+// add takes nil for null.
+func (c *textColumn) add(value []byte) {
+	if value == nil {
+		c.nulls = append(c.nulls, c.rows())
+	}
+	c.data = append(c.data, value...)
+	c.offsets = append(c.offsets, int32(len(c.data)))
+}
+
+func (c *textColumn) array() arrow.Array {
+	buffers := []*memory.Buffer{nil, memory.NewBufferBytes(arrow.Int32Traits.CastToBytes(c.offsets)), memory.NewBufferBytes(c.data)}
+	if len(c.nulls) > 0 {
+		c.validity = append(c.validity[:0], make([]byte, c.rows()/8+1)...)
+		bitutil.SetBitsTo(c.validity, 0, int64(c.rows()), true)
+		for _, row := range c.nulls {
+			bitutil.ClearBit(c.validity, row)
+		}
+		buffers[0] = memory.NewBufferBytes(c.validity)
+	}
+	return array.NewStringData(array.NewData(arrow.BinaryTypes.String, c.rows(), buffers, nil, len(c.nulls), 0))
+}

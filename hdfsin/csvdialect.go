@@ -1,0 +1,141 @@
+package hdfsin
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"cassbridge/cql"
+	"cassbridge/internal/fileformat"
+)
+
+// candidate is a dialect that has fitted a file so far.
+type candidate struct {
+	csvSyntax
+	record csvRecord
+	// differsAt has, by another dialect, the first line that the two read differently.
+	differsAt map[fileformat.Dialect]int64
+}
+
+// detector reads a file in all dialects side by side. A record that fits some of them rules out the others.
+type detector struct {
+	columns    []column
+	candidates []*candidate
+	// Values can show that cqlsh wrote a file, or that it did not. That only breaks a tie.
+	cqlshValues, otherValues bool
+}
+
+// detectDialect returns those that the whole file fits. It fails if they do not read it alike.
+func (c *csvStream) detectDialect(ctx context.Context, syntax csvSyntax) ([]fileformat.Dialect, error) {
+	handle, err := c.open(ctx, false)
+	if err != nil {
+		return nil, err
+	}
+	defer handle.Close()
+	text, err := newTextReader(handle, c.size, c.compression)
+	if err != nil {
+		return nil, err
+	}
+	defer text.close()
+	for text.newline = syntax.newline; len(text.rest) <= c.firstRow && !text.ended; {
+		if text.rest, err = text.readMore(text.rest); err != nil {
+			return nil, err
+		}
+	}
+	text.skip(min(c.firstRow, len(text.rest)))
+
+	d := &detector{columns: c.columns}
+	for _, syntax.dialect = range fileformat.Dialects {
+		d.candidates = append(d.candidates, &candidate{csvSyntax: syntax, differsAt: map[fileformat.Dialect]int64{}})
+	}
+	for len(d.candidates) > 1 && (len(text.rest) > 0 || !text.ended) {
+		size, inStep := 0, true
+		// A dialect in which a quote stays open for a whole block is taken not to fit, if another does.
+		if text.ended || len(text.rest) >= blockSize {
+			size, inStep = d.step(text)
+		}
+		if text.skip(size); !inStep {
+			break
+		} else if size == 0 {
+			if text.rest, err = text.readMore(text.rest); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return d.verdict()
+}
+
+// step takes one record and returns its size, or zero if it needs more text.
+// The candidates are out of step once they disagree on that size.
+func (d *detector) step(text *textReader) (size int, inStep bool) {
+	var fitting, readable []*candidate
+	isWhole := true
+	for _, c := range d.candidates {
+		c.read(&c.record, text.rest)
+		if !c.record.ended && !text.ended {
+			isWhole = false
+		} else if c.record.fits(len(d.columns)) {
+			if readable = append(readable, c); !c.record.odd {
+				fitting = append(fitting, c)
+			}
+		}
+	}
+	if len(fitting) == 0 {
+		fitting = readable
+	}
+	if len(fitting) == 0 { // A bad row shows nothing.
+		if first := d.candidates[0].record; isWhole || first.ended && len(text.rest) >= 64*blockSize {
+			return first.size, true
+		}
+		return 0, true
+	}
+	d.candidates, inStep = fitting, true
+	for i, c := range fitting {
+		for _, other := range fitting[i+1:] {
+			same := slices.EqualFunc(c.record.fields, other.record.fields, func(a, b csvField) bool { return bytes.Equal(a.text, b.text) })
+			if inStep = inStep && c.record.size == other.record.size; !same && c.differsAt[other.dialect] == 0 {
+				c.differsAt[other.dialect] = text.line
+			}
+		}
+	}
+	d.noteValues(fitting[0].record.fields)
+	return fitting[0].record.size, inStep
+}
+
+func (d *detector) noteValues(fields []csvField) {
+	for i, c := range d.columns {
+		switch text := fields[i].text; {
+		case c.name == "" || len(text) == 0:
+		case c.t.Kind == cql.Blob && !bytes.HasPrefix(text, []byte("0x")):
+			d.otherValues = true
+		case c.t.Kind == cql.Blob:
+			d.cqlshValues = d.cqlshValues || len(text)%4 != 0
+		case c.t.Kind >= cql.List && !jsontext.Value(text).IsValid():
+			d.cqlshValues = true
+		case c.t.Kind >= cql.List:
+			d.otherValues = d.otherValues || bytes.IndexByte(text, '"') >= 0
+		}
+	}
+}
+
+func (d *detector) verdict() (dialects []fileformat.Dialect, err error) {
+	last := d.candidates[len(d.candidates)-1]
+	if last.dialect == fileformat.Cqlsh && len(d.candidates) > 1 && d.otherValues {
+		d.candidates = d.candidates[:len(d.candidates)-1]
+	} else if last.dialect == fileformat.Cqlsh && d.cqlshValues {
+		d.candidates = []*candidate{last}
+	}
+	for i, c := range d.candidates {
+		for _, other := range d.candidates[i+1:] {
+			if line := c.differsAt[other.dialect]; line != 0 {
+				return nil, fmt.Errorf("line %d: its backslashes read differently as %s and as %s, and the whole file fits both; choose with --dialect",
+					line, c.dialect, other.dialect)
+			}
+		}
+		dialects = append(dialects, c.dialect)
+	}
+	return dialects, nil
+}

@@ -1,0 +1,156 @@
+package hdfsin
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"cassbridge/internal/fileformat"
+)
+
+// maxTitleLines is how far down a header is looked for.
+const maxTitleLines = 50
+
+// header is a record that may name the columns.
+type header struct {
+	syntax csvSyntax
+	names  []string
+	// known counts the names that the table has.
+	known int
+	// start and end are its place in the text.
+	start, end int
+}
+
+// excelSeparator is a first line that Excel reads, and some programs write for it.
+var excelSeparator = regexp.MustCompile(`^"?(?i:sep)=([^\r\n])"?(\r\n|\r|\n)`)
+
+// syntaxes lists those that the options leave open, the likeliest first.
+func (c *csvStream) syntaxes() (list []csvSyntax) {
+	dialects, delimiters := fileformat.Dialects, []byte(",;\t|\x01")
+	if c.syntax.dialect != "" {
+		dialects = []fileformat.Dialect{c.syntax.dialect}
+	}
+	if c.syntax.delimiter != 0 {
+		delimiters = []byte{c.syntax.delimiter}
+	}
+	for _, dialect := range dialects {
+		for _, delimiter := range delimiters {
+			list = append(list, csvSyntax{dialect: dialect, delimiter: delimiter, newline: c.text.newline})
+		}
+	}
+	return list
+}
+
+// readHeader settles the delimiter and the columns, and skips to the first row. A file with no text has no columns.
+func (c *csvStream) readHeader() (err error) {
+	r, options := c.text, c.source.options
+	for len(r.rest) == 0 || !bytes.ContainsAny(r.rest, "\r\n") {
+		if r.rest, err = r.readMore(r.rest); err != nil {
+			return err
+		} else if r.ended {
+			break
+		}
+	}
+	if first := bytes.IndexAny(r.rest, "\r\n"); first >= 0 && r.rest[first] == '\r' && !bytes.HasPrefix(r.rest[first:], []byte("\r\n")) &&
+		(bytes.IndexByte(r.rest, '\n') < 0 || bytes.IndexByte(r.rest[:first], '"') < 0) {
+		r.newline = '\r'
+	}
+	if line := excelSeparator.FindSubmatch(r.rest); line != nil && len(line[1]) == 1 {
+		c.syntax.delimiter, c.firstRow = line[1][0], len(line[0])
+	}
+	if len(bytes.TrimSpace(r.rest[c.firstRow:])) == 0 && r.ended {
+		r.rest = nil
+		return nil
+	}
+	best := c.findHeader()
+	hasHeader := !options.NoHeader && best.known > 0 && (len(options.Columns) == 0 || c.isSurelyHeader(best))
+	if !hasHeader && len(options.Columns) == 0 {
+		line, _, _ := bytes.Cut(bytes.TrimSpace(r.rest), []byte{r.newline})
+		return fmt.Errorf("no header names a column of %s, and the file starts with %.80q; --columns names those of a file with no header, and --map renames",
+			c.source.names.table, bytes.TrimSpace(line))
+	} else if !hasHeader {
+		best = c.withoutHeader()
+	}
+	c.syntax, c.firstRow = best.syntax, best.end
+	if hasHeader && len(best.names) > 1 && c.dump == nil {
+		c.headerLine = bytes.Clone(bytes.TrimSpace(r.rest[best.start:best.end]))
+	}
+	r.skip(c.firstRow)
+	for i, name := range best.names {
+		if name == "" && len(options.Columns) == 0 {
+			c.unnamed = append(c.unnamed, i)
+		}
+	}
+	c.columns, err = c.matchColumns(best.names, hasHeader)
+	return err
+}
+
+// isSurelyHeader decides where Options.Columns could as well name the fields of a file with none.
+func (c *csvStream) isSurelyHeader(h header) bool {
+	return 2*h.known > min(len(h.names), len(c.source.options.Columns))
+}
+
+// findHeader returns the record that names most columns, among those above which there is only a title.
+func (c *csvStream) findHeader() (best header) {
+	var record csvRecord
+	for _, syntax := range c.syntaxes() {
+		// widest counts the filled fields of a line above.
+		for at, line, widest := c.firstRow, 0, 0; at < len(c.text.rest) && line < maxTitleLines; at, line = at+record.size, line+1 {
+			h := header{syntax: syntax, start: at}
+			syntax.read(&record, c.text.rest[at:])
+			if h.syntax.padded = isPadded(record.fields); h.syntax.padded {
+				h.syntax.read(&record, c.text.rest[at:])
+			}
+			filled := 0
+			for _, field := range record.fields {
+				name := string(field.text)
+				if strings.TrimSpace(name) == "" && c.dump == nil {
+					name = ""
+				} else if filled++; c.knows(name) {
+					h.known++
+				}
+				h.names = append(h.names, name)
+			}
+			if h.end = at + record.size; h.known > best.known && record.broken == nil && (widest < filled || widest <= 1 && len(c.source.options.Columns) == 0) {
+				best = h
+			}
+			widest = max(widest, filled)
+		}
+	}
+	return best
+}
+
+func (c *csvStream) knows(name string) bool {
+	_, found := c.source.names.lookUp(name)
+	return found
+}
+
+func isPadded(fields []csvField) bool {
+	return len(fields) > 1 && !slices.ContainsFunc(fields[1:], func(f csvField) bool { return f.quoted || !bytes.HasPrefix(f.text, []byte(" ")) })
+}
+
+// withoutHeader takes the delimiter that gives most of the first records a field for each of Options.Columns.
+func (c *csvStream) withoutHeader() (best header) {
+	best = header{syntax: c.syntaxes()[0], end: c.firstRow}
+	for _, name := range c.source.options.Columns {
+		best.names = append(best.names, name.Text)
+	}
+	if len(best.names) == 1 { // Any delimiter that the rows lack would fit.
+		return best
+	}
+	var record csvRecord
+	for _, syntax := range c.syntaxes() {
+		fitting := 0
+		for at, line := c.firstRow, 0; at < len(c.text.rest) && line < maxTitleLines; at, line = at+record.size, line+1 {
+			if syntax.read(&record, c.text.rest[at:]); record.fits(len(best.names)) {
+				fitting++
+			}
+		}
+		if fitting > best.known {
+			best.syntax, best.known = syntax, fitting
+		}
+	}
+	return best
+}

@@ -1,0 +1,224 @@
+package hdfsin
+
+import (
+	"bytes"
+	"errors"
+	"strconv"
+	"unicode/utf8"
+
+	"cassbridge/internal/fileformat"
+)
+
+// csvSyntax is how a file divides into records and fields. The dialects differ in this:
+//
+//	           a quote               a backslash                  a line break
+//	rfc4180    "" within quotes      itself                       within quotes
+//	dsbulk     \" within quotes      \\ within quotes, or itself  within quotes
+//	cqlsh      \" anywhere           \\\\ anywhere                \\n
+type csvSyntax struct {
+	dialect            fileformat.Dialect
+	delimiter, newline byte
+	// padded files have spaces after their delimiters.
+	padded bool
+}
+
+type csvField struct {
+	text   []byte
+	quoted bool
+}
+
+// csvRecord is one record, and the buffers for the next.
+type csvRecord struct {
+	fields []csvField
+	// size includes the line's end. A record that is not ended ran to the end of the text.
+	size  int
+	ended bool
+	// broken records have no reading. Odd ones have, but the dialect's own writer does not make them.
+	broken    error
+	odd       bool
+	unescaped []byte
+}
+
+var (
+	errOpenQuote  = errors.New("a quote is not closed")
+	errAfterQuote = errors.New("there is text after a closing quote; see --dialect")
+)
+
+// closingQuote returns the place of the quote that matches text[0], or -1.
+func (s csvSyntax) closingQuote(text []byte) int {
+	for at := 1; ; at++ {
+		next := bytes.IndexByte(text[at:], '"')
+		if next < 0 {
+			return -1
+		}
+		if at += next; s.dialect == fileformat.RFC4180 {
+			if at+1 == len(text) || text[at+1] != '"' {
+				return at
+			}
+			at++
+			continue
+		}
+		backslashes := 0
+		for text[at-1-backslashes] == '\\' {
+			backslashes++
+		}
+		if backslashes%2 == 0 {
+			return at
+		}
+	}
+}
+
+// wholeRecords agrees with read on where records end, and looks only at quotes.
+func (s csvSyntax) wholeRecords(text []byte) (size int) {
+	for at := 0; ; {
+		quote := bytes.IndexByte(text[at:], '"')
+		if quote < 0 {
+			quote = len(text) - at
+		}
+		if newline := bytes.LastIndexByte(text[at:at+quote], s.newline); newline >= 0 {
+			size = at + newline + 1
+		}
+		if at += quote; at == len(text) {
+			return size
+		}
+		before := text[:at]
+		if s.padded {
+			before = bytes.TrimRight(before, " ")
+		}
+		if n := len(before); n == 0 || before[n-1] == s.delimiter || before[n-1] == s.newline {
+			closing := s.closingQuote(text[at:])
+			if closing < 0 {
+				return size
+			}
+			at += closing
+		}
+		at++
+	}
+}
+
+// read takes the first record of text.
+func (s csvSyntax) read(r *csvRecord, text []byte) {
+	r.fields, r.unescaped, r.broken, r.odd = r.fields[:0], r.unescaped[:0], nil, false
+	// line is the rest of the current line, up to lineEnd, and plain says that it has no quote and no escape.
+	var line []byte
+	var lineEnd int
+	var plain bool
+	startLine := func(at int) {
+		line, _, r.ended = bytes.Cut(text[at:], []byte{s.newline})
+		if r.size = at + len(line); r.ended {
+			r.size++
+		}
+		line = bytes.TrimSuffix(line, []byte{'\r'})
+		lineEnd = at + len(line)
+		plain = !s.padded && bytes.IndexByte(line, '"') < 0 && (s.dialect != fileformat.Cqlsh || bytes.IndexByte(line, '\\') < 0)
+	}
+	startLine(0)
+	for more := true; more; {
+		var field csvField
+		for s.padded && len(line) > 0 && line[0] == ' ' {
+			line = line[1:]
+		}
+		if !plain && len(line) > 0 && line[0] == '"' {
+			start := lineEnd - len(line)
+			closing := s.closingQuote(text[start:])
+			if closing < 0 {
+				r.size, r.ended, r.broken = len(text), false, errOpenQuote
+				return
+			}
+			if field = (csvField{s.unescape(r, text[start+1:start+closing]), true}); closing < len(line) {
+				line = line[closing+1:]
+			} else {
+				startLine(start + closing + 1)
+			}
+		}
+		bare := line
+		if end := bytes.IndexByte(line, s.delimiter); end >= 0 {
+			bare, line = line[:end], line[end+1:]
+		} else {
+			more = false
+		}
+		if s.padded {
+			bare = bare[:len(bytes.TrimRight(bare, " "))]
+		}
+		switch {
+		case field.quoted && len(bare) > 0:
+			r.broken = errAfterQuote
+		case field.quoted:
+		case plain:
+			field.text = bare
+		case s.dialect == fileformat.Cqlsh:
+			field.text = s.unescape(r, bare)
+		default:
+			field.text, r.odd = bare, r.odd || bytes.IndexByte(bare, '"') >= 0
+		}
+		r.fields = append(r.fields, field)
+	}
+}
+
+func (s csvSyntax) unescape(r *csvRecord, text []byte) []byte {
+	escape := byte('\\')
+	if s.dialect == fileformat.RFC4180 {
+		escape = '"'
+	}
+	if bytes.IndexByte(text, escape) < 0 {
+		r.odd = r.odd || s.dialect == fileformat.Cqlsh && bytes.IndexByte(text, '"') >= 0
+		return text
+	}
+	start := len(r.unescaped)
+	for i := 0; i < len(text); i++ {
+		if text[i] == escape && i+1 < len(text) && (text[i+1] == escape || text[i+1] == '"') {
+			i++
+		} else if text[i] == escape || text[i] == '"' {
+			r.odd = true
+		}
+		r.unescaped = append(r.unescaped, text[i])
+	}
+	if s.dialect == fileformat.Cqlsh {
+		r.unescaped = r.undoDisplayEscapes(r.unescaped[:start], r.unescaped[start:])
+	}
+	return r.unescaped[start:]
+}
+
+// undoDisplayEscapes reverses what cqlsh does to text for a terminal, before it
+// writes it as CSV. No escape is shorter than its value, so text may follow out in one buffer.
+func (r *csvRecord) undoDisplayEscapes(out, text []byte) []byte {
+	for len(text) > 0 {
+		value, size := rune(-1), 2
+		if text[0] == '\\' && len(text) >= 2 {
+			if i := bytes.IndexByte([]byte(`\nrt`), text[1]); i >= 0 {
+				value = rune("\\\n\r\t"[i])
+			} else if text[1] == 'x' && len(text) >= 4 {
+				if code, err := strconv.ParseUint(string(text[2:4]), 16, 8); err == nil && (code < ' ' || 0x7f <= code && code <= 0xa0) {
+					value, size = rune(code), 4
+				}
+			}
+		}
+		if value >= 0 {
+			out, text = utf8.AppendRune(out, value), text[size:]
+		} else {
+			r.odd = r.odd || text[0] == '\\'
+			out, text = append(out, text[0]), text[1:]
+		}
+	}
+	return out
+}
+
+// isBlank is true of an empty line, and of a spreadsheet's empty row.
+func (r *csvRecord) isBlank() bool {
+	for _, field := range r.fields {
+		if len(field.text) > 0 && (field.quoted || len(bytes.TrimSpace(field.text)) > 0) {
+			return false
+		}
+	}
+	return r.broken == nil
+}
+
+// fits allows for delimiters at the end of a line.
+func (r *csvRecord) fits(fields int) bool {
+	for _, extra := range r.fields[min(fields, len(r.fields)):] {
+		if len(extra.text) > 0 {
+			return false
+		}
+	}
+	return r.broken == nil && len(r.fields) >= fields
+}

@@ -1,0 +1,248 @@
+package hdfsin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"cassbridge/arrowconv"
+	"cassbridge/cql"
+	"cassbridge/internal/fileformat"
+	"cassbridge/internal/filesystem"
+	"cassbridge/internal/manifest"
+)
+
+// file is one data file.
+type file struct {
+	source *Source
+	system filesystem.FS
+	path   string
+	size   int64
+	// number is its place in the input.
+	number int
+	// root is the folder that the user named, or the part of a glob before its first wildcard.
+	root string
+	// dump is set if a manifest lists the file.
+	dump *manifest.Manifest
+}
+
+func (f *file) url() string { return f.system.URL(f.path) }
+
+// counted adds what is read to a Source's progress, and stops when the job does.
+type counted struct {
+	filesystem.File
+	ctx   context.Context
+	total *atomic.Int64
+}
+
+func (c counted) Read(p []byte) (int, error) {
+	if c.ctx.Err() != nil {
+		return 0, context.Cause(c.ctx)
+	}
+	n, err := c.File.Read(p)
+	c.total.Add(int64(n))
+	return n, err
+}
+
+func (c counted) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := c.File.ReadAt(p, offset)
+	c.total.Add(int64(n))
+	return n, err
+}
+
+func (f *file) open(ctx context.Context, isProgress bool) (filesystem.File, error) {
+	handle, err := f.system.Open(f.path)
+	if err != nil {
+		return nil, err
+	} else if isProgress {
+		return counted{handle, ctx, &f.source.bytesRead}, nil
+	}
+	return counted{handle, ctx, new(atomic.Int64)}, nil
+}
+
+// format goes by the name, and for Hive's files, which have no extension, by the first bytes.
+func (f *file) format(ctx context.Context) (fileformat.Format, fileformat.Compression, error) {
+	format, compression := fileformat.ByName(f.path)
+	if f.source.options.Format != "" {
+		return f.source.options.Format, compression, nil
+	} else if format != "" {
+		return format, compression, nil
+	}
+	handle, err := f.open(ctx, false)
+	if err != nil {
+		return "", "", err
+	}
+	defer handle.Close()
+	magic, err := io.ReadAll(io.LimitReader(handle, 4))
+	if format = map[string]fileformat.Format{"PAR1": fileformat.Parquet, avroMagic: fileformat.Avro, "": fileformat.JSONL}[string(magic)]; format == "" && err == nil {
+		err = errors.New("its name does not end in .parquet, .avro, .csv or .jsonl; give --format, or a glob that leaves it out")
+	}
+	return format, compression, err
+}
+
+// openStream starts on the file. A stream that is not the main one only looks for how blobs are spelled.
+func (f *file) openStream(ctx context.Context, isMain bool) (stream, error) {
+	format, compression, err := f.format(ctx)
+	if err != nil {
+		return nil, err
+	}
+	handle, err := f.open(ctx, isMain)
+	if err != nil {
+		return nil, err
+	}
+	in := &input{file: f, handle: handle, compression: compression, spelling: f.source.options.Spelling}
+	if f.dump != nil {
+		in.spelling = arrowconv.Spelling{Blobs: arrowconv.Base64, Dumped: true}
+	} else if isMain {
+		in.blobs = sync.OnceValue(func() arrowconv.BlobSpelling { return in.findBlobSpelling(ctx) })
+		in.spelling.Origin = in
+	}
+	var s stream
+	switch format {
+	case fileformat.Parquet:
+		s, err = openParquet(in)
+	case fileformat.Avro:
+		s, err = openAvro(in)
+	case fileformat.CSV:
+		s, err = openCSV(ctx, in)
+	default:
+		s, err = openJSONL(in)
+	}
+	if err != nil {
+		in.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// input is an open file, as every format has it.
+type input struct {
+	*file
+	handle      filesystem.File
+	compression fileformat.Compression
+	// text is set for the formats that are compressed as a whole.
+	text     *textReader
+	spelling arrowconv.Spelling
+	// folders are the columns that the path supplies.
+	folders []folderColumn
+
+	blobs func() arrowconv.BlobSpelling
+	// writer, if set, tells the one dialect that can have written the file.
+	writer func() fileformat.Dialect
+}
+
+func (in *input) close() {
+	if in.text != nil {
+		in.text.close()
+	}
+	_ = in.handle.Close() // It was only read.
+}
+
+func (in *input) Blobs() arrowconv.BlobSpelling { return in.blobs() }
+
+func (in *input) IsCqlsh() bool { return in.writer != nil && in.writer() == fileformat.Cqlsh }
+
+// findBlobSpelling reads the file again, up to a value that has only one reading.
+func (in *input) findBlobSpelling(ctx context.Context) (found arrowconv.BlobSpelling) {
+	if in.IsCqlsh() {
+		return arrowconv.Hex
+	} else if in.writer != nil && in.writer() == fileformat.DSBulk {
+		return arrowconv.Base64
+	}
+	again, err := in.openStream(ctx, false)
+	if err != nil {
+		return "" // The main stream reports a fault of the file.
+	}
+	defer again.close()
+	w := &worker{use: func(batch *Batch) error {
+		for i, column := range batch.columns {
+			if found == "" && column.t.Holds(cql.Blob) {
+				found = batch.blobSpelling(i)
+			}
+		}
+		return nil
+	}}
+	for found == "" {
+		if decode, _ := again.next(w); decode == nil || decode() != nil {
+			break
+		}
+	}
+	return found
+}
+
+func (b *Batch) blobSpelling(column int) arrowconv.BlobSpelling {
+	reads := func(blobs arrowconv.BlobSpelling) func(row int) bool {
+		spelling := *b.Spelling
+		spelling.Blobs = blobs
+		convert := spelling.NewConverter(b.Rows.Schema().Field(column), b.Rows.Column(column), b.columns[column].t)
+		return func(row int) bool {
+			_, err := convert([]byte{}, row)
+			return err == nil
+		}
+	}
+	isHex, isBase64 := reads(arrowconv.Hex), reads(arrowconv.Base64)
+	for row := range int(b.Rows.NumRows()) {
+		if hex := isHex(row); hex && !isBase64(row) {
+			return arrowconv.Hex
+		} else if !hex && isBase64(row) {
+			return arrowconv.Base64
+		}
+	}
+	return ""
+}
+
+// folderColumn is a folder such as day=2026-01-01. A nil value is null.
+type folderColumn struct {
+	column
+	value []byte
+}
+
+// matchFolders finds the columns that the path supplies and the file itself
+// does not. One that the table lacks is an error only below the root.
+func (in *input) matchFolders(own []column, hasNames bool) error {
+	names, depth := in.source.names, strings.Count(in.root, "/")
+	folders := strings.Split(in.path, "/")
+	for i := len(folders) - 2; i > 0; i-- {
+		name, value := fileformat.ParseFolder(folders[i])
+		if name == "" {
+			continue
+		}
+		c, err := names.match(name, hasNames)
+		if err != nil && i > depth && hasNames {
+			return fmt.Errorf("the folder %s: %w", folders[i], err)
+		}
+		if err == nil && c.name != "" && !hasColumn(own, c.name) {
+			in.folders, own = append(in.folders, folderColumn{c, value}), append(own[:len(own):len(own)], c)
+		}
+	}
+	return nil
+}
+
+// matchColumns finds the table's column for each of the file's. Those that are left out get the zero column.
+func (in *input) matchColumns(names []string, hasNames bool) (columns []column, err error) {
+	columns = make([]column, len(names))
+	for i, name := range names {
+		if name == "" || !hasNames && name == skipField {
+			continue
+		}
+		c, err := in.source.names.match(name, hasNames)
+		if err != nil {
+			return nil, err
+		} else if c.name != "" && hasColumn(columns, c.name) {
+			return nil, fmt.Errorf("%q is a second source for the column %s", name, cql.Quote(c.name))
+		}
+		columns[i] = c
+	}
+	if err := in.matchFolders(columns, hasNames); err != nil {
+		return nil, err
+	}
+	all := columns[:len(columns):len(columns)]
+	for _, folder := range in.folders {
+		all = append(all, folder.column)
+	}
+	return columns, in.source.names.checkComplete(all)
+}

@@ -1,0 +1,148 @@
+package hdfsin
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"cassbridge/arrowconv"
+	"cassbridge/cql"
+)
+
+type jsonStream struct{ *input }
+
+func openJSONL(in *input) (_ stream, err error) {
+	if in.text, err = newTextReader(in.handle, in.size, in.compression); err != nil {
+		return nil, err
+	}
+	return jsonStream{in}, in.matchFolders(nil, true)
+}
+
+func (s jsonStream) next(w *worker) (piece, error) {
+	block, line, err := s.text.next(w.block, func(text []byte) (int, error) { return bytes.LastIndexByte(text, '\n') + 1, nil })
+	if w.block = block; len(block) == 0 {
+		return nil, err
+	}
+	return func() error { return s.decode(w, block, line) }, nil
+}
+
+// jsonBlock gains a column for each key that it comes to.
+type jsonBlock struct {
+	*input
+	worker *worker
+	batch  *Batch
+	// places has each key's column, or -1 if that is left out.
+	places  map[string]int
+	values  []*textColumn
+	decoder jsontext.Decoder
+	key     []byte
+	// row has the current row's values.
+	row [][]byte
+}
+
+// fileError is a fault of the whole file, and not of one row.
+type fileError struct{ error }
+
+func (s jsonStream) decode(w *worker, block []byte, line int64) error {
+	j := &jsonBlock{input: s.input, worker: w, batch: &Batch{first: line, lines: []int64{}}, places: map[string]int{rejectedKey: -1}}
+	b := j.batch
+	if _, isColumn := s.source.names.exact[rejectedKey]; isColumn {
+		delete(j.places, rejectedKey)
+	}
+	line--
+	for text := range bytes.Lines(block) {
+		if line, text = line+1, bytes.TrimSpace(text); len(text) == 0 {
+			continue
+		}
+		err := j.readRow(text)
+		if _, ok := errors.AsType[fileError](err); ok {
+			return fmt.Errorf("line %d: %w", line, err)
+		} else if err != nil {
+			clear(j.row)
+			b.Faults = append(b.Faults, Fault{Row: len(b.lines), Reason: fmt.Errorf("%.100q is not one JSON object on one line: %w", text, err), text: text})
+		}
+		for i, value := range j.row {
+			j.addValue(i, value)
+		}
+		b.lines = append(b.lines, line)
+	}
+	fields, arrays := make([]arrow.Field, len(b.columns)), make([]arrow.Array, len(b.columns))
+	for i, c := range b.columns {
+		fields[i], arrays[i] = arrowconv.JSONField(c.name), j.values[i].array()
+	}
+	return s.emit(w, b, fields, arrays, len(b.lines))
+}
+
+// addValue gives a row that lacks a column the folder's value, if there is one.
+func (j *jsonBlock) addValue(column int, value []byte) {
+	for i := 0; value == nil && i < len(j.folders); i++ {
+		if folder := j.folders[i]; folder.name == j.batch.columns[column].name && folder.value == nil {
+			value = []byte("null")
+		} else if folder.name == j.batch.columns[column].name {
+			value = arrowconv.AppendJSONString(nil, folder.value)
+		}
+	}
+	j.values[column].add(value)
+}
+
+// readRow leaves it to each value's conversion to check its text, so that an error names the column.
+func (j *jsonBlock) readRow(text []byte) error {
+	clear(j.row)
+	j.decoder.Reset(bytes.NewBuffer(text), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	if start, err := j.decoder.ReadToken(); err != nil {
+		return err
+	} else if start.Kind() != '{' {
+		return errors.New(`it does not start with "{"`)
+	}
+	for j.decoder.PeekKind() != '}' {
+		key, err := j.decoder.ReadValue()
+		if err != nil {
+			return err
+		}
+		if j.key, err = jsontext.AppendUnquote(j.key[:0], key); err != nil {
+			return err
+		}
+		place, known := j.places[string(j.key)]
+		if !known {
+			if place, err = j.addColumn(string(j.key)); err != nil {
+				return fileError{err}
+			}
+		}
+		value, err := j.decoder.ReadValue()
+		if err != nil {
+			return err
+		} else if place >= 0 && j.row[place] != nil {
+			return fmt.Errorf("it has the column %s twice", cql.Quote(j.batch.columns[place].name))
+		} else if end := j.decoder.InputOffset(); place >= 0 {
+			j.row[place] = text[end-int64(len(value)) : end]
+		}
+	}
+	if _, err := j.decoder.ReadToken(); err != nil {
+		return err
+	} else if _, err := j.decoder.ReadToken(); !errors.Is(err, io.EOF) {
+		return errors.New("there is more after the object")
+	}
+	return nil
+}
+
+func (j *jsonBlock) addColumn(key string) (place int, err error) {
+	c, err := j.source.names.match(key, true)
+	if err != nil {
+		return 0, err
+	}
+	b := j.batch
+	if place = slices.IndexFunc(b.columns, func(other column) bool { return other.name == c.name }); place < 0 && c.name != "" {
+		place = len(b.columns)
+		b.columns, j.values, j.row = append(b.columns, c), append(j.values, reuse(&j.worker.columns, place)), append(j.row, nil)
+		for range b.lines {
+			j.addValue(place, nil)
+		}
+	}
+	j.places[key] = place
+	return place, nil
+}

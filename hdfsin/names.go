@@ -1,0 +1,157 @@
+package hdfsin
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"cassbridge/cql"
+)
+
+// skipField, in Options.Columns, stands for a field that is left out of a file with no header.
+const skipField = "_"
+
+// column is where a file's column goes.
+type column struct {
+	// name is the table's, or one of Options.Extra. It is empty if the column is left out.
+	name string
+	t    *cql.Type
+	// inFile is its name there.
+	inFile string
+}
+
+func hasColumn(columns []column, name string) bool {
+	return slices.ContainsFunc(columns, func(c column) bool { return c.name == name })
+}
+
+// matcher pairs files' columns with the table's.
+type matcher struct {
+	table   *cql.Table
+	extra   []string
+	targets []column
+	// exact and loose index targets. A loose name that two of them share has -1.
+	exact, loose map[string]int
+	// renamed has the target for a file's loose name.
+	renamed map[string]int
+	// selected is nil if all are.
+	selected map[string]bool
+}
+
+var separators = strings.NewReplacer(" ", "_", "-", "_")
+
+// looseName makes "Order ID" order_id.
+func looseName(name string) string {
+	return separators.Replace(strings.ToLower(strings.TrimSpace(name)))
+}
+
+// ColumnName is the name that batches give a column which a user calls name.
+func ColumnName(table *cql.Table, name string) string {
+	m, _ := newMatcher(table, Options{})
+	if i, found := m.find(name); found && i >= 0 {
+		return m.targets[i].name
+	}
+	return name
+}
+
+func newMatcher(table *cql.Table, options Options) (*matcher, error) {
+	m := &matcher{table: table, extra: options.Extra, exact: map[string]int{}, loose: map[string]int{}, renamed: map[string]int{}}
+	add := func(name string, t *cql.Type) {
+		if _, taken := m.exact[name]; taken {
+			return
+		}
+		i := len(m.targets)
+		m.targets, m.exact[name] = append(m.targets, column{name: name, t: t}), i
+		if _, taken := m.loose[looseName(name)]; taken {
+			i = -1
+		}
+		m.loose[looseName(name)] = i
+	}
+	for _, c := range table.Columns {
+		add(c.Name, c.Type)
+	}
+	for _, name := range options.Extra {
+		add(name, &cql.Type{Kind: cql.Text})
+	}
+	for from, to := range options.Rename {
+		i, found := m.find(to)
+		if !found || i < 0 {
+			return nil, fmt.Errorf("--map: %w column %.200q in table %s", cql.ErrNotFound, to, table)
+		}
+		m.renamed[looseName(from)] = i
+	}
+	if len(options.Columns) == 0 {
+		return m, nil
+	}
+	selected := map[string]bool{}
+	for _, name := range options.Columns {
+		c, err := m.match(name.Text, false)
+		if err != nil && name.Text != skipField {
+			return nil, fmt.Errorf("--columns: %w column %s in table %s; --map renames one, and %s skips a field of a file with no header",
+				cql.ErrNotFound, name, table, skipField)
+		} else if err == nil {
+			selected[c.name] = true
+		}
+	}
+	for _, name := range options.Extra {
+		selected[name] = true
+	}
+	m.selected = selected
+	return m, nil
+}
+
+func (m *matcher) find(name string) (i int, found bool) {
+	if i, found = m.exact[name]; !found {
+		i, found = m.loose[looseName(name)]
+	}
+	return i, found
+}
+
+// lookUp gives -1 for a name that fits several columns.
+func (m *matcher) lookUp(name string) (i int, found bool) {
+	if i, found = m.renamed[looseName(name)]; !found {
+		i, found = m.find(name)
+	}
+	return i, found
+}
+
+// match gives the zero column for one that the selection leaves out.
+func (m *matcher) match(name string, applySelection bool) (column, error) {
+	i, found := m.lookUp(name)
+	switch {
+	case found && i < 0:
+		return column{}, fmt.Errorf("the column %.200q fits more than one of %s; choose with --map", name, m.table)
+	case applySelection && m.selected != nil && (!found || !m.selected[m.targets[i].name]):
+		return column{}, nil
+	case !found:
+		return column{}, fmt.Errorf("table %s has no column %.200q; rename it with --map, or leave it out with --columns", m.table, name)
+	}
+	c := m.targets[i]
+	c.inFile = name
+	return c, nil
+}
+
+func (m *matcher) selectedColumns() []*cql.Column {
+	return slices.DeleteFunc(slices.Clone(m.table.Columns), func(c *cql.Column) bool { return m.selected != nil && !m.selected[c.Name] })
+}
+
+// checkComplete refuses a file of which no row could be loaded, or that lacks a column which the user named.
+func (m *matcher) checkComplete(columns []column) error {
+	has := func(c *cql.Column) bool { return hasColumn(columns, c.Name) }
+	key := m.table.PartitionKey
+	if !slices.ContainsFunc(m.table.Static, has) || slices.ContainsFunc(slices.Concat(m.table.Clustering, m.table.Regular), has) {
+		key = slices.Concat(key, m.table.Clustering)
+	}
+	for _, c := range key {
+		if !has(c) && m.selected != nil && !m.selected[c.Name] {
+			return fmt.Errorf("--columns leaves out %s, which is in the primary key", cql.Quote(c.Name))
+		} else if !has(c) {
+			return fmt.Errorf("it has no column %s, which is in the primary key; --map renames one", cql.Quote(c.Name))
+		}
+	}
+	for _, c := range m.targets {
+		if (m.selected[c.name] || slices.Contains(m.extra, c.name)) && !hasColumn(columns, c.name) {
+			return fmt.Errorf("it has no column %s", cql.Quote(c.name))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,153 @@
+package hdfsin
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/decimal256"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+)
+
+// A batch of Parquet or Avro ends at either limit.
+const (
+	batchRows  = 4096
+	batchBytes = 1 << 20
+	// maxSchemaDepth allows three levels of a file's schema for each of a CQL type.
+	maxSchemaDepth = 200
+)
+
+// typedRows builds the batches of a format whose values have types.
+type typedRows struct {
+	in       *input
+	worker   *worker
+	columns  []column
+	builders []array.Builder
+	// first is the number of the batch's first row in the file.
+	first       int64
+	rows, bytes int
+	faults      []Fault
+	// ancient is set by a value whose calendar is in doubt.
+	ancient bool
+}
+
+func (in *input) newTypedRows(w *worker, columns []column, types []arrow.DataType, first int64) *typedRows {
+	t := &typedRows{in: in, worker: w, columns: columns, first: first}
+	for _, dataType := range types {
+		t.builders = append(t.builders, array.NewBuilder(memory.DefaultAllocator, dataType))
+	}
+	return t
+}
+
+var errJulian = errors.New("it is before 1582-10-15, and the file's writer counts such days by the Julian calendar; " +
+	"write the file with Spark 3 in the mode CORRECTED")
+
+// gregorianStart is 1582-10-15, in days since 1970.
+const gregorianStart = -141_427
+
+// usesJulianDays reads the marks by which Spark 3 tells the files of Spark 2, Hive and its own LEGACY mode.
+func usesJulianDays(metadata func(key string) (string, bool)) bool {
+	_, legacyTimes := metadata("org.apache.spark.legacyDateTime")
+	_, legacyInt96 := metadata("org.apache.spark.legacyINT96")
+	proleptic, fromHive := metadata("writer.date.proleptic")
+	_, fromSpark := metadata("org.apache.spark.sql.parquet.row.metadata")
+	version, hasVersion := metadata("org.apache.spark.version")
+	major, _, _ := strings.Cut(version, ".")
+	number, _ := strconv.Atoi(major)
+	return legacyTimes || legacyInt96 || fromHive && proleptic != "true" || (fromSpark || hasVersion) && number < 3
+}
+
+// endValue follows each of a row's columns.
+func (t *typedRows) endValue(column int) {
+	if name := t.columns[column].name; t.ancient && name != "" && (len(t.faults) == 0 || t.faults[len(t.faults)-1].Row != t.rows) {
+		t.faults = append(t.faults, Fault{Row: t.rows, Field: name, Reason: errJulian})
+	}
+	t.ancient = false
+}
+
+func (t *typedRows) endRow() error {
+	if t.rows++; t.rows < batchRows && t.bytes < batchBytes {
+		return nil
+	}
+	return t.flush()
+}
+
+// count notes the size of a value, and refuses a row that Arrow's offsets could not hold.
+func (t *typedRows) count(size int) error {
+	if t.bytes += size + 8; t.bytes > batchBytes+maxRecordSize {
+		return fmt.Errorf("row %d is larger than %d MiB", t.first+int64(t.rows), maxRecordSize>>20)
+	}
+	return nil
+}
+
+func (t *typedRows) flush() error {
+	b, rows := &Batch{first: t.first, Faults: t.faults}, t.rows
+	var fields []arrow.Field
+	var arrays []arrow.Array
+	for i, c := range t.columns {
+		if values := t.builders[i].NewArray(); c.name != "" {
+			b.columns, arrays = append(b.columns, c), append(arrays, values)
+			fields = append(fields, arrow.Field{Name: c.name, Type: values.DataType(), Nullable: true})
+		}
+	}
+	if t.first, t.rows, t.bytes, t.faults = t.first+int64(rows), 0, 0, nil; rows == 0 {
+		return nil
+	}
+	return t.in.emit(t.worker, b, fields, arrays, rows)
+}
+
+func decimalType(scale int) arrow.DataType {
+	return &arrow.Decimal256Type{Precision: decimal256.MaxPrecision, Scale: int32(scale)}
+}
+
+// appendDecimal takes big-endian two's complement.
+func appendDecimal(to array.Builder, unscaled []byte) error {
+	var wide [32]byte
+	if len(unscaled) == 0 || len(unscaled) > len(wide) {
+		return fmt.Errorf("a decimal of %d bytes is not supported", len(unscaled))
+	}
+	for i := range wide {
+		wide[i] = byte(int8(unscaled[0]) >> 7)
+	}
+	copy(wide[len(wide)-len(unscaled):], unscaled)
+	word := binary.BigEndian.Uint64
+	to.(*array.Decimal256Builder).Append(decimal256.New(word(wide[:]), word(wide[8:]), word(wide[16:]), word(wide[24:])))
+	return nil
+}
+
+// appendInterval takes | months | days | milliseconds |, each in four bytes, little-endian.
+func appendInterval(to array.Builder, value []byte) {
+	part := binary.LittleEndian.Uint32
+	to.(*array.MonthDayNanoIntervalBuilder).Append(arrow.MonthDayNanoInterval{
+		Months: int32(part(value)), Days: int32(part(value[4:])), Nanoseconds: int64(part(value[8:])) * 1e6,
+	})
+}
+
+// appendInteger fills any builder whose values are stored as integers, and notes an ancient date.
+func (t *typedRows) appendInteger(to array.Builder, n int64, julian bool) error {
+	switch to := to.(type) {
+	case *array.Int32Builder:
+		to.Append(int32(n))
+	case *array.Int64Builder:
+		to.Append(n)
+	case *array.Uint32Builder:
+		to.Append(uint32(n))
+	case *array.Uint64Builder:
+		to.Append(uint64(n))
+	case *array.Time64Builder:
+		to.Append(arrow.Time64(n))
+	case *array.Date32Builder:
+		to.Append(arrow.Date32(n))
+		t.ancient = t.ancient || julian && n < gregorianStart
+	case *array.TimestampBuilder:
+		to.Append(arrow.Timestamp(n))
+		t.ancient = t.ancient || julian && n < 0 && arrow.Timestamp(n).ToTime(to.Type().(*arrow.TimestampType).Unit).Unix() < gregorianStart*86_400
+	default:
+		return appendDecimal(to, binary.BigEndian.AppendUint64(nil, uint64(n)))
+	}
+	return nil
+}

@@ -1,0 +1,213 @@
+package hdfsout
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"runtime"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"golang.org/x/sync/errgroup"
+
+	"cassbridge/arrowconv"
+	"cassbridge/cql"
+	"cassbridge/internal/externalsort"
+	"cassbridge/internal/fileformat"
+)
+
+const (
+	sortMemoryPerWorker = 64 << 20
+	batchBytes          = 256 << 10
+	// maxFolderName is what HDFS and local disks allow.
+	maxFolderName = 255
+	// maxFolders stops a dump by a column such as an id before it floods the NameNode.
+	maxFolders = 100_000
+)
+
+// partitions sorts rows by their folder. Rows come in token order, which scatters
+// each folder's, so that writing them as they come would take either an open
+// file for every folder or a great many small ones. A record is
+//
+//	| hash of the folder (8 bytes) | folder | value | value | ...
+//
+// with each part after its length, as in a tuple.
+type partitions struct {
+	dump    *Dump
+	columns []*cql.Column
+	record  *cql.Type
+	seed    maphash.Seed
+	sorter  *externalsort.Sorter
+
+	// These are guarded by the dump's lock.
+	writers int
+	folders map[uint64]bool
+}
+
+func newPartitions(d *Dump) (p *partitions, err error) {
+	p = &partitions{dump: d, seed: maphash.MakeSeed(), folders: map[uint64]bool{}}
+	names := cql.ColumnNames(d.rows.Columns)
+	for _, name := range d.options.PartitionBy {
+		resolved, found := name.Resolve(names)
+		if !found {
+			return nil, fmt.Errorf("--partition-by: %w column %s among those that are dumped%s", cql.ErrNotFound, name, name.Hint(names))
+		}
+		column := d.rows.Columns[slices.Index(names, resolved)]
+		if slices.Contains(p.columns, column) {
+			return nil, fmt.Errorf("--partition-by names %s twice", name)
+		} else if column.Type.Kind >= cql.List {
+			return nil, fmt.Errorf("--partition-by: a %s cannot name a folder", column.Type)
+		}
+		p.columns = append(p.columns, column)
+	}
+	d.inFiles.Columns = slices.DeleteFunc(slices.Clone(d.rows.Columns), func(c *cql.Column) bool { return slices.Contains(p.columns, c) })
+	if len(d.inFiles.Columns) == 0 {
+		return nil, errors.New("--partition-by leaves no column for the files")
+	}
+	p.record = &cql.Type{Kind: cql.Tuple}
+	workers := runtime.GOMAXPROCS(0)
+	p.sorter, err = externalsort.New(externalsort.Options{
+		Memory: int64(workers) * sortMemoryPerWorker, Workers: workers, Dir: d.options.TempDir,
+		Compare: func(a, b []byte) int {
+			first, second := p.parts(a), p.parts(b)
+			return bytes.Compare(first.Next(), second.Next())
+		},
+	})
+	return p, err
+}
+
+func (p *partitions) parts(record []byte) cql.Elements { return p.record.Elements(record[8:]) }
+
+func (p *partitions) close() {
+	if p != nil {
+		p.sorter.Close()
+	}
+}
+
+type partitionWriter struct {
+	*partitions
+	buffer               *externalsort.Buffer
+	known                map[uint64]bool
+	folder, text, record []byte
+}
+
+func (p *partitions) newWriter() (Writer, error) {
+	p.dump.mu.Lock()
+	defer p.dump.mu.Unlock()
+	if p.writers++; p.writers > len(p.sorter.Buffers) {
+		return nil, errors.New("a dump has more writers than cores")
+	}
+	return &partitionWriter{partitions: p, buffer: p.sorter.Buffers[p.writers-1], known: map[uint64]bool{}, text: []byte{}}, nil
+}
+
+func (w *partitionWriter) Close() error { return nil }
+
+func (w *partitionWriter) Discard() {}
+
+func (w *partitionWriter) Write(batch arrow.RecordBatch) error {
+	all := w.dump.rows.Columns
+	places := func(columns []*cql.Column) (list []int) {
+		for _, column := range columns {
+			list = append(list, slices.Index(all, column))
+		}
+		return list
+	}
+	inFolder, inFile := places(w.columns), places(w.dump.inFiles.Columns)
+	return eachRow(batch, all, func(values [][]byte) error {
+		w.folder = w.folder[:0]
+		for _, i := range inFolder {
+			if err := w.addFolder(all[i], values[i]); err != nil {
+				return err
+			}
+		}
+		hash := maphash.Bytes(w.seed, w.folder)
+		if !w.known[hash] {
+			if err := w.countFolder(hash); err != nil {
+				return err
+			}
+		}
+		w.record = cql.AppendElement(binary.BigEndian.AppendUint64(w.record[:0], hash), w.folder)
+		for _, i := range inFile {
+			w.record = cql.AppendElement(w.record, values[i])
+		}
+		return w.buffer.Add(w.record)
+	})
+}
+
+func (w *partitionWriter) addFolder(column *cql.Column, value []byte) error {
+	var text []byte
+	if value != nil {
+		style := arrowconv.Field
+		if column.Type.Kind == cql.Boolean { // Hive and Spark write true and false.
+			style = arrowconv.JSON
+		}
+		w.text = style.Append(w.text[:0], column.Type, value)
+		text = w.text
+	}
+	start := len(w.folder)
+	if w.folder = append(fileformat.AppendFolder(w.folder, column.Name, text), '/'); len(w.folder)-start-1 > maxFolderName {
+		return fmt.Errorf("--partition-by: the folder %.100q would have a name of more than %d bytes", w.folder[start:], maxFolderName)
+	}
+	return nil
+}
+
+func (w *partitionWriter) countFolder(hash uint64) error {
+	w.dump.mu.Lock()
+	defer w.dump.mu.Unlock()
+	if w.known[hash], w.folders[hash] = true, true; len(w.folders) > maxFolders {
+		return fmt.Errorf("--partition-by would make more than %d folders; choose columns with fewer values", maxFolders)
+	}
+	return nil
+}
+
+// writeFolders has one file open for each core.
+func (p *partitions) writeFolders(ctx context.Context) error {
+	defer p.close()
+	if err := p.sorter.Finish(ctx); err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, slice := range p.sorter.Slices(len(p.sorter.Buffers)) {
+		group.Go(func() error { return p.writeSlice(ctx, p.sorter.Merge(ctx, slice)) })
+	}
+	return group.Wait()
+}
+
+func (p *partitions) writeSlice(ctx context.Context, records *externalsort.Merger) error {
+	files, err := p.dump.newFileWriter()
+	if err != nil {
+		return err
+	}
+	defer files.Discard()
+	builder, values, size := p.dump.inFiles.Arrow.NewBuilder(p.dump.inFiles.Columns), make([][]byte, len(p.dump.inFiles.Columns)), 0
+	flush := func() error {
+		if size = 0; builder.Rows() == 0 || ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		return builder.Flush(files.Write)
+	}
+	for records.Next() {
+		parts := p.parts(records.Record())
+		if folder := parts.Next(); string(folder) != files.folder {
+			if err := cmp.Or(flush(), files.Close()); err != nil {
+				return err
+			}
+			files.folder = string(folder)
+		}
+		for i := range values {
+			values[i] = parts.Next()
+		}
+		err := builder.Append(values)
+		if size += len(records.Record()); err == nil && size >= batchBytes {
+			err = flush()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return cmp.Or(records.Err(), flush(), files.Close())
+}

@@ -1,0 +1,35 @@
+package hdfsout
+
+import (
+	"fmt"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"cassbridge/arrowconv"
+	"cassbridge/cql"
+)
+
+// eachRow gives a batch row by row, in CQL's bytes. The values are valid during the call.
+func eachRow(batch arrow.RecordBatch, columns []*cql.Column, use func(values [][]byte) error) error {
+	spelling := &arrowconv.Spelling{Dumped: true}
+	converters, values := make([]arrowconv.Converter, len(columns)), make([][]byte, len(columns))
+	for i, column := range columns {
+		converters[i] = spelling.NewConverter(batch.Schema().Field(i), batch.Column(i), column.Type)
+	}
+	buffer := make([]byte, 0, 1024)
+	for row := range int(batch.NumRows()) {
+		buffer = buffer[:0]
+		for i, convert := range converters {
+			after, err := convert(buffer, row)
+			if values[i] = nil; err != nil {
+				return fmt.Errorf("column %s: %w", cql.Quote(columns[i].Name), err)
+			} else if after != nil {
+				values[i], buffer = after[len(buffer):], after
+			}
+		}
+		if err := use(values); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,105 @@
+package externalsort
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"os"
+	"slices"
+)
+
+const (
+	blockSize = 64 << 10
+	// blockMemory allows for the record that fills a block.
+	blockMemory     = blockSize + blockSize/4
+	blockHeaderSize = 8
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// run is sorted records in a file. No record spans two blocks, and no block two buckets:
+//
+//	| size (4 bytes) | CRC32C (4) | length (4) | record | length | record | ... | size | ...
+type run struct {
+	file *os.File
+	// starts has each bucket's offset, and then the end.
+	starts []int64
+}
+
+// runWriter adds runs to a file, one after another.
+type runWriter struct {
+	file   *os.File
+	offset int64
+	starts []int64
+	block  []byte
+}
+
+func (w *runWriter) add(record []byte) error {
+	if len(w.block) >= blockSize || int(record[0]) >= len(w.starts) {
+		if err := w.beginBlock(int(record[0])); err != nil {
+			return err
+		}
+	}
+	w.block = append(binary.LittleEndian.AppendUint32(w.block, uint32(len(record))), record...)
+	return nil
+}
+
+func (w *runWriter) beginBlock(bucket int) error {
+	if len(w.block) > blockHeaderSize {
+		binary.LittleEndian.PutUint32(w.block, uint32(len(w.block)-blockHeaderSize))
+		binary.LittleEndian.PutUint32(w.block[4:], crc32.Checksum(w.block[blockHeaderSize:], castagnoli))
+		if _, err := w.file.Write(w.block); err != nil {
+			return fmt.Errorf("spill to the temporary folder: %w", err)
+		}
+		w.offset += int64(len(w.block))
+	}
+	for len(w.starts) <= bucket {
+		w.starts = append(w.starts, w.offset)
+	}
+	w.block = append(w.block[:0], make([]byte, blockHeaderSize)...)
+	return nil
+}
+
+func (w *runWriter) finish() (*run, error) {
+	err := w.beginBlock(buckets)
+	r := &run{w.file, w.starts}
+	w.starts = nil
+	return r, err
+}
+
+func (r *run) cursor(ctx context.Context, slice Slice) func() ([]byte, error) {
+	offset, end := r.starts[slice.from], r.starts[slice.to]
+	var block, rest []byte
+	readBlock := func() error {
+		var header [blockHeaderSize]byte
+		if _, err := r.file.ReadAt(header[:], offset); err != nil {
+			return err
+		}
+		size := min(int64(binary.LittleEndian.Uint32(header[:])), end-offset-blockHeaderSize)
+		if cap(block) > blockMemory {
+			block = nil
+		}
+		block = slices.Grow(block[:0], int(size))[:size]
+		if _, err := r.file.ReadAt(block, offset+blockHeaderSize); err != nil {
+			return err
+		}
+		if size == 0 || crc32.Checksum(block, castagnoli) != binary.LittleEndian.Uint32(header[4:]) {
+			return fmt.Errorf("%s: the block at offset %d fails its checksum", r.file.Name(), offset)
+		}
+		offset, rest = offset+blockHeaderSize+size, block
+		return context.Cause(ctx)
+	}
+	return func() (record []byte, err error) {
+		if len(rest) == 0 {
+			if offset == end {
+				return nil, nil
+			} else if err := readBlock(); err != nil {
+				return nil, err
+			}
+		}
+		size := lengthSize + binary.LittleEndian.Uint32(rest)
+		record, rest = rest[lengthSize:size], rest[size:]
+		return record, nil
+	}
+}

@@ -1,0 +1,71 @@
+// Package fileformat has what the writer and the reader of data files must
+// agree on: formats, compressions and the names of files and folders.
+package fileformat
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+)
+
+// Format is a kind of data file, and the extension of those that we write.
+type Format string
+
+// The formats.
+const (
+	Parquet Format = "parquet"
+	Avro    Format = "avro"
+	CSV     Format = "csv"
+	JSONL   Format = "jsonl"
+)
+
+// IsText reports whether the format is compressed as a whole file, and not inside it.
+func (f Format) IsText() bool { return f == CSV || f == JSONL }
+
+// Dialect is how a CSV file quotes and escapes.
+type Dialect string
+
+// The dialects.
+const (
+	RFC4180 Dialect = "rfc4180"
+	DSBulk  Dialect = "dsbulk"
+	Cqlsh   Dialect = "cqlsh"
+)
+
+// Dialects lists them all, the default first.
+var Dialects = []Dialect{RFC4180, DSBulk, Cqlsh}
+
+// Choose reads one of choices in any letter case. The empty string stays empty.
+func Choose[T ~string](what, text string, choices ...T) (T, error) {
+	choice := T(strings.ToLower(strings.TrimSpace(text)))
+	if choice != "" && !slices.Contains(choices, choice) {
+		return "", fmt.Errorf("the %s %.100q is not supported; choose from %v", what, text, choices)
+	}
+	return choice, nil
+}
+
+var formatsByExtension = map[string]Format{
+	"parquet": Parquet, "parq": Parquet, "pq": Parquet, "avro": Avro,
+	"csv": CSV, "tsv": CSV, "psv": CSV, "txt": CSV, "jsonl": JSONL, "ndjson": JSONL, "json": JSONL,
+}
+
+// ParseFormat takes a format or any of its extensions.
+func ParseFormat(text string) (Format, error) {
+	if format, ok := formatsByExtension[strings.ToLower(text)]; ok && format != CSV {
+		return format, nil
+	}
+	return Choose("format", text, Parquet, Avro, CSV, JSONL)
+}
+
+// ByName tells what a file's extensions say. The format is empty if they do not.
+func ByName(name string) (Format, Compression) {
+	name, compression := strings.ToLower(name), None
+	if found, ok := compressionsByExtension[path.Ext(name)]; ok {
+		name, compression = strings.TrimSuffix(name, path.Ext(name)), found
+	}
+	return formatsByExtension[strings.TrimPrefix(path.Ext(name), ".")], compression
+}
+
+// AvroNameProperty holds the name of a field that Avro does not allow.
+const AvroNameProperty = "cql.name"

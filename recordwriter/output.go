@@ -1,0 +1,245 @@
+package recordwriter
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"math"
+	"os"
+	"strconv"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"cassbridge/cluster"
+	"cassbridge/internal/externalsort"
+	"cassbridge/internal/scratch"
+	"cassbridge/sstable"
+)
+
+const (
+	// bytesPerWorker keeps a small load on a large machine from becoming many tiny SSTables.
+	bytesPerWorker = 32 << 20
+	progressBytes  = 4 << 20
+)
+
+// Write ends the input, and delivers each replica's SSTables. It returns the
+// number of rows that had the key of an earlier one.
+func (w *Writer) Write(ctx context.Context, ring []cluster.Ownership, output Output) (duplicates int64, err error) {
+	if err := w.sorter.Finish(ctx); err != nil {
+		return 0, err
+	}
+	job := &outputJob{Writer: w, Output: output, routes: newRoutes(ring), totalBytes: w.sorter.Bytes()}
+	job.format = sstable.WriterOptions{
+		Table: w.options.Table, Storage: w.options.Storage, MinTimestamp: math.MaxInt64, Now: uint32(w.options.Clock.Unix()),
+	}
+	for _, in := range w.Inputs {
+		job.format.MinTimestamp = min(job.format.MinTimestamp, in.minTimestamp-1)
+		job.format.LateExpiry = job.format.LateExpiry || w.options.Clock.Unix()+in.maxTTL > sstable.MaxExpiryNB
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, slice := range w.sorter.Slices(min(w.options.Workers, 1+int(float64(job.totalBytes)*job.routes.widestShare/bytesPerWorker))) {
+		group.Go(func() error { return job.writeSlice(ctx, slice) })
+	}
+	err = group.Wait()
+	return job.duplicates.Load(), err
+}
+
+type outputJob struct {
+	*Writer
+	Output
+	routes     *routes
+	format     sstable.WriterOptions
+	totalBytes int64
+
+	generation, duplicates atomic.Int64
+}
+
+// sliceWriter takes one slice's records in order, and has an SSTable open for each lane.
+type sliceWriter struct {
+	*outputJob
+	open []*openSSTable
+
+	// The current partition. It is begun in the files of its lanes when its first row is whole.
+	key                  []byte
+	lanes                []int
+	begun                bool
+	earliest, duplicates int64
+	static, regular      *rowBuilder
+	clustering           [][]byte
+}
+
+type openSSTable struct {
+	*sstable.Writer
+	data, index *os.File
+}
+
+func (t *openSSTable) close() {
+	if t != nil {
+		_, _ = t.data.Close(), t.index.Close() // They were delivered, or are not wanted.
+	}
+}
+
+func (j *outputJob) writeSlice(ctx context.Context, slice externalsort.Slice) error {
+	table, tombstones := j.options.Table, !j.options.TableIsEmpty
+	w := &sliceWriter{
+		outputJob: j, open: make([]*openSSTable, len(j.routes.lanes)), clustering: make([][]byte, len(table.Clustering)),
+		static:  newRowBuilder(table.Static, 0, j.format.Now, tombstones),
+		regular: newRowBuilder(table.Regular, len(table.Clustering), j.format.Now, tombstones),
+	}
+	defer func() {
+		for _, t := range w.open {
+			t.close()
+		}
+		j.duplicates.Add(w.duplicates)
+	}()
+	records, unreported := j.sorter.Merge(ctx, slice), 0
+	for records.Next() {
+		if err := w.add(ctx, records.Record()); err != nil {
+			return err
+		}
+		if unreported += len(records.Record()); unreported >= progressBytes {
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			} else if j.Progress != nil {
+				j.Progress(float64(unreported) / float64(j.totalBytes))
+			}
+			unreported = 0
+		}
+	}
+	if err := records.Err(); err != nil {
+		return err
+	} else if err := w.endPartition(ctx); err != nil {
+		return err
+	}
+	for lane, t := range w.open {
+		if t != nil {
+			if err := w.deliver(ctx, lane); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (w *sliceWriter) add(ctx context.Context, record []byte) error {
+	key, kind, values := w.layout.split(record)
+	s := w.layout.stampOf(record)
+	if !bytes.Equal(key, w.key) {
+		if err := w.endPartition(ctx); err != nil {
+			return err
+		}
+		w.key, w.lanes, w.earliest = append(w.key[:0], key...), w.routes.find(tokenOf(record)), s.timestamp
+	}
+	if kind == headKind {
+		w.static.apply(values, s)
+		return nil
+	}
+	for i := range w.clustering {
+		_, w.clustering[i], values = nextValue(values)
+	}
+	row := &w.regular.row
+	if row.Liveness.Timestamp != sstable.NoTimestamp && w.options.Table.CompareClustering(w.clustering, row.Clustering) == 0 {
+		w.duplicates++
+	} else if err := w.endRow(); err != nil {
+		return err
+	} else {
+		for i, value := range w.clustering {
+			row.Clustering[i] = append(row.Clustering[i][:0], value...)
+		}
+	}
+	row.Liveness = w.regular.apply(values, s)
+	return nil
+}
+
+func (w *sliceWriter) endRow() error {
+	if w.regular.row.Liveness.Timestamp == sstable.NoTimestamp {
+		return nil
+	}
+	if !w.begun {
+		w.static.finish()
+		if err := w.beginPartition(); err != nil {
+			return err
+		}
+	}
+	w.regular.finish()
+	for _, lane := range w.lanes {
+		w.open[lane].Add(&w.regular.row)
+	}
+	w.regular.reset()
+	return nil
+}
+
+func (w *sliceWriter) deletesPartitions() bool {
+	return w.options.ReplacePartitions && !w.options.TableIsEmpty
+}
+
+func (w *sliceWriter) beginPartition() error {
+	deletedAt := sstable.NoTimestamp
+	if w.deletesPartitions() {
+		deletedAt = w.earliest - 1
+	}
+	for _, lane := range w.lanes {
+		if w.open[lane] == nil {
+			if err := w.beginSSTable(lane); err != nil {
+				return err
+			}
+		}
+		w.open[lane].BeginPartition(w.key, deletedAt, &w.static.row)
+	}
+	w.begun = true
+	return nil
+}
+
+func (w *sliceWriter) endPartition(ctx context.Context) error {
+	if err := w.endRow(); err != nil {
+		return err
+	}
+	if !w.begun && (w.static.finish() || w.deletesPartitions()) {
+		if err := w.beginPartition(); err != nil {
+			return err
+		}
+	}
+	for i := 0; w.begun && i < len(w.lanes); i++ {
+		t := w.open[w.lanes[i]]
+		err := t.EndPartition()
+		if err == nil && t.Size() >= w.options.FileBytes {
+			err = w.deliver(ctx, w.lanes[i])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	w.begun = false
+	w.static.reset()
+	return nil
+}
+
+func (w *sliceWriter) beginSSTable(lane int) (err error) {
+	t := &openSSTable{}
+	w.open[lane] = t
+	if t.data, err = scratch.Create(w.options.TempDir); err != nil {
+		return err
+	}
+	if t.index, err = scratch.Create(w.options.TempDir); err != nil {
+		return err
+	}
+	t.Writer, err = sstable.NewWriter(w.format, t.data, t.index)
+	return err
+}
+
+func (w *sliceWriter) deliver(ctx context.Context, lane int) error {
+	t := w.open[lane]
+	w.open[lane] = nil
+	defer t.close()
+	components, err := t.Finish()
+	if err != nil {
+		return err
+	}
+	name := sstable.Descriptor{Version: w.format.Version(), Generation: strconv.FormatInt(w.generation.Add(1), 10), Format: "big"}
+	finished := SSTable{Nodes: w.routes.lanes[lane], Files: map[string]*io.SectionReader{}}
+	for component, contents := range components {
+		finished.Files[name.String()+"-"+component] = contents
+	}
+	return w.Deliver(ctx, finished)
+}

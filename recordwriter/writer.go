@@ -1,0 +1,140 @@
+// Package recordwriter turns Arrow batches into SSTables for each replica, with
+// the cells that an INSERT of each row would have written.
+package recordwriter
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"time"
+
+	"cassbridge/cql"
+	"cassbridge/internal/externalsort"
+	"cassbridge/sstable"
+)
+
+// MaxTTL is Cassandra's limit of twenty years, in seconds.
+const MaxTTL = 20 * 365 * 86_400
+
+// Setting is a TTL or a write time. With neither field set it is the default.
+type Setting struct {
+	Constant *int64
+	// Column is the batches' column that gives it for each row.
+	Column string
+}
+
+// Options say how rows are written.
+type Options struct {
+	Table   *cql.Table
+	Storage cql.Storage
+	// Clock is the default write time, and when TTLs start.
+	Clock time.Time
+	// TTL is in seconds, and Timestamp in microseconds.
+	TTL, Timestamp Setting
+	// SkipNulls keeps the old value where a row has null.
+	SkipNulls bool
+	// NullIfMissing are the columns that count as null in a row that does not mention them.
+	NullIfMissing []*cql.Column
+	// ReplacePartitions deletes what was written to a partition before its earliest row here.
+	ReplacePartitions bool
+	// TableIsEmpty means that there is nothing to delete, and so no need for tombstones.
+	TableIsEmpty bool
+	// LateExpiry means that every replica takes an expiry past January 2038.
+	LateExpiry bool
+
+	// Memory is for the sort, and shared by the Workers.
+	Memory  int64
+	Workers int
+	TempDir string
+	// FileBytes is the size at which a new SSTable is begun. Zero means 256 MiB.
+	FileBytes int64
+	// CheckOnly converts rows and keeps none.
+	CheckOnly bool
+}
+
+// Writer takes rows through its Inputs, and then Write makes the SSTables.
+type Writer struct {
+	// Inputs has one for each worker.
+	Inputs []*Input
+
+	options Options
+	layout  *layout
+	sorter  *externalsort.Sorter
+}
+
+// Check refuses a table or a setting with which no row could be written.
+func (o *Options) Check() error {
+	for _, column := range o.Table.Columns {
+		if column.Type.Kind == cql.Counter {
+			return fmt.Errorf("%s is a counter table, which cannot be loaded: a counter can only be added to, never set", o.Table)
+		}
+	}
+	if _, err := sstable.NewWriter(sstable.WriterOptions{Table: o.Table, Storage: o.Storage}, nil, nil); err != nil {
+		return fmt.Errorf("table %s: %w", o.Table, err)
+	}
+	defaults := newLayout(*o).defaults
+	if o.TTL.Column != "" {
+		defaults.ttl = 0
+	}
+	return cmp.Or(o.checkTTL(defaults.ttl), checkTimestamp(defaults.timestamp))
+}
+
+// New returns a writer that holds temporary files until Close.
+func New(options Options) (w *Writer, err error) {
+	if err := options.Check(); err != nil {
+		return nil, err
+	}
+	options.FileBytes = cmp.Or(options.FileBytes, 256<<20)
+	w = &Writer{options: options, layout: newLayout(options)}
+	if !options.CheckOnly {
+		w.sorter, err = externalsort.New(externalsort.Options{
+			Memory: options.Memory, Workers: options.Workers, Dir: options.TempDir, Compare: w.layout.compare,
+		})
+	}
+	for i := 0; i < options.Workers && err == nil; i++ {
+		w.Inputs = append(w.Inputs, w.newInput(i))
+	}
+	return w, err
+}
+
+// Close frees the temporary files.
+func (w *Writer) Close() {
+	if w.sorter != nil {
+		w.sorter.Close()
+	}
+}
+
+func (o *Options) checkTTL(ttl int64) error {
+	switch expiry := o.Clock.Unix() + ttl; {
+	case ttl < 0 || ttl > MaxTTL:
+		return fmt.Errorf("a TTL of %d is not between 0 and %d seconds", ttl, MaxTTL)
+	case expiry > sstable.MaxExpiryNB && !o.LateExpiry || expiry > sstable.MaxExpiryOA:
+		return fmt.Errorf("a TTL of %d ends on %s, later than this cluster can store; past January 2038 "+
+			"every node needs Cassandra 5.0 with storage_compatibility_mode past CASSANDRA_4", ttl, time.Unix(expiry, 0).UTC().Format(time.DateOnly))
+	}
+	return nil
+}
+
+func checkTimestamp(timestamp int64) error {
+	if timestamp <= math.MinInt64+1 { // A deletion goes one before it, and the lowest means none.
+		return errors.New("the write time is out of range")
+	}
+	return nil
+}
+
+// SSTable is a finished one, by file name. Its files can be read until Deliver returns.
+type SSTable struct {
+	// Nodes are the addresses of those that own all of its tokens.
+	Nodes []string
+	Files map[string]*io.SectionReader
+}
+
+// Output receives a job's results, from several goroutines.
+type Output struct {
+	Deliver func(context.Context, SSTable) error
+	// Progress, if set, is told of each further share of the work that is done.
+	Progress func(share float64)
+}

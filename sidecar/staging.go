@@ -1,0 +1,208 @@
+package sidecar
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+const (
+	// stagedSuffix keeps Cassandra's check at start-up from taking a staged file for one of its own.
+	stagedSuffix  = ".staged"
+	discardPrefix = ".discarded-"
+	// uploadPrefix marks the folders that are ours to expire, in a staging folder that may be shared.
+	uploadPrefix = "upload-"
+)
+
+// staging holds uploads. Their folders are all its state, so a restart loses nothing:
+//
+//	upload-ID/                        its time of change starts the lease
+//	  files/KEYSPACE/TABLE/*.staged   whole and checked
+//	  import/KEYSPACE/TABLE/*         links to those, while Cassandra takes them
+//	  imported/KEYSPACE/TABLE/        made once it has
+//	  commit                          what the job saved
+type staging struct {
+	dir            string
+	nodetool       *nodetool
+	lease          time.Duration
+	minFreePercent float64
+	log            *slog.Logger
+	// importing makes imports take turns.
+	importing sync.Mutex
+
+	mu sync.Mutex
+	// users counts, by id, the requests and imports under way.
+	users   map[string]int
+	imports map[Upload]*importRun
+	// promised is the size of the files that are being received.
+	promised int64
+}
+
+func newStaging(config Config, tool *nodetool) (*staging, error) {
+	dir := config.StagingDir
+	if dir == "" && len(config.DataDirs) > 0 { // On the same disk, an import moves no bytes.
+		dir = filepath.Join(config.DataDirs[0], ".cassbridge-staging")
+	}
+	dir, err := filepath.Abs(dir)
+	return &staging{
+		dir: dir, nodetool: tool, lease: cmp.Or(config.UploadLease, DefaultUploadLease), minFreePercent: config.MinFreePercent, log: config.Log,
+		users: map[string]int{}, imports: map[Upload]*importRun{},
+	}, err
+}
+
+func (s *staging) root(id string) string { return filepath.Join(s.dir, uploadPrefix+id) }
+
+func (s *staging) folder(upload Upload, stage string) string {
+	return filepath.Join(s.root(upload.ID), stage, upload.Keyspace, upload.Table)
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// hold keeps an upload from being removed, until release renews its lease.
+func (s *staging) hold(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.users[id]++
+}
+
+func (s *staging) release(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_ = os.Chtimes(s.root(id), time.Time{}, time.Now()) // There may be no such upload.
+	if s.users[id]--; s.users[id] == 0 {
+		delete(s.users, id)
+	}
+}
+
+// promise sets room aside for a file.
+func (s *staging) promise(size int64) (giveBack func(), err error) {
+	var disk syscall.Statfs_t
+	if err := syscall.Statfs(s.dir, &disk); err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	free := float64(disk.Bavail)*float64(disk.Bsize) - float64(s.promised)
+	if floor := float64(disk.Blocks) * float64(disk.Bsize) * s.minFreePercent / 100; free-float64(size) < floor {
+		return nil, statusf(http.StatusInsufficientStorage, "no room for %s: the disk of %s has %s free, and --min-free-percent keeps %s",
+			humanize.IBytes(uint64(size)), s.dir, humanize.IBytes(uint64(max(free, 0))), humanize.IBytes(uint64(floor)))
+	}
+	s.promised += size
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.promised -= size
+	}, nil
+}
+
+// writeFile makes a file appear whole and durable, or not at all. It calls publish to put it in place.
+func (s *staging) writeFile(id string, contents io.Reader, size int64, publish func(temporary string) error) error {
+	s.hold(id)
+	defer s.release(id)
+	if err := os.MkdirAll(s.dir, 0o755); err != nil {
+		return fmt.Errorf("run the sidecar as the user who runs Cassandra, or give --staging-dir: %w", err)
+	}
+	giveBack, err := s.promise(size)
+	if err != nil {
+		return err
+	}
+	defer giveBack()
+	if err := os.MkdirAll(s.root(id), 0o755); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(filepath.Join(s.root(id), "receiving-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(file.Name())
+	// The file's own ReadFrom would copy in small pieces.
+	_, err = io.CopyBuffer(struct{ io.Writer }{file}, contents, make([]byte, min(size+1, 512<<10)))
+	if err = cmp.Or(err, file.Sync(), file.Close()); errors.Is(err, syscall.ENOSPC) {
+		return statusf(http.StatusInsufficientStorage, "%v", err)
+	} else if err != nil {
+		return err
+	}
+	return publish(file.Name())
+}
+
+// receive stages a component. Sending one again replaces it.
+func (s *staging) receive(upload Upload, name string, contents io.Reader, size int64, verify func() error) error {
+	return s.writeFile(upload.ID, contents, size, func(temporary string) error {
+		if err := verify(); err != nil {
+			return err
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.imports[upload] != nil || exists(s.folder(upload, "imported")) {
+			return statusf(http.StatusConflict, "the import of upload %s has begun", upload.ID)
+		}
+		if err := os.MkdirAll(s.folder(upload, "files"), 0o755); err != nil {
+			return err
+		}
+		return os.Rename(temporary, filepath.Join(s.folder(upload, "files"), name+stagedSuffix))
+	})
+}
+
+func (s *staging) commitPath(id string) string { return filepath.Join(s.root(id), "commit") }
+
+func errNoUpload(id string) error {
+	return statusf(http.StatusNotFound, "upload %s not found: it was removed, or has expired", id)
+}
+
+// remove renames first, so that half an upload is never imported. It leaves one that was used after notSince.
+func (s *staging) remove(id string, notSince time.Time) error {
+	discarded := filepath.Join(s.dir, discardPrefix+rand.Text())
+	if err := func() error {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if info, err := os.Lstat(s.root(id)); errors.Is(err, fs.ErrNotExist) {
+			return errNoUpload(id)
+		} else if err != nil {
+			return err
+		} else if s.users[id] > 0 || !notSince.IsZero() && info.ModTime().After(notSince) {
+			return statusf(http.StatusServiceUnavailable, "upload %s is in use", id)
+		}
+		for upload := range s.imports {
+			if upload.ID == id {
+				delete(s.imports, upload)
+			}
+		}
+		return os.Rename(s.root(id), discarded)
+	}(); err != nil {
+		return err
+	}
+	s.log.Info("upload removed", "upload", id)
+	return os.RemoveAll(discarded)
+}
+
+// expire removes the uploads of jobs that died, or were never resumed.
+func (s *staging) expire() {
+	entries, _ := os.ReadDir(s.dir) // There is no folder before the first upload.
+	for _, entry := range entries {
+		var err error
+		if id, isUpload := strings.CutPrefix(entry.Name(), uploadPrefix); isUpload && ValidUploadID(id) {
+			err = s.remove(id, time.Now().Add(-s.lease))
+		} else if strings.HasPrefix(entry.Name(), discardPrefix) {
+			err = os.RemoveAll(filepath.Join(s.dir, entry.Name()))
+		}
+		if _, kept := errors.AsType[*StatusError](err); err != nil && !kept {
+			s.log.Error("cannot remove an expired upload", "folder", entry.Name(), "error", err)
+		}
+	}
+}

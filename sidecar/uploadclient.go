@@ -1,0 +1,131 @@
+package sidecar
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/OneOfOne/xxhash"
+)
+
+// slowestUpload, in bytes a second, is the rate below which an upload is given up.
+const slowestUpload = 256 << 10
+
+func uploadPath(id string) string { return "/api/v1/uploads/" + url.PathEscape(id) }
+
+func (u Upload) path() string {
+	return uploadPath(u.ID) + "/keyspaces/" + url.PathEscape(u.Keyspace) + "/tables/" + url.PathEscape(u.Table)
+}
+
+// Component is a file with its checksum, to be sent to any number of nodes.
+type Component struct {
+	name, checksum string
+	contents       *io.SectionReader
+}
+
+// NewComponent reads contents once.
+func NewComponent(name string, contents *io.SectionReader) (Component, error) {
+	sum := xxhash.New32()
+	_, err := io.CopyBuffer(sum, io.NewSectionReader(contents, 0, contents.Size()), make([]byte, min(contents.Size()+1, 256<<10)))
+	return Component{name, spellXXHash(sum), contents}, err
+}
+
+// Upload stages a file on node.
+func (c *Client) Upload(ctx context.Context, node string, upload Upload, file Component) error {
+	return c.retry(ctx, node, call{
+		method: http.MethodPut, path: upload.path() + "/components/" + url.PathEscape(file.name),
+		headers: map[string]string{xxHashHeader: file.checksum}, body: file.contents,
+		timeout: requestTimeout + time.Duration(file.contents.Size()/slowestUpload)*time.Second,
+	})
+}
+
+// Import returns once node serves an upload of so many files. It may be repeated.
+func (c *Client) Import(ctx context.Context, node string, upload Upload, files int) error {
+	for {
+		var underWay bool
+		asked := time.Now()
+		if err := c.retry(ctx, node, call{
+			method: http.MethodPut, path: upload.path() + "/import?files=" + strconv.Itoa(files), timeout: requestTimeout,
+			read: func(response *http.Response) error {
+				underWay = response.StatusCode == http.StatusAccepted
+				return nil
+			},
+		}); err != nil || !underWay {
+			return err
+		}
+		select {
+		case <-time.After(time.Until(asked.Add(firstBackoff))): // Apache's sidecar answers at once.
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// RemoveUpload deletes what is staged. That there is nothing is no error.
+func (c *Client) RemoveUpload(ctx context.Context, node, id string) error {
+	if err := c.retry(ctx, node, call{method: http.MethodDelete, path: uploadPath(id), timeout: requestTimeout}); !IsNotFound(err) {
+		return err
+	}
+	return nil
+}
+
+// SaveCommit keeps a job's record with its upload. Apache's sidecar answers that the route is not found.
+func (c *Client) SaveCommit(ctx context.Context, node, id string, commit []byte) error {
+	return c.retry(ctx, node, call{
+		method: http.MethodPut, path: uploadPath(id) + "/commit", timeout: requestTimeout,
+		body: io.NewSectionReader(bytes.NewReader(commit), 0, int64(len(commit))),
+	})
+}
+
+// Commit returns what SaveCommit kept.
+func (c *Client) Commit(ctx context.Context, node, id string) (commit []byte, err error) {
+	err = c.do(ctx, node, call{
+		method: http.MethodGet, path: uploadPath(id) + "/commit", timeout: requestTimeout,
+		read: func(response *http.Response) (err error) {
+			commit, err = io.ReadAll(io.LimitReader(response.Body, maxCommitSize))
+			return err
+		},
+	})
+	return commit, err
+}
+
+// NodeView is what one node knows.
+type NodeView struct {
+	Replicas []Replica
+	// ClockAhead is how far its machine's clock is ahead of ours, to within a second. It is nil if the reply had no date.
+	ClockAhead *time.Duration
+}
+
+// View asks for a keyspace's replicas. It fails if the node is down.
+func (c *Client) View(ctx context.Context, node, keyspace string) (view NodeView, err error) {
+	if err := c.Health(ctx, node); err != nil {
+		return view, err
+	}
+	err = c.do(ctx, node, call{
+		method: http.MethodGet, path: "/api/v1/keyspaces/" + url.PathEscape(keyspace) + "/token-range-replicas", timeout: requestTimeout,
+		read: func(response *http.Response) error {
+			if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+				view.ClockAhead = new(time.Until(date))
+			}
+			var reply struct{ ReplicaMetadata map[string]Replica }
+			if err := json.NewDecoder(response.Body).Decode(&reply); err != nil {
+				return err
+			} else if len(reply.ReplicaMetadata) == 0 {
+				return errors.New("the reply lists no replicas")
+			}
+			for _, endpoint := range slices.Sorted(maps.Keys(reply.ReplicaMetadata)) {
+				view.Replicas = append(view.Replicas, reply.ReplicaMetadata[endpoint])
+			}
+			return nil
+		},
+	})
+	return view, err
+}
