@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/pflag"
@@ -23,28 +22,28 @@ import (
 
 // The targets are set for one table at one size.
 const (
-	targetTable   = "events"
-	targetRows    = 10_000_000
-	targetSpeedup = 8
-	targetMemory  = 512 << 20
+	targetTable = "events"
+	targetRows  = 10_000_000
 )
 
 type benchmark struct {
 	binary             string
 	rows, runs, vnodes int
-	tables             []string
+	tables, cases      []string
 
-	env    *testenv.Env
-	missed bool
+	env        *testenv.Env
+	dsbulkJars string
+	missed     bool
 }
 
 func main() {
 	b := &benchmark{}
 	pflag.StringVar(&b.binary, "cassbridge", "bin/cassbridge", "the binary to measure")
 	pflag.IntVar(&b.rows, "rows", targetRows, "rows per table; collections gets half as many")
-	pflag.IntVar(&b.runs, "runs", 3, "runs of each command on events, of which the median counts; other tables get one")
+	pflag.IntVar(&b.runs, "runs", 3, "runs of each command on events, of which the median counts; other tables and the peers' loads get one")
 	pflag.IntVar(&b.vnodes, "vnodes", 16, "tokens per node")
 	pflag.StringSliceVar(&b.tables, "tables", []string{"events", "singles", "collections"}, "the tables to run")
+	pflag.StringSliceVar(&b.cases, "cases", []string{"dump", "load"}, "what to measure")
 	pflag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := b.run(ctx)
@@ -64,6 +63,12 @@ func (b *benchmark) run(ctx context.Context) (err error) {
 		}
 		chosen = append(chosen, tables[i])
 	}
+	cases := map[string]func(context.Context, table, int64) (string, error){"dump": b.compareDumps, "load": b.compareLoads}
+	for _, name := range b.cases {
+		if cases[name] == nil {
+			return fmt.Errorf("there is no case %q", name)
+		}
+	}
 	if b.runs < 1 || b.rows < 10_000 {
 		return errors.New("give at least 1 run and 10000 rows")
 	}
@@ -71,15 +76,24 @@ func (b *benchmark) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, b.env.Stop()) }()
+	if b.dsbulkJars, err = b.env.Jars(ctx, "dsbulk"); err != nil {
+		return err
+	}
 	report := fmt.Sprintf("%d cores, %d vnodes, median of %d runs on events\n\n", runtime.NumCPU(), b.vnodes, b.runs) +
 		"| Table | Rows | Command | Wall | Client CPU | Peak memory | Cassandra CPU | Sidecar CPU | Speed-up | Target |\n" +
 		"|---|--:|---|--:|--:|--:|--:|--:|--:|---|\n"
 	for _, t := range chosen {
-		lines, err := b.compare(ctx, t)
+		live, err := t.fill(ctx, b.env, b.rows)
 		if err != nil {
 			return err
 		}
-		report += lines
+		for _, name := range b.cases {
+			lines, err := cases[name](ctx, t, live)
+			if err != nil {
+				return err
+			}
+			report += lines
+		}
 	}
 	if fmt.Print(report); b.missed {
 		return errors.New("a target was missed")
@@ -87,80 +101,66 @@ func (b *benchmark) run(ctx context.Context) (err error) {
 	return nil
 }
 
-// contender is one way to get a table into files.
+// line is a row of the report. The speed-ups are over each peer.
+func line(t table, rows int64, name string, m measurement, speedups, verdict string) string {
+	return fmt.Sprintf("| %s | %d | %s | %.1f s | %.1f s | %d MiB | %.1f s | %.1f s | %s | %s |\n", t.name, rows, name,
+		m.wall.Seconds(), m.client.Seconds(), m.peakBytes>>20, m.cassandra.Seconds(), m.sidecars.Seconds(), speedups, verdict)
+}
+
+// verdict is empty where no target is set.
+func (b *benchmark) verdict(t table, met bool) string {
+	switch {
+	case t.name != targetTable || b.rows < targetRows:
+		return ""
+	case met:
+		return "met"
+	}
+	b.missed = true
+	return "MISSED"
+}
+
+func (b *benchmark) runsOf(t table) int {
+	if t.name == targetTable {
+		return b.runs
+	}
+	return 1
+}
+
+// contender is one way to do a job.
 type contender struct {
-	name    string
-	command []string
-	// check reads the output and deletes it.
+	name     string
+	commands [][]string
+	// check reads the outcome and deletes it.
 	check func() (digest, error)
 }
 
-// contenders lists the peer first.
-func (b *benchmark) contenders(ctx context.Context, t table) ([]contender, error) {
-	jars, err := b.env.Jars(ctx, "dsbulk")
-	folder := filepath.Join(b.env.Dir, "out")
-	dump := func(name, destination string) contender {
-		return contender{
-			name, []string{b.binary, "dump", "--hosts", b.env.Hosts(), t.qualified(), destination},
-			func() (digest, error) { return digestParquet(ctx, destination) },
+// time runs a contender's commands one after another, and checks the outcome.
+func (b *benchmark) time(ctx context.Context, t table, c contender) (total measurement, got digest, err error) {
+	for _, command := range c.commands {
+		m, err := measure(b.env, exec.CommandContext(ctx, command[0], command[1:]...))
+		if err != nil {
+			return total, got, err
+		}
+		total = measurement{
+			total.wall + m.wall, total.client + m.client, total.cassandra + m.cassandra, total.sidecars + m.sidecars, max(total.peakBytes, m.peakBytes),
 		}
 	}
-	return []contender{
-		{"dsbulk unload", []string{
-			b.env.JDK.Java, "-cp", jars + "/*", "com.datastax.oss.dsbulk.runner.DataStaxBulkLoader", "unload",
-			"-h", b.env.Hosts(), "-k", "bench", "-t", t.name, "-cl", "LOCAL_QUORUM", "-url", folder, "-logDir", filepath.Join(b.env.Dir, "dsbulk"),
-		}, func() (digest, error) { return digestCSV(folder, t) }},
-		dump("dump to disk", folder),
-		dump("dump to HDFS", b.env.HDFS.URL("/bench/out")),
-	}, err
+	fmt.Fprintf(os.Stderr, "%s, %s: %.1f s\n", t.name, c.name, total.wall.Seconds())
+	if got, err = c.check(); err != nil {
+		err = fmt.Errorf("check %s of %s: %w", c.name, t.name, err)
+	}
+	return total, got, err
 }
 
-func (b *benchmark) compare(ctx context.Context, t table) (string, error) {
-	live, err := t.load(ctx, b.env, b.rows)
-	if err != nil {
-		return "", err
+func (b *benchmark) dsbulk(operation, table, folder string) []string {
+	return []string{
+		b.env.JDK.Java, "-cp", b.dsbulkJars + "/*", "com.datastax.oss.dsbulk.runner.DataStaxBulkLoader", operation,
+		"-h", b.env.Hosts(), "-k", "bench", "-t", table, "-cl", "LOCAL_QUORUM", "-url", folder, "-logDir", filepath.Join(b.env.Dir, "dsbulk"),
 	}
-	contenders, err := b.contenders(ctx, t)
-	if err != nil {
-		return "", err
-	}
-	var want digest
-	measured := make([][]measurement, len(contenders))
-	runs := 1
-	if t.name == targetTable {
-		runs = b.runs
-	}
-	for range runs {
-		for i, c := range contenders {
-			m, err := measure(b.env, exec.CommandContext(ctx, c.command[0], c.command[1:]...))
-			if err != nil {
-				return "", err
-			}
-			got, err := c.check()
-			if err != nil {
-				return "", fmt.Errorf("check %s of %s: %w", c.name, t.name, err)
-			}
-			if want = cmp.Or(want, got); got != want || got.rows != live {
-				return "", fmt.Errorf("%s of %s gave %+v; the table has %d rows, and the peer gave %+v", c.name, t.name, got, live, want)
-			}
-			fmt.Fprintf(os.Stderr, "%s, %s: %.1f s\n", t.name, c.name, m.wall.Seconds())
-			measured[i] = append(measured[i], m)
-		}
-	}
-	var lines strings.Builder
-	peer := median(measured[0])
-	for i, c := range contenders {
-		m, verdict := median(measured[i]), ""
-		speedup := peer.wall.Seconds() / m.wall.Seconds()
-		if i > 0 && t.name == targetTable && b.rows >= targetRows {
-			if verdict = "met"; speedup < targetSpeedup || m.peakBytes >= targetMemory {
-				verdict, b.missed = "MISSED", true
-			}
-		}
-		fmt.Fprintf(&lines, "| %s | %d | %s | %.1f s | %.1f s | %d MiB | %.1f s | %.1f s | %.1f× | %s |\n", t.name, live, c.name,
-			m.wall.Seconds(), m.client.Seconds(), m.peakBytes>>20, m.cassandra.Seconds(), m.sidecars.Seconds(), speedup, verdict)
-	}
-	return lines.String(), nil
+}
+
+func (b *benchmark) cassbridge(command string, args ...string) []string {
+	return append([]string{b.binary, command, "--hosts", b.env.Hosts()}, args...)
 }
 
 // median is the run of median wall time, with the highest peak memory of any run.

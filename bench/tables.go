@@ -52,24 +52,17 @@ func (t table) columnTypes() (names []string, types map[string]string) {
 	return names, types
 }
 
-// load gives every node the table's SSTables, and returns the number of live rows.
-func (t table) load(ctx context.Context, env *testenv.Env, rows int) (live int64, err error) {
+// fill gives every node the table's SSTables, and returns the number of live rows.
+func (t table) fill(ctx context.Context, env *testenv.Env, rows int) (live int64, err error) {
 	dir, live, err := t.generate(ctx, env, rows/t.divisor)
 	if err != nil {
 		return 0, fmt.Errorf("generate %s: %w", t.name, err)
 	}
-	session, err := env.Nodes[0].Session()
-	if err != nil {
-		return 0, err
-	}
-	defer session.Close()
-	for _, statement := range []string{
+	if err := execute(ctx, env,
 		"CREATE KEYSPACE IF NOT EXISTS bench WITH replication = {'class': 'NetworkTopologyStrategy', 'replication_factor': 3}",
-		t.create() + " WITH compaction = {'class': 'SizeTieredCompactionStrategy', 'enabled': false}", // The SSTables must stay apart.
-	} {
-		if err := session.Query(statement).WithContext(ctx).Exec(); err != nil {
-			return 0, err
-		}
+		t.create()+" WITH compaction = {'class': 'SizeTieredCompactionStrategy', 'enabled': false}", // The SSTables must stay apart.
+	); err != nil {
+		return 0, err
 	}
 	for _, node := range env.Nodes {
 		if _, err := node.Nodetool(ctx, "import", "--copy-data", "--quick", "bench", t.name, dir); err != nil {
@@ -127,4 +120,18 @@ func (t table) runGenerator(ctx context.Context, env *testenv.Env, rows int, dir
 		return nil, fmt.Errorf("%w\n%s", err, out[max(0, len(out)-2000):])
 	}
 	return out, nil
+}
+
+func execute(ctx context.Context, env *testenv.Env, statements ...string) error {
+	session, err := env.Nodes[0].Session()
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	for _, statement := range statements {
+		if err := session.Query(statement).WithContext(ctx).Exec(); err != nil {
+			return err
+		}
+	}
+	return nil
 }

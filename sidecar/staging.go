@@ -131,9 +131,7 @@ func (s *staging) writeFile(id string, contents io.Reader, size int64, publish f
 		return err
 	}
 	defer os.RemoveAll(file.Name())
-	// The file's own ReadFrom would copy in small pieces.
-	_, err = io.CopyBuffer(struct{ io.Writer }{file}, contents, make([]byte, min(size+1, 512<<10)))
-	if err = cmp.Or(err, file.Sync(), file.Close()); errors.Is(err, syscall.ENOSPC) {
+	if err = cmp.Or(writeUncached(file, contents, size), file.Sync(), file.Close()); errors.Is(err, syscall.ENOSPC) {
 		return statusf(http.StatusInsufficientStorage, "%v", err)
 	} else if err != nil {
 		return err

@@ -1,9 +1,10 @@
-// Command demo starts Cassandra and HDFS, fills a table, dumps it to HDFS, runs a
-// MapReduce job over it, and stops what it started. Run it with `make demo`.
+// Command demo starts Cassandra and HDFS, fills a table, dumps it to HDFS and loads it back,
+// runs a MapReduce job over it, and stops what it started. Run it with `make demo`.
 package main
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -24,6 +25,7 @@ import (
 const (
 	binary            = "bin/cassbridge"
 	ordersPerCustomer = 100
+	definition        = "(customer int, id bigint, placed timestamp, status text, total double, PRIMARY KEY (customer, id))"
 )
 
 func main() {
@@ -64,7 +66,12 @@ func run(ctx context.Context, rows int) (err error) {
 		return err
 	}
 
-	step("Count its rows by status with a MapReduce job")
+	step("Load the dump into shop.orders_copy")
+	if err := loadCopy(ctx, env); err != nil {
+		return err
+	}
+
+	step("Count the orders by status with a MapReduce job")
 	return countByStatus(ctx, env, rows)
 }
 
@@ -76,7 +83,8 @@ func fill(ctx context.Context, env *testenv.Env, rows int) error {
 	defer session.Close()
 	for _, statement := range []string{
 		"CREATE KEYSPACE shop WITH replication = {'class': 'NetworkTopologyStrategy', 'replication_factor': 3}",
-		"CREATE TABLE shop.orders (customer int, id bigint, placed timestamp, status text, total double, PRIMARY KEY (customer, id))",
+		"CREATE TABLE shop.orders " + definition,
+		"CREATE TABLE shop.orders_copy " + definition,
 	} {
 		if err := session.Query(statement).WithContext(ctx).Exec(); err != nil {
 			return err
@@ -95,6 +103,37 @@ func fill(ctx context.Context, env *testenv.Env, rows int) error {
 		})
 	}
 	return group.Wait()
+}
+
+// loadCopy lets Cassandra itself show that the two tables are equal.
+func loadCopy(ctx context.Context, env *testenv.Env) error {
+	if err := show(ctx, binary, "load", "--hosts", env.Hosts(), env.HDFS.URL("/warehouse/orders"), "shop.orders_copy"); err != nil {
+		return err
+	}
+	session, err := env.Nodes[0].Session()
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	digests := map[string]bool{}
+	for _, table := range []string{"shop.orders", "shop.orders_copy"} {
+		var row string
+		rows, sum := int64(0), sha256.New()
+		iter := session.Query("SELECT JSON * FROM " + table).WithContext(ctx).Iter()
+		for ; iter.Scan(&row); rows++ {
+			fmt.Fprintln(sum, row)
+		}
+		if err := iter.Close(); err != nil {
+			return err
+		}
+		fmt.Printf("SELECT JSON * FROM %-16s  %s rows, SHA-256 %.8x\n", table, humanize.Comma(rows), sum.Sum(nil))
+		digests[string(sum.Sum(nil))] = true
+	}
+	if len(digests) > 1 {
+		return errors.New("the two tables differ")
+	}
+	fmt.Println("The two tables are equal.")
+	return nil
 }
 
 func countByStatus(ctx context.Context, env *testenv.Env, rows int) error {

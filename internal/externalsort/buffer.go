@@ -3,6 +3,7 @@ package externalsort
 import (
 	"cmp"
 	"encoding/binary"
+	"runtime"
 	"slices"
 )
 
@@ -13,6 +14,9 @@ const (
 	offsetBits = 18
 	mostSlabs  = 1 << (32 - offsetBits)
 	lengthSize = 4
+
+	cacheLine = 64
+	readAhead = 64
 )
 
 // Buffer takes one goroutine's records. They stay where they were put, each
@@ -65,8 +69,12 @@ func (b *Buffer) nextSlab(size int) error {
 	return nil
 }
 
+func (b *Buffer) at(entry uint64) []byte {
+	return b.slabs[uint32(entry)>>offsetBits][entry&(1<<offsetBits-1)*alignment:]
+}
+
 func (b *Buffer) record(entry uint64) []byte {
-	rest := b.slabs[uint32(entry)>>offsetBits][entry&(1<<offsetBits-1)*alignment:]
+	rest := b.at(entry)
 	return rest[lengthSize : lengthSize+binary.LittleEndian.Uint32(rest)]
 }
 
@@ -87,16 +95,33 @@ func (b *Buffer) sort() {
 		}
 		return b.compare(first, second)
 	}
-	for rest := b.order; len(rest) > 0; {
+	for rest, warm := b.order, 0; len(rest) > 0; {
 		n := 1
 		for n < len(rest) && rest[n]>>32 == rest[0]>>32 {
 			n++
 		}
+		if n > 1 && n > warm {
+			warm = max(n, min(readAhead, len(rest)))
+			b.touch(rest[:warm], 2)
+		}
 		if n > 1 && !slices.IsSortedFunc(rest[:n], compare) {
 			slices.SortFunc(rest[:n], compare)
 		}
-		rest = rest[n:]
+		rest, warm = rest[n:], warm-n
 	}
+}
+
+// touch brings the first lines of records into the CPU's cache. Loads that do not
+// depend on each other overlap, where one record after another would wait for each in turn.
+func (b *Buffer) touch(entries []uint64, lines int) {
+	var sum byte
+	for _, entry := range entries {
+		rest := b.at(entry)
+		for i := 0; i < min(len(rest), lines*cacheLine); i += cacheLine {
+			sum += rest[i]
+		}
+	}
+	runtime.KeepAlive(sum)
 }
 
 func (b *Buffer) spillRun() error {
@@ -104,8 +129,9 @@ func (b *Buffer) spillRun() error {
 		return nil
 	}
 	b.sort()
-	for _, entry := range b.order {
-		if err := b.spill.add(b.record(entry)); err != nil {
+	for next, i := b.cursor(Slice{0, buckets}), 0; i < b.count; i++ {
+		record, _ := next() // Memory does not fail.
+		if err := b.spill.add(record); err != nil {
 			return err
 		}
 	}
@@ -127,6 +153,9 @@ func (b *Buffer) cursor(slice Slice) func() ([]byte, error) {
 	}
 	rest := b.order[start(slice.from):start(slice.to)]
 	return func() (record []byte, _ error) {
+		if len(rest)%readAhead == 0 {
+			b.touch(rest[:min(readAhead, len(rest))], 4)
+		}
 		if len(rest) > 0 {
 			record, rest = b.record(rest[0]), rest[1:]
 		}

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package sidecar
+
+import "os"
+
+func bypassCache(*os.File) {}
