@@ -65,7 +65,7 @@ func (c *csvStream) readHeader() (err error) {
 		return nil
 	}
 	best := c.findHeader()
-	hasHeader := !options.NoHeader && best.known > 0 && (len(options.Columns) == 0 || c.isSurelyHeader(best))
+	hasHeader := !options.NoHeader && best.known > 0 && (len(options.Columns) == 0 || c.isLikelyHeader(best))
 	if !hasHeader && len(options.Columns) == 0 {
 		line, _, _ := bytes.Cut(bytes.TrimSpace(r.rest), []byte{r.newline})
 		return fmt.Errorf("no header names a column of %s, and the file starts with %.80q; --columns names those of a file with no header, and --map renames",
@@ -83,13 +83,16 @@ func (c *csvStream) readHeader() (err error) {
 			c.unnamed = append(c.unnamed, i)
 		}
 	}
-	c.columns, err = c.matchColumns(best.names, hasHeader)
+	if c.columns, err = c.matchColumns(best.names, hasHeader); err != nil && hasHeader && len(options.Columns) > 0 {
+		return fmt.Errorf("%w (if line %d is a row and no header, give --no-header)", err, r.line-1)
+	}
 	return err
 }
 
-// isSurelyHeader decides where Options.Columns could as well name the fields of a file with none.
-func (c *csvStream) isSurelyHeader(h header) bool {
-	return 2*h.known > min(len(h.names), len(c.source.options.Columns))
+// isLikelyHeader decides where Options.Columns could as well name the fields of a file
+// with none. A row that is taken for a header gives an error, and is never just dropped.
+func (c *csvStream) isLikelyHeader(h header) bool {
+	return 2*h.known > min(len(h.names), len(c.source.options.Columns)) || slices.ContainsFunc(h.names, c.source.names.isPartitionKey)
 }
 
 // findHeader returns the record that names most columns, among those above which there is only a title.

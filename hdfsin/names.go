@@ -130,6 +130,11 @@ func (m *matcher) match(name string, applySelection bool) (column, error) {
 	return c, nil
 }
 
+func (m *matcher) isPartitionKey(name string) bool {
+	i, found := m.lookUp(name)
+	return found && 0 <= i && i < len(m.table.Columns) && m.table.Columns[i].Role == cql.PartitionKey
+}
+
 func (m *matcher) selectedColumns() []*cql.Column {
 	return slices.DeleteFunc(slices.Clone(m.table.Columns), func(c *cql.Column) bool { return m.selected != nil && !m.selected[c.Name] })
 }

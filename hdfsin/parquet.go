@@ -26,8 +26,10 @@ type parquetStream struct {
 	types   []arrow.DataType
 	julian  bool
 
-	groups  []parquet.RowGroup
-	nextRow int64
+	// groups are those that are left, and described all of them.
+	groups    []parquet.RowGroup
+	described []format.RowGroup
+	nextRow   int64
 }
 
 // recoverAsError is deferred around parquet-go, which panics on some damaged files.
@@ -57,7 +59,7 @@ func openParquet(in *input) (_ stream, err error) {
 		}
 	}
 	columns, err := in.matchColumns(names, true)
-	s := &parquetStream{input: in, julian: usesJulianDays(file.Lookup), groups: file.RowGroups(), nextRow: 1}
+	s := &parquetStream{input: in, julian: usesJulianDays(file.Lookup), groups: file.RowGroups(), described: file.Metadata().RowGroups, nextRow: 1}
 	for i, c := range columns {
 		if node := root.children[i]; c.name != "" && node.unsupported != nil {
 			return nil, fmt.Errorf("column %q: %w", node.name, node.unsupported)
@@ -78,13 +80,15 @@ func (s *parquetStream) next(w *worker) (piece, error) {
 	if len(s.groups) == 0 {
 		return nil, nil
 	}
-	group, first := s.groups[0], s.nextRow
+	group, first, number := s.groups[0], s.nextRow, len(s.described)-len(s.groups)
 	s.groups, s.nextRow = s.groups[1:], first+group.NumRows()
 	return func() (err error) {
 		defer recoverAsError(&err)
 		g := &rowGroupReader{typedRows: s.newTypedRows(w, s.columns, s.types, first), julian: s.julian}
-		for _, chunk := range group.ColumnChunks() {
-			g.leaves = append(g.leaves, &leafReader{chunk: chunk})
+		for i, chunk := range group.ColumnChunks() {
+			g.leaves = append(g.leaves, &leafReader{chunk: chunk, check: func() error {
+				return checkChunk(s.handle, &s.described[number].Columns[i].MetaData, s.described[0].Columns[i].MetaData.Codec)
+			}})
 		}
 		defer g.close()
 		return g.readRows(s.nodes, group.NumRows())
@@ -221,41 +225,4 @@ func (g *rowGroupReader) close() {
 			_ = leaf.pages.Close() // It was only read.
 		}
 	}
-}
-
-// leafReader gives one column chunk's values in order.
-type leafReader struct {
-	chunk          parquet.ColumnChunk
-	pages          parquet.Pages
-	page           parquet.Page
-	reader         parquet.ValueReader
-	buffer, values []parquet.Value
-}
-
-// peek returns nil at the end. The value is valid until the peek after it has been taken from values.
-func (l *leafReader) peek() (_ *parquet.Value, err error) {
-	if len(l.values) > 0 {
-		return &l.values[0], nil
-	}
-	if l.pages == nil {
-		l.pages, l.buffer = l.chunk.Pages(), make([]parquet.Value, 256)
-	}
-	for len(l.values) == 0 {
-		if l.reader == nil {
-			parquet.Release(l.page)
-			if l.page, err = l.pages.ReadPage(); errors.Is(err, io.EOF) {
-				return nil, nil
-			} else if err != nil {
-				return nil, err
-			}
-			l.reader = l.page.Values()
-		}
-		n, err := l.reader.ReadValues(l.buffer)
-		if l.values = l.buffer[:n]; errors.Is(err, io.EOF) || n == 0 && err == nil {
-			l.reader = nil
-		} else if err != nil {
-			return nil, err
-		}
-	}
-	return &l.values[0], nil
 }

@@ -1,5 +1,5 @@
 // Package integration tests cassbridge against real Cassandra, HDFS, Hadoop,
-// pyarrow and DuckDB. `make test` builds what it runs.
+// DSBulk, cqlsh, pyarrow and DuckDB. `make test` builds what it runs.
 package integration
 
 import (
@@ -49,6 +49,7 @@ func runWithServers(m *testing.M) (code int, err error) {
 		nodes[i].Settings = map[string]any{
 			"hinted_handoff_enabled":     false,   // A node that was down stays behind.
 			"flush_compression":          "table", // Or flushes would use LZ4 throughout.
+			"dynamic_snitch":             false,   // A replica that is asked at ONE reads its own files.
 			"column_index_size":          "1KiB",
 			"materialized_views_enabled": true,
 		}

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gocql/gocql"
+
 	"cassbridge/bridge"
 	"cassbridge/cluster"
 	"cassbridge/cql"
@@ -73,6 +75,48 @@ func TestDatacentersAndRacks(t *testing.T) {
 	}
 	checkSplitsCommand(t, wide, "east")
 	checkSplitsCommand(t, wide, "west")
+	t.Run("load", func(t *testing.T) { checkLoadsAcrossDatacenters(t, wide) })
+}
+
+// checkLoadsAcrossDatacenters leaves a node joining the ring.
+func checkLoadsAcrossDatacenters(t *testing.T, on *testenv.Env) {
+	session := connect(t, on.Nodes[0])
+	execute(t, session, "CREATE TABLE racks.loaded (k int PRIMARY KEY, v text)", "CREATE TABLE racks.refused (k int PRIMARY KEY, v text)")
+	input := numbers(t, 200)
+	load := func(args ...string) outcome {
+		return cassbridge(t, append([]string{"load", "--hosts", on.Hosts(), input}, args...)...)
+	}
+	load("racks.loaded").succeeds(t)
+	for _, node := range on.Nodes {
+		equal(t, "rows through "+node.Address, selectCount(t, connect(t, node), "racks.loaded", gocql.LocalOne), 200)
+	}
+	load("racks.refused", "--ttl", "630720000").fails(t, "later than this cluster can store", "storage_compatibility_mode")
+
+	west := on.Nodes[3]
+	west.Sidecar.Stop()
+	load("racks.refused").fails(t, "EACH_QUORUM", "0 of the 1 replicas needed in west", west.Address)
+	check(t, west.StartSidecar(t.Context()))
+
+	joining, err := on.AddJoiningNode(t.Context())
+	check(t, err)
+	load("racks.refused").fails(t, joining+" is joining")
+	equal(t, "rows", selectCount(t, session, "racks.refused", gocql.All), 0)
+	equal(t, "uploads left", uploads(t, on), nil)
+
+	// Cassandra 4.0 has no table of gossip, and there a sidecar reads this.
+	text, err := on.Nodes[0].Nodetool(t.Context(), "-pp", "gossipinfo")
+	check(t, err)
+	fromNodetool, err := cluster.ParseGossipInfo(text)
+	check(t, err)
+	conn, err := cluster.Connect(t.Context(), []string{on.Nodes[0].Address})
+	check(t, err)
+	defer conn.Close()
+	fromTable, err := conn.Gossip(t.Context())
+	check(t, err)
+	sorted := func(members []cluster.Member) string {
+		return fmt.Sprint(slices.SortedFunc(slices.Values(members), func(a, b cluster.Member) int { return a.Endpoint.Compare(b.Endpoint) }))
+	}
+	equal(t, "gossip", sorted(fromNodetool), sorted(fromTable))
 }
 
 // checkSplitsCommand finds each token in one split, whose hosts are its replicas in the datacenter.

@@ -44,13 +44,22 @@ func (n *Node) Start(ctx context.Context) error {
 // Stop shuts Cassandra down cleanly. The sidecar keeps running.
 func (n *Node) Stop() { n.Cassandra.Stop() }
 
-func (n *Node) launch(ctx context.Context) (err error) {
+func (n *Node) launch(ctx context.Context) error {
+	command, err := n.prepare()
+	if err == nil {
+		n.Cassandra, err = n.env.startServer(ctx, "cassandra-"+n.name, n.Address+":"+cqlPort, command...)
+	}
+	return err
+}
+
+// prepare writes the node's configuration, and returns the command that runs it.
+func (n *Node) prepare(flags ...string) ([]string, error) {
 	if err := n.writeConfig(); err != nil {
-		return err
+		return nil, err
 	}
 	agents, err := filepath.Glob(filepath.Join(n.jars, "jamm-*.jar"))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	command := slices.Concat([]string{n.env.JDK.Java}, CassandraJVMFlags(), []string{
 		"-Xms1536m", "-Xmx1536m", "-XX:+UseParallelGC",
@@ -64,21 +73,19 @@ func (n *Node) launch(ctx context.Context) (err error) {
 		"-Dcassandra.allow_unsafe_join=true",
 		"-Dcassandra.superuser_setup_delay_ms=0",
 		"-Dcassandra.shutdown_announce_in_ms=500",
-	})
+	}, flags)
 	if n.env.options.ShortLived {
 		command = append(command, "-XX:TieredStopAtLevel=1", "-Dcassandra.test.flush_local_schema_changes=false")
 	}
 	for _, agent := range agents {
 		command = append(command, "-javaagent:"+agent)
 	}
-	command = append(command, "org.apache.cassandra.service.CassandraDaemon")
-	n.Cassandra, err = n.env.startServer(ctx, "cassandra-"+n.name, n.Address+":"+cqlPort, command...)
-	return err
+	return append(command, "org.apache.cassandra.service.CassandraDaemon"), nil
 }
 
-// StartSidecar starts the node's sidecar.
-func (n *Node) StartSidecar(ctx context.Context) (err error) {
-	command := []string{n.env.options.Cassbridge, "sidecar", "--node", n.Address, "--nodetool", n.NodetoolPath()}
+// StartSidecar starts the node's sidecar, with any further flags.
+func (n *Node) StartSidecar(ctx context.Context, flags ...string) (err error) {
+	command := append([]string{n.env.options.Cassbridge, "sidecar", "--node", n.Address, "--nodetool", n.NodetoolPath()}, flags...)
 	for _, dir := range n.DataDirs() {
 		command = append(command, "--data-dir", dir)
 	}
@@ -101,6 +108,12 @@ func (n *Node) NodetoolPath() string { return filepath.Join(n.dir, "nodetool") }
 // Nodetool runs nodetool and returns its output.
 func (n *Node) Nodetool(ctx context.Context, args ...string) (string, error) {
 	return output(ctx, n.NodetoolPath(), args...)
+}
+
+// Tool runs a class of org.apache.cassandra.tools, such as SSTableMetadataViewer, and returns its output.
+func (n *Node) Tool(ctx context.Context, class string, args ...string) (string, error) {
+	return output(ctx, n.env.JDK.Java, slices.Concat(quickStart, CassandraJVMFlags(),
+		[]string{"-cp", n.dir + ":" + n.jars + "/*", "-Dcassandra.storagedir=" + n.dir, "org.apache.cassandra.tools." + class}, args)...)
 }
 
 // Session connects to CQL with this node as the only coordinator.

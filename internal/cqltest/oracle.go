@@ -7,7 +7,9 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/hex"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/gocql/gocql"
@@ -34,15 +36,8 @@ func (r *raw) UnmarshalCQL(_ gocql.TypeInfo, value []byte) error {
 	return nil
 }
 
-// Select returns some columns of what Cassandra answers, sorted.
-//
-// It asks for all columns even so. Asked for fewer, Cassandra passes over the
-// other cells that are older than the row's key, and so can lose a row whose
-// key has expired while such a cell lives.
-func Select(ctx context.Context, session *gocql.Session, table *cql.Table, columns []*cql.Column, level string) ([]string, error) {
-	var selectors []string
-	var targets []any
-	values := make([]raw, len(table.Columns))
+func selectAll(table *cql.Table) (selectors []string, targets []any, values []raw) {
+	values = make([]raw, len(table.Columns))
 	for i, column := range table.Columns {
 		name := Quote(column.Name)
 		if column.Type.Kind == cql.Tuple { // The driver takes the outermost tuple apart.
@@ -50,6 +45,48 @@ func Select(ctx context.Context, session *gocql.Session, table *cql.Table, colum
 		}
 		selectors, targets = append(selectors, name), append(targets, &values[i])
 	}
+	return selectors, targets, values
+}
+
+// TimeStep is the grain to which SelectWithTimes rounds write times down and TTLs up.
+const TimeStep = 10_000
+
+// SelectWithTimes returns the rows of a query at ONE, in its order, with every cell's write time and TTL.
+// from names a table that is defined as table is, and may go on with WHERE.
+func SelectWithTimes(ctx context.Context, session *gocql.Session, table *cql.Table, from string) (rows []string, err error) {
+	selectors, targets, values := selectAll(table)
+	cells := slices.Concat(table.Static, table.Regular)
+	times := make([]string, 2*len(cells))
+	for i, column := range cells {
+		selectors = append(selectors, "toJson(writetime("+Quote(column.Name)+"))", "toJson(ttl("+Quote(column.Name)+"))")
+		targets = append(targets, &times[2*i], &times[2*i+1])
+	}
+	iter := session.Query("/**/ SELECT " + strings.Join(selectors, ", ") + " FROM " + from).WithContext(ctx).Consistency(gocql.One).Iter()
+	for iter.Scan(targets...) {
+		var row []string
+		for i, column := range table.Columns {
+			row = append(row, fromCQL(column.Type, values[i].value))
+		}
+		for i, text := range times {
+			row = append(row, digits.ReplaceAllStringFunc(text, func(number string) string {
+				n, _ := strconv.Atoi(number)
+				return strconv.Itoa((n + i%2*(TimeStep-1)) / TimeStep)
+			}))
+		}
+		rows = append(rows, strings.Join(row, " "))
+	}
+	return rows, iter.Close()
+}
+
+var digits = regexp.MustCompile(`\d+`)
+
+// Select returns some columns of what Cassandra answers, sorted.
+//
+// It asks for all columns even so. Asked for fewer, Cassandra passes over the
+// other cells that are older than the row's key, and so can lose a row whose
+// key has expired while such a cell lives.
+func Select(ctx context.Context, session *gocql.Session, table *cql.Table, columns []*cql.Column, level string) ([]string, error) {
+	selectors, targets, values := selectAll(table)
 	query := "SELECT " + strings.Join(selectors, ", ") + " FROM " + Quote(table.Schema.Keyspace) + "." + Quote(table.Schema.Name)
 	iter := session.Query(query).WithContext(ctx).Consistency(gocql.ParseConsistency(level)).Iter()
 	var rows []string

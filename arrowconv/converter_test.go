@@ -1,0 +1,60 @@
+package arrowconv
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+)
+
+func TestConversionIsExactOrAnError(t *testing.T) {
+	int64s, float64s, micros := arrow.PrimitiveTypes.Int64, arrow.PrimitiveTypes.Float64, arrow.FixedWidthTypes.Timestamp_us
+	field := func(name string, dataType arrow.DataType) arrow.Field {
+		return arrow.Field{Name: name, Type: dataType, Nullable: true}
+	}
+	for _, c := range []struct {
+		from            arrow.DataType
+		value, to, want string
+	}{
+		{int64s, "5", "tinyint", "5"},
+		{int64s, "null", "blob", "null"},
+		{int64s, "2147483648", "int", "!out of range"},
+		{int64s, "9007199254740993", "double", "!more digits"},
+		{int64s, "1234", "blob", "!does not convert"},
+		{int64s, "1000", "timestamp", `"1970-01-01T00:00:01Z"`},
+		{arrow.PrimitiveTypes.Uint64, "18446744073709551615", "bigint", "!out of range"},
+		{arrow.PrimitiveTypes.Uint64, "18446744073709551615", "varint", "18446744073709551615"},
+		{float64s, "1152921504606846976", "bigint", "1152921504606846976"},
+		{float64s, "1.5", "int", "!fraction"},
+		{float64s, "0.1", "float", "0.1"},
+		{float64s, "0.1234567890123", "float", "!more digits"},
+		{float64s, "0.125", "decimal", "0.125"},
+		{&arrow.Decimal128Type{Precision: 10, Scale: 3}, `"-1.000"`, "int", "-1"},
+		{&arrow.Decimal256Type{Precision: 50, Scale: 2}, `"-1.28"`, "decimal", "-1.28"},
+		{micros, "-1000", "timestamp", `"1969-12-31T23:59:59.999Z"`},
+		{micros, "1001", "timestamp", "!past the millisecond"},
+		{micros, "1000", "date", "!time of day"},
+		{micros, "1000", "bigint", "!is no bigint"},
+		{arrow.FixedWidthTypes.Date32, "1", "timestamp", `"1970-01-02T00:00:00Z"`},
+		{arrow.BinaryTypes.Binary, `"6Q=="`, "text", "!not UTF-8"},
+		{arrow.ListOf(int64s), "[2, 1, 2]", "set<smallint>", "[1,2]"},
+		{arrow.ListOf(int64s), "[1, null]", "list<int>", "!cannot hold null"},
+		{arrow.ListOf(int64s), "[1]", "int", "!does not convert"},
+		{arrow.MapOf(int64s, float64s), `[{"key": 2, "value": 1}, {"key": 1, "value": 2}]`, "map<text, int>", `{"1":2,"2":1}`},
+		{arrow.StructOf(field("label", int64s)), `{"label": 1}`, "point", `{"x":null,"Label":"1"}`},
+		{arrow.StructOf(field("z", int64s)), `{"z": 1}`, "point", `!no field "z"`},
+		{arrow.FixedWidthTypes.MonthDayNanoInterval, `{"months": -1, "days": 2, "nanoseconds": 0}`, "duration", "!is no duration"},
+	} {
+		values, _, err := array.FromJSON(memory.DefaultAllocator, c.from, strings.NewReader("["+c.value+"]"), array.WithUseNumber())
+		if err != nil {
+			t.Fatal(err)
+		}
+		to := typeOf(t, c.to)
+		value, err := new(Spelling).NewConverter(field("v", c.from), values, to)([]byte{}, 0)
+		if got := outcome(to, value, err); !matches(got, c.want) {
+			t.Errorf("%s %s as %s gave %s, want %s", c.from, c.value, c.to, got, c.want)
+		}
+	}
+}

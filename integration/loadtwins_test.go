@@ -1,0 +1,260 @@
+package integration
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/gocql/gocql"
+	"golang.org/x/sync/errgroup"
+
+	"cassbridge/cql"
+	"cassbridge/internal/cqltest"
+	"cassbridge/testenv"
+)
+
+var loadSeedCount = flag.Uint64("load-seeds", 7, "the number of random tables that are loaded")
+
+const rowsPerDay = 120
+
+// twins are a table that is loaded, and one of the same name and _twin that gets INSERTs.
+type twins struct {
+	name  string
+	table *cql.Table
+	// reads are what follows the table's name in a query.
+	reads []string
+}
+
+// TestLoadEqualsInsert asks each node for what it has of both twins. Reads by key
+// and by slice, a restart and a compaction each rely on another part of an SSTable.
+func TestLoadEqualsInsert(t *testing.T) {
+	session := connect(t, env.Nodes[0])
+	all := []twins{loadWide(t, session)}
+	for seed := *firstSeed; seed < *firstSeed+*loadSeedCount; seed++ {
+		t.Run(fmt.Sprint("load seed=", seed), func(t *testing.T) { all = append(all, loadRandom(t, session, seed)) })
+	}
+	onEveryNode := func(args ...string) {
+		for _, node := range env.Nodes {
+			for _, keyspace := range []string{"loaded1", "loaded2", "loaded3"} {
+				if slices.ContainsFunc(all, func(pair twins) bool { return pair.table.Schema.Keyspace == keyspace }) {
+					_, err := node.Nodetool(t.Context(), append(args, keyspace)...)
+					check(t, err)
+				}
+			}
+		}
+	}
+	t.Run("as imported", func(t *testing.T) { compareTwins(t, all) })
+	onEveryNode("verify", "--force", "--extended-verify", "--check-tokens")
+	for _, node := range env.Nodes {
+		node.Stop()
+		node.Set("storage_compatibility_mode", "UPGRADING")
+		check(t, node.Start(t.Context()))
+	}
+	t.Run("after a restart", func(t *testing.T) { compareTwins(t, all) })
+	t.Run("statistics", func(t *testing.T) { checkStatistics(t, "nb", "900000") })
+	t.Run("statistics past 2038", func(t *testing.T) { checkStatistics(t, "oa", "630720000") })
+	onEveryNode("compact")
+	t.Run("after a major compaction", func(t *testing.T) { compareTwins(t, all) })
+	equal(t, "uploads left", uploads(t, env), nil)
+}
+
+func compareTwins(t *testing.T, all []twins) {
+	var group errgroup.Group
+	for _, node := range env.Nodes {
+		session := connect(t, node)
+		group.Go(func() error {
+			for _, pair := range all {
+				for _, read := range append([]string{""}, pair.reads...) {
+					want, err := cqltest.SelectWithTimes(t.Context(), session, pair.table, pair.name+"_twin "+read)
+					if err != nil || read == "" && len(want) == 0 {
+						return fmt.Errorf("%s_twin %s gave %d rows: %w", pair.name, read, len(want), err)
+					}
+					got, err := cqltest.SelectWithTimes(t.Context(), session, pair.table, pair.name+" "+read)
+					if err != nil {
+						return fmt.Errorf("%s %s: %w", pair.name, read, err)
+					}
+					if equal(t, fmt.Sprintf("%s %s on %s", pair.name, read, node.Address), got, want); !slices.Equal(got, want) {
+						break
+					}
+				}
+			}
+			return nil
+		})
+	}
+	check(t, group.Wait())
+}
+
+// day is one load, and what its INSERTs must do to be like it.
+type day struct {
+	flags                                          []string
+	timeColumn, ttlColumn, skipNulls, replaceWhole bool
+	ttl                                            string
+}
+
+func randomDay(random *rand.Rand, number int) day {
+	d := day{timeColumn: random.IntN(2) == 0, skipNulls: random.IntN(4) == 0, replaceWhole: number > 1 && random.IntN(3) == 0}
+	if d.flags = []string{"--timestamp", strconv.Itoa(dayStart(number))}; d.timeColumn {
+		d.flags[1] = "time_"
+	}
+	switch random.IntN(3) {
+	case 0:
+		d.ttl, d.flags = " AND TTL 300000", append(d.flags, "--ttl", "300000")
+	case 1:
+		d.ttlColumn, d.flags = true, append(d.flags, "--ttl", "TTL_")
+	}
+	if d.skipNulls {
+		d.flags = append(d.flags, "--nulls", "skip")
+	}
+	if d.replaceWhole {
+		d.flags = append(d.flags, "--replace-partitions")
+	}
+	return d
+}
+
+func dayStart(number int) int { return number * 1000 * cqltest.TimeStep }
+
+// loadRandom loads one day's rows into an empty table, and a second day's over them.
+// The files are a dump of a third table that lists the rows, in a format that goes by the seed.
+func loadRandom(t *testing.T, session *gocql.Session, seed uint64) twins {
+	random, factor := rand.New(rand.NewPCG(seed, 3)), 1+int(seed%3)
+	w := cqltest.NewWorkload(seed, "loaded"+strconv.Itoa(factor))
+	name := w.Keyspace + "." + w.Table
+	if seed%2 == 0 {
+		w.Create[len(w.Create)-1] += " AND default_time_to_live = 500000"
+	}
+	execute(t, session, slices.Concat([]string{createKeyspace(w.Keyspace, factor)}, w.Create, []string{w.CreateLike(w.Table + "_twin"), w.CreateList(w.Table + "_list")})...)
+	days := []day{randomDay(random, 1), randomDay(random, 2)}
+	for i, d := range days {
+		insertDay(t, session, random, w, i+1, d)
+	}
+
+	formats := [][]string{
+		{"--format", "parquet"}, {"--format", "csv", "--compression", "gzip"}, {"--format", "avro"}, {"--format", "jsonl", "--compression", "zstd"},
+		{"--format", "csv", "--dialect", "cqlsh"}, {"--format", "csv", "--dialect", "dsbulk", "--compression", "snappy"}, {"--compression", "zstd"},
+	}
+	folder := filepath.Join(t.TempDir(), "dump")
+	dumpSummary(t, slices.Concat(formats[seed%uint64(len(formats))], []string{"--partition-by", "day", name + "_list", folder})...)
+	for i, d := range days {
+		if i == 1 { // Without it, the files must show their own dialect.
+			check(t, os.Remove(filepath.Join(folder, "_manifest.json")))
+		}
+		result := load(t, append(d.flags, "--columns", strings.Join(w.ColumnNames(), ","), filepath.Join(folder, fmt.Sprint("day=", i+1)), name)...)
+		equal(t, "rows", result.Rows, rowsPerDay)
+	}
+	t.Logf("%s\n%+v", w.Create, days)
+	return twins{name, describe(t, name), w.Reads()}
+}
+
+// insertDay gives rows of one write time to the twin a microsecond apart, so that the later wins there too.
+func insertDay(t *testing.T, session *gocql.Session, random *rand.Rand, w *cqltest.Workload, number int, d day) {
+	name, earliest := w.Keyspace+"."+w.Table, map[string]int{}
+	var statements []string
+	for n, step := range random.Perm(rowsPerDay) {
+		row, ttl := w.Insert(), []string{"null", "0", "100000", "200000"}[random.IntN(4)]
+		timestamp, twinTimestamp := dayStart(number), dayStart(number)+n
+		if d.timeColumn {
+			timestamp += step * cqltest.TimeStep
+			twinTimestamp = timestamp
+		}
+		statements = append(statements, fmt.Sprintf("INSERT INTO %s_list (day, n, ttl_, time_, %s) VALUES (%d, %d, %s, %d, %s)",
+			name, strings.Join(row.Names, ", "), number, n, ttl, timestamp, strings.Join(row.Values, ", ")))
+		if d.ttlColumn {
+			d.ttl = " AND TTL " + strings.Replace(ttl, "null", "0", 1)
+		}
+		if d.skipNulls {
+			row = w.WithoutNulls(row)
+		}
+		statements = append(statements, fmt.Sprintf("INSERT INTO %s_twin (%s) VALUES (%s) USING TIMESTAMP %d%s",
+			name, strings.Join(row.Names, ", "), strings.Join(row.Values, ", "), twinTimestamp, d.ttl))
+		if first, seen := earliest[row.Partition]; !seen || timestamp < first {
+			earliest[row.Partition] = timestamp
+		}
+	}
+	for partition := range earliest {
+		if d.replaceWhole { // Nothing of the day before is as late.
+			statements = append(statements, fmt.Sprintf("DELETE FROM %s_twin USING TIMESTAMP %d WHERE %s", name, dayStart(number)-1, partition))
+		}
+	}
+	var group errgroup.Group
+	group.SetLimit(8)
+	for _, statement := range statements {
+		group.Go(func() error { return session.Query("/**/ " + statement).Consistency(gocql.All).Exec() })
+	}
+	check(t, group.Wait())
+}
+
+// loadWide makes partitions of many blocks, in a table with both kinds of index.
+func loadWide(t *testing.T, session *gocql.Session) twins {
+	const name, rows = "loaded2.wide", 1500
+	execute(t, session, createKeyspace("loaded2", 2))
+	for _, table := range []string{name, name + "_twin"} {
+		execute(t, session, "CREATE TABLE "+table+` (k int, a text, b int, s int STATIC, tag int, code int, v text, PRIMARY KEY (k, a, b))
+			WITH CLUSTERING ORDER BY (a ASC, b DESC)`, "CREATE INDEX ON "+table+" (tag)", "CREATE INDEX ON "+table+" (code) USING 'sai'")
+	}
+	text, reads := []byte("k,a,b,s,tag,code,v\n"), []string{"WHERE k = 0", "WHERE k = 1 ORDER BY a DESC", "WHERE tag = 7", "WHERE code = 11"}
+	batch := session.NewBatch(gocql.UnloggedBatch)
+	for _, i := range rand.New(rand.NewPCG(1, 1)).Perm(rows) {
+		k, a, v := i%2, strconv.Itoa(i%7), strings.Repeat(strconv.Itoa(i), 150)
+		text = fmt.Appendf(text, "%d,%s,%d,%d,%d,%d,%s\n", k, a, i, k, i%100, i%90, v)
+		batch.Query("INSERT INTO "+name+"_twin (k, a, b, s, tag, code, v) VALUES (?, ?, ?, ?, ?, ?, ?) USING TIMESTAMP 50000", k, a, i, k, i%100, i%90, v)
+		if batch.Cons = gocql.All; batch.Size() == 50 {
+			check(t, session.ExecuteBatch(batch))
+			batch = session.NewBatch(gocql.UnloggedBatch)
+		}
+		if where := fmt.Sprintf("WHERE k = %d AND a = '%s'", k, a); i%50 < 2 {
+			reads = append(reads, fmt.Sprintf("%s AND b = %d", where, i), fmt.Sprintf("%s AND b <= %d ORDER BY a DESC LIMIT 40", where, i))
+		}
+	}
+	load(t, "--timestamp", "50000", writeFile(t, "wide.csv", string(text)), name)
+	equal(t, "rows by the secondary index", len(selectJSON(t, session, "SELECT k FROM "+name+" WHERE tag = 7")), rows/100)
+	equal(t, "rows by SAI", selectCount(t, session, name+" WHERE code = 89", gocql.One), rows/90)
+	return twins{name, describe(t, name), reads}
+}
+
+var statistic = regexp.MustCompile(`(?m)^(Partitioner|Bloom Filter FP|M(in|ax)imum timestamp|SSTable m(in|ax) local|Compressor|TTL m|First token|Last token|` +
+	`Covered clusterings|totalColumnsSet|totalRows|KeyType|ClusteringTypes|StaticColumns|RegularColumns|Estimated tombstone).*$`)
+
+// checkStatistics has Cassandra write a loaded SSTable anew, and compares what its tool shows of the two.
+func checkStatistics(t *testing.T, version, longestTTL string) {
+	node, table := env.Nodes[0], "measured_"+version
+	session := connect(t, node)
+	execute(t, session, createKeyspace("shop", 3), "CREATE TYPE IF NOT EXISTS shop.point (x int, tags frozen<set<text>>)", "CREATE TABLE shop."+table+
+		` (k int, j text, c int, d frozen<list<text>>, s int STATIC, v text, m map<int, frozen<point>>, p point, e vector<frozen<list<int>>, 1>, u tuple<int, list<int>>,
+		PRIMARY KEY ((k, j), c, d)) WITH CLUSTERING ORDER BY (c DESC, d ASC) AND bloom_filter_fp_chance = 0.1`,
+		"INSERT INTO shop."+table+" (k, j, s) VALUES (0, 'not empty', 0)")
+	text := []byte("k,j,c,d,s,v,m,ttl,time\n")
+	for i := range 3000 {
+		text = fmt.Appendf(text, "%d,é,%d,['%d'],1,%s,{1: {x: 2}},%s,%d\n", i/3, i%17, i%3, []string{"v", ""}[i%2], []string{"0", "1000", longestTTL}[i%3], 5000+i)
+	}
+	load(t, "--replace-partitions", "--ttl", "ttl", "--timestamp", "time", writeFile(t, "rows.csv", string(text)), "shop."+table)
+	show := func() (lines []string, keys int) {
+		files := dataFiles(t, node, "shop", table)
+		out, err := node.Tool(t.Context(), "SSTableMetadataViewer", files[len(files)-1])
+		check(t, err)
+		keys, err = strconv.Atoi(regexp.MustCompile(`Estimated cardinality: (\d+)`).FindStringSubmatch(out)[1])
+		check(t, err)
+		return statistic.FindAllString(out, -1), keys
+	}
+	contains(t, dataFiles(t, node, "shop", table)[0], "/"+version+"-")
+	ours, keys := show()
+	var ttl int
+	check(t, session.Query("SELECT ttl(v) FROM shop."+table+" WHERE k = 0 AND j = 'é' AND c = 2").Consistency(gocql.One).Scan(&ttl))
+	if want, _ := strconv.Atoi(longestTTL); ttl > want || ttl < want-600 || keys < 980 || keys > 1020 || len(ours) < 17 {
+		t.Errorf("a TTL of %d, and %d keys in:\n%s", ttl, keys, strings.Join(ours, "\n"))
+	}
+	rewrite(t, node, table)
+	theirs, _ := show()
+	equal(t, "statistics", ours, theirs)
+}
+
+func rewrite(t *testing.T, node *testenv.Node, table string) {
+	_, err := node.Nodetool(t.Context(), "compact", "--user-defined", dataFiles(t, node, "shop", table)[0])
+	check(t, err)
+}

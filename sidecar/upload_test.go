@@ -1,0 +1,137 @@
+package sidecar
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"cassbridge/cluster"
+)
+
+var staged = Upload{"0a1b2c3d-0000-4000-8000-000000000000", "shop", "orders"}
+
+// takeFiles does what nodetool import -- KEYSPACE TABLE FOLDER would.
+const takeFiles = `mv "$5"/* "$T"`
+
+func (r *rig) upload(t *testing.T, name, contents string) error {
+	component, err := NewComponent(name, io.NewSectionReader(strings.NewReader(contents), 0, int64(len(contents))))
+	must(t, err)
+	return r.client.Upload(t.Context(), "127.0.0.1", staged, component)
+}
+
+func (r *rig) staging() []string {
+	var found []string
+	_ = filepath.WalkDir(filepath.Join(r.config.DataDirs[0], ".cassbridge-staging"), func(path string, entry os.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			found = append(found, entry.Name())
+		}
+		return nil
+	})
+	return found
+}
+
+func wantError(t *testing.T, err error, part string) {
+	t.Helper()
+	if !strings.Contains(fmt.Sprint(err), part) {
+		t.Errorf("got %v, want %q", err, part)
+	}
+}
+
+func TestUploadsAreCheckedBeforeTheyCount(t *testing.T) {
+	r := newRig(t, takeFiles)
+	const good = "/keyspaces/shop/tables/orders/components/nb-2-big-Data.db"
+	// The sums are those of "abc", from the algorithms' own test vectors.
+	for _, c := range []struct {
+		path, header, sum string
+		want              int
+	}{
+		{staged.ID + good, xxHashHeader, "32d153fe", statusChecksumMismatch},
+		{staged.ID + good, "Content-MD5", "AAFQmDzST7DWlj99KOF/cg==", statusChecksumMismatch},
+		{staged.ID + good, "X-None", "", http.StatusBadRequest},
+		{"short" + good, xxHashHeader, "32d153ff", http.StatusBadRequest},
+		{staged.ID + strings.Replace(good, "shop", "..%2F..", 1), xxHashHeader, "32d153ff", http.StatusBadRequest},
+		{staged.ID + strings.Replace(good, "nb-2", "..%2Fnb-2", 1), xxHashHeader, "32d153ff", http.StatusBadRequest},
+		{staged.ID + good, xxHashHeader, "32d153ff", http.StatusOK},
+		{staged.ID + good, "Content-MD5", "kAFQmDzST7DWlj99KOF/cg==", http.StatusOK},
+	} {
+		request, err := http.NewRequest(http.MethodPut, r.url+"/api/v1/uploads/"+c.path, strings.NewReader("abc"))
+		must(t, err)
+		request.Header.Set(c.header, c.sum)
+		response, err := http.DefaultClient.Do(request)
+		must(t, err)
+		if must(t, response.Body.Close()); response.StatusCode != c.want || len(r.staging()) > 0 != (c.want == http.StatusOK) {
+			t.Errorf("%+v: status %d, staged %v", c, response.StatusCode, r.staging())
+		}
+	}
+}
+
+func TestImportRunsOnceForAllFiles(t *testing.T) {
+	r, large := newRig(t, takeFiles), strings.Repeat("0123456789", 500_000)
+	must(t, r.upload(t, "nb-2-big-Data.db", large), r.upload(t, "nb-3-big-Data.db", ""))
+	wantError(t, r.client.Import(t.Context(), "127.0.0.1", staged, 3), "has 2 of its 3 files")
+	r.nodeErr = cluster.ErrLoginRequired
+	wantError(t, r.client.Import(t.Context(), "127.0.0.1", staged, 2), "requires a login")
+	r.nodeErr = nil
+	must(t, r.client.Import(t.Context(), "127.0.0.1", staged, 2))
+	r.start(t)
+	must(t, r.client.Import(t.Context(), "127.0.0.1", staged, 2))
+	wantError(t, r.upload(t, "nb-4-big-Data.db", "late"), "has begun")
+	calls, err := os.ReadFile(r.table + "/calls")
+	imported, importedErr := os.ReadFile(r.table + "/nb-2-big-Data.db")
+	if must(t, err, importedErr); strings.Count(string(calls), "import -- shop orders /") != 1 || string(imported) != large || len(r.staging()) > 0 {
+		t.Errorf("calls %q, %d bytes imported, staged %v", calls, len(imported), r.staging())
+	}
+	must(t, r.client.RemoveUpload(t.Context(), "127.0.0.1", staged.ID), r.client.RemoveUpload(t.Context(), "127.0.0.1", staged.ID))
+	wantError(t, r.client.Import(t.Context(), "127.0.0.1", staged, 2), "not found")
+}
+
+func TestFailedImportKeepsEveryFile(t *testing.T) {
+	for script, want := range map[string]string{
+		`mv "$5"/nb-2* "$T"; echo 'error: the node died'; exit 2`: "the node died",
+		"true": "left",
+	} {
+		r := newRig(t, `if [ -e "$T/mended" ]; then `+takeFiles+`; else `+script+`; fi`)
+		must(t, r.upload(t, "nb-2-big-Data.db", "a"), r.upload(t, "nb-3-big-Data.db", "b"))
+		wantError(t, r.client.Import(t.Context(), "127.0.0.1", staged, 2), want)
+		must(t, os.RemoveAll(r.table+"/nb-2-big-Data.db"), os.WriteFile(r.table+"/mended", nil, 0o644), r.client.Import(t.Context(), "127.0.0.1", staged, 2))
+		if imported, _ := filepath.Glob(r.table + "/nb-[23]-*"); len(imported) != 2 {
+			t.Errorf("%s: imported %v", script, imported)
+		}
+	}
+}
+
+func TestFullDiskRefusesAnUpload(t *testing.T) {
+	r := newRig(t, takeFiles)
+	r.config.MinFreePercent = 100
+	r.start(t)
+	if wantError(t, r.upload(t, "nb-2-big-Data.db", strings.Repeat("x", 32<<20)), "no room for 32 MiB"); len(r.staging()) > 0 {
+		t.Errorf("staged %v", r.staging())
+	}
+}
+
+func TestOnlyUnusedUploadsExpire(t *testing.T) {
+	r := newRig(t, takeFiles)
+	uploads, err := newStaging(r.config, nil)
+	must(t, err, r.upload(t, "nb-2-big-Data.db", "a"), os.WriteFile(filepath.Join(uploads.dir, "notes.txt"), nil, 0o644))
+	age := func(by time.Duration) { must(t, os.Chtimes(uploads.root(staged.ID), time.Time{}, time.Now().Add(-by))) }
+	left := func(want string) {
+		t.Helper()
+		if uploads.expire(); strings.Join(r.staging(), " ") != want {
+			t.Errorf("left %v, want %s", r.staging(), want)
+		}
+	}
+	age(DefaultUploadLease - time.Hour)
+	left("notes.txt nb-2-big-Data.db.staged")
+	uploads.hold(staged.ID)
+	age(2 * DefaultUploadLease)
+	left("notes.txt nb-2-big-Data.db.staged")
+	uploads.release(staged.ID)
+	left("notes.txt nb-2-big-Data.db.staged")
+	age(2 * DefaultUploadLease)
+	left("notes.txt")
+}

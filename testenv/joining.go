@@ -1,0 +1,49 @@
+package testenv
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"path/filepath"
+	"strings"
+)
+
+// AddJoiningNode starts a node that begins to join the ring and never ends. It
+// returns its address once every other node sees that. It is not among Nodes.
+func (e *Env) AddJoiningNode(ctx context.Context) (string, error) {
+	ports, err := FreePorts(1)
+	if err != nil {
+		return "", err
+	}
+	spec := e.Nodes[0].spec.withDefaults()
+	spec.Settings["auto_bootstrap"] = true
+	node := &Node{
+		Address: netip.MustParseAddr(e.Nodes[len(e.Nodes)-1].Address).Next().String(), env: e, spec: spec,
+		name: "joining", dir: filepath.Join(e.Dir, "joining"), jars: e.Nodes[0].jars, jmxPort: ports[0], tokens: []string{"0"},
+	}
+	command, err := node.prepare("-Dcassandra.write_survey=true", "-Dcassandra.ring_delay_ms=5000")
+	if err != nil {
+		return "", err
+	}
+	if node.Cassandra, err = e.spawn("cassandra-joining", command); err != nil {
+		return "", err
+	}
+	for _, peer := range e.Nodes {
+		session, err := peer.Session()
+		if err != nil {
+			return "", err
+		}
+		defer session.Close()
+		if err := node.Cassandra.await(ctx, func() error {
+			var status string
+			err := session.Query("SELECT status_with_port FROM system_views.gossip_info WHERE address = ?", node.Address).Scan(&status)
+			if err == nil && !strings.HasPrefix(status, "BOOT") {
+				err = fmt.Errorf("%s sees it as %q", peer.Address, status)
+			}
+			return err
+		}); err != nil {
+			return "", err
+		}
+	}
+	return node.Address, nil
+}
