@@ -39,19 +39,19 @@ bench: build
 
 test: lint build jar $(PYTHON_ENV)
 	$(MVN) --file connector/pom.xml test
-	go test -count=1 -p=1 -timeout=25m ./...
+	go test -count=1 -p=1 -timeout=27m ./...
 
 lint: $(GOLANGCI_LINT) $(JAVA_FORMAT) $(PYTHON_ENV)
 	go vet ./...
 	$(GOLANGCI_LINT) run
 	"$(JAVA)" -jar $(JAVA_FORMAT) --dry-run --set-exit-if-changed $(JAVA_FILES)
 	$(RUFF) check .
-	$(RUFF) format --check integration
+	$(RUFF) format --check .
 
 format: $(GOLANGCI_LINT) $(JAVA_FORMAT) $(PYTHON_ENV)
 	$(GOLANGCI_LINT) fmt
 	"$(JAVA)" -jar $(JAVA_FORMAT) --replace $(JAVA_FILES)
-	$(RUFF) format integration
+	$(RUFF) format .
 
 fixtures:
 	go run ./internal/fixtures/generate

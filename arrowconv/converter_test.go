@@ -47,7 +47,7 @@ func TestConversionIsExactOrAnError(t *testing.T) {
 		{arrow.StructOf(field("z", int64s)), `{"z": 1}`, "point", `!no field "z"`},
 		{arrow.FixedWidthTypes.MonthDayNanoInterval, `{"months": -1, "days": 2, "nanoseconds": 0}`, "duration", "!is no duration"},
 	} {
-		values, _, err := array.FromJSON(memory.DefaultAllocator, c.from, strings.NewReader("["+c.value+"]"), array.WithUseNumber())
+		values, _, err := array.FromJSON(memory.DefaultAllocator, c.from, strings.NewReader("["+c.value+"]"))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -79,14 +79,14 @@ func (p *nestedParser) unexpected(want string) error {
 }
 
 func (p *nestedParser) value(dst []byte, t *cql.Type, isKey bool) ([]byte, error) {
-	switch next := p.peek(); {
-	case next == '"' || next == '\'': // JSON's keys are strings, whatever they hold.
+	switch p.peek() {
+	case '"', '\'': // JSON's keys are strings, whatever they hold.
 		text, err := p.quoted()
 		if err != nil {
 			return nil, err
 		}
 		return p.Parse(dst, t, text)
-	case next == '[' || next == '{' || next == '(':
+	case '[', '{', '(':
 		return p.brackets(dst, t)
 	}
 	text := p.bare(isKey, t.Kind == cql.Time || t.Kind == cql.Timestamp || t.Kind == cql.Inet)

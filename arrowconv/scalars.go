@@ -47,7 +47,8 @@ func fromTwin(values arrow.Array, kind cql.Kind) Converter {
 			return func(dst []byte, i int) ([]byte, error) {
 				return binary.BigEndian.AppendUint32(dst, math.Float32bits(values.Value(i))), nil
 			}
-		} else if kind == cql.Double {
+		}
+		if kind == cql.Double {
 			return func(dst []byte, i int) ([]byte, error) { return appendFloat(dst, float64(values.Value(i)), 64), nil }
 		}
 	case *array.Float64:

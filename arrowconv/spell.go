@@ -35,9 +35,11 @@ func (s Style) Append(text []byte, t *cql.Type, value []byte) []byte {
 	case value == nil || len(value) == 0 && !isText && t.Kind != cql.Blob:
 		return append(text, "null"...)
 	case t.Kind >= cql.List && s >= CqlshField:
-		return cqlshLiteral.appendNested(text, t, value)
+		return cqlshLiteral.appendNested(text, t, value, ", ", ": ")
+	case t.Kind == cql.Vector && s == Field: // DSBulk needs the space.
+		return JSON.appendNested(text, t, value, ", ", ":")
 	case t.Kind >= cql.List:
-		return JSON.appendNested(text, t, value)
+		return JSON.appendNested(text, t, value, ",", ":")
 	case isText && s == JSON:
 		return AppendJSONString(text, value)
 	case isText && s == cqlshLiteral:
@@ -149,11 +151,8 @@ func appendFloatText(text []byte, value float64, size int) []byte {
 	return strconv.AppendInt(append(text, 'E'), exponent, 10)
 }
 
-func (s Style) appendNested(text []byte, t *cql.Type, value []byte) []byte {
-	brackets, comma, colon := "[]", ",", ":"
-	if s == cqlshLiteral {
-		comma, colon = ", ", ": "
-	}
+func (s Style) appendNested(text []byte, t *cql.Type, value []byte, comma, colon string) []byte {
+	brackets := "[]"
 	if t.Kind == cql.Map || t.Kind == cql.UserType || t.Kind == cql.Set && s == cqlshLiteral {
 		brackets = "{}"
 	} else if t.Kind == cql.Tuple && s == cqlshLiteral {

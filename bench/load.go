@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"cassbridge/testenv"
@@ -20,8 +21,8 @@ import (
 //go:embed WriteEvents.java
 var writerSource []byte
 
-// loadMemory is the default --memory and a quarter.
-const loadMemory = 1280 << 20
+// A load may take a quarter more than its --memory. The small one is under a tenth of the input.
+const defaultMemory, smallMemory = 1 << 30, 128 << 20
 
 // loadPeer is a contender that a load must beat so many times over.
 type loadPeer struct {
@@ -71,22 +72,31 @@ func (b *benchmark) compareLoads(ctx context.Context, t table, live int64) (stri
 			return "", err
 		}
 	}
+	ours := median(runs)
+	if t.name != targetTable {
+		return line(t, live, "load", ours, "", ""), nil
+	}
+	small, err := run(contender{"load in 128 MiB", [][]string{b.cassbridge("load", "--memory", strconv.Itoa(smallMemory), input, loaded.qualified())}, byDump})
+	if err != nil {
+		return "", err
+	}
 	peers, err := b.loadPeers(ctx, loaded, input, byDump)
 	if err != nil {
 		return "", err
 	}
 	var lines, speedups []string
-	ours := median(runs)
-	met := ours.peakBytes <= loadMemory
-	for i := 0; i < len(peers) && t.name == targetTable; i++ {
-		m, err := run(peers[i].contender)
+	met := ours.peakBytes <= defaultMemory*5/4
+	for _, peer := range peers {
+		m, err := run(peer.contender)
 		if err != nil {
 			return "", err
 		}
 		speedup := m.wall.Seconds() / ours.wall.Seconds()
-		lines, speedups, met = append(lines, line(t, live, peers[i].name, m, "", "")), append(speedups, fmt.Sprintf("%.1f×", speedup)), met && speedup >= peers[i].speedup
+		lines, speedups = append(lines, line(t, live, peer.name, m, "", "")), append(speedups, fmt.Sprintf("%.1f×", speedup))
+		met = met && speedup >= peer.speedup
 	}
-	return strings.Join(lines, "") + line(t, live, "load", ours, strings.Join(speedups, ", "), b.verdict(t, met)), nil
+	return strings.Join(lines, "") + line(t, live, "load", ours, strings.Join(speedups, ", "), b.verdict(t, met)) +
+		line(t, live, "load in 128 MiB", small, "", b.verdict(t, small.peakBytes <= smallMemory*5/4)), nil
 }
 
 func (b *benchmark) loadPeers(ctx context.Context, loaded table, input string, check func() (digest, error)) ([]loadPeer, error) {

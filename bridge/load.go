@@ -175,11 +175,8 @@ func (l *load) stage(ctx context.Context, options recordwriter.Options) error {
 		return err
 	}
 	l.summary = LoadSummary{Rejected: rejects.count, Bytes: source.Bytes, Files: source.Files(), RejectsFile: rejects.written}
-	for _, input := range writer.Inputs {
-		l.summary.Rows += input.Rows
-	}
-	if l.request.DryRun {
-		return nil
+	if l.summary.Rows, err = writer.Rows(); err != nil || l.request.DryRun {
+		return err
 	}
 	l.summary.Duplicates, err = writer.Write(ctx, l.target.placed, recordwriter.Output{
 		Deliver: l.deliver, Progress: func(share float64) { tracker.add(Progress{Done: share * (1 - readShare)}) },

@@ -23,6 +23,10 @@ var awkward = []string{"", " ", "null", "NULL", "__HIVE_DEFAULT_PARTITION__", ".
 
 // writeDump has rows of k, and v and w each null and then awkward.
 func writeDump(t *testing.T, table *cql.Table, options hdfsout.Options) (folder string, rows []string) {
+	return writeRounds(t, table, options, 3)
+}
+
+func writeRounds(t *testing.T, table *cql.Table, options hdfsout.Options, rounds int) (folder string, rows []string) {
 	system, folder, err := filesystem.Open(t.Context(), filepath.Join(t.TempDir(), "out"))
 	must(t, err)
 	dump, err := hdfsout.Begin(system, folder, hdfsout.Rows{Columns: table.Columns}, options)
@@ -30,7 +34,7 @@ func writeDump(t *testing.T, table *cql.Table, options hdfsout.Options) (folder 
 	writer, err := dump.NewWriter()
 	must(t, err)
 	builder := arrowconv.Options{}.NewBuilder(table.Columns)
-	for k := range 3 * (len(awkward) + 1) {
+	for k := range rounds * (len(awkward) + 1) {
 		var value []byte
 		if i := k % (len(awkward) + 1); i > 0 {
 			value = []byte(awkward[i-1])
@@ -41,20 +45,19 @@ func writeDump(t *testing.T, table *cql.Table, options hdfsout.Options) (folder 
 		must(t, builder.Flush(func(batch arrow.RecordBatch) error { return writer.Write(batch) }))
 	}
 	must(t, writer.Close())
-	_, err = dump.Commit(t.Context(), manifest.Source{})
+	_, err = dump.Commit(t.Context(), manifest.Source{Schema: table.Schema})
 	must(t, err)
 	slices.Sort(rows)
 	return folder, rows
 }
 
 func TestDumpsKeepAwkwardTexts(t *testing.T) {
-	table := tableOf(t, "v text", "w text")
 	for i, options := range []hdfsout.Options{
 		{Format: fileformat.Parquet}, {Format: fileformat.Avro}, {Format: fileformat.JSONL},
 		{Format: fileformat.CSV}, {Format: fileformat.CSV, Dialect: fileformat.DSBulk}, {Format: fileformat.CSV, Dialect: fileformat.Cqlsh},
 	} {
 		for j, compression := range []fileformat.Compression{fileformat.None, fileformat.Snappy, fileformat.Gzip, fileformat.Zstd} {
-			files := 1
+			table, files := tableOf(t, "v "+[]string{"text", "blob"}[j/2], "w "+[]string{"text", "blob"}[j/2]), 1
 			if options.Compression, options.PartitionBy = compression, nil; (i+j)%2 == 0 {
 				options.PartitionBy, files = names(t, "v"), len(awkward)+1
 			}
@@ -90,6 +93,21 @@ func TestDumpIsCheckedAgainstItsManifest(t *testing.T) {
 		if part := read(t, table, Options{}, folder+"/v= "); len(part.rows) != 3 {
 			t.Errorf("a whole part of the dump gave %s", part)
 		}
+	}
+}
+
+func TestDumpIsCheckedLikeAnyFileWhereTypesDiffer(t *testing.T) {
+	folder, _ := writeDump(t, tableOf(t, "v text", "w text"), hdfsout.Options{})
+	if got := read(t, tableOf(t, "v ascii", "w text"), Options{}, folder); len(got.rejections) != 3 {
+		t.Error(got)
+	}
+}
+
+func TestEmptyDumpInFoldersLoads(t *testing.T) {
+	table := tableOf(t, "v text", "w text")
+	folder, _ := writeRounds(t, table, hdfsout.Options{PartitionBy: names(t, "k")}, 0)
+	if got := read(t, table, Options{}, folder); !got.has("") {
+		t.Error(got)
 	}
 }
 

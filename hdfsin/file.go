@@ -28,6 +28,8 @@ type file struct {
 	root string
 	// dump is set if a manifest lists the file.
 	dump *manifest.Manifest
+	// isEmpty is set for the one file of an empty dump, which lacks the columns that would name folders.
+	isEmpty bool
 }
 
 func (f *file) url() string { return f.system.URL(f.path) }
@@ -67,7 +69,9 @@ func (f *file) open(ctx context.Context, isProgress bool) (filesystem.File, erro
 // format goes by the name, and for Hive's files, which have no extension, by the first bytes.
 func (f *file) format(ctx context.Context) (fileformat.Format, fileformat.Compression, error) {
 	format, compression := fileformat.ByName(f.path)
-	if f.source.options.Format != "" {
+	if f.dump != nil {
+		return f.dump.Format, compression, nil
+	} else if f.source.options.Format != "" {
 		return f.source.options.Format, compression, nil
 	} else if format != "" {
 		return format, compression, nil
@@ -78,7 +82,9 @@ func (f *file) format(ctx context.Context) (fileformat.Format, fileformat.Compre
 	}
 	defer handle.Close()
 	magic, err := io.ReadAll(io.LimitReader(handle, 4))
-	if format = map[string]fileformat.Format{"PAR1": fileformat.Parquet, avroMagic: fileformat.Avro, "": fileformat.JSONL}[string(magic)]; format == "" && err == nil {
+	// A file with no bytes has no rows, in any text format.
+	byMagic := map[string]fileformat.Format{"PAR1": fileformat.Parquet, avroMagic: fileformat.Avro, "": fileformat.JSONL}
+	if format = byMagic[string(magic)]; format == "" && err == nil {
 		err = errors.New("its name does not end in .parquet, .avro, .csv or .jsonl; give --format, or a glob that leaves it out")
 	}
 	return format, compression, err
@@ -96,7 +102,7 @@ func (f *file) openStream(ctx context.Context, isMain bool) (stream, error) {
 	}
 	in := &input{file: f, handle: handle, compression: compression, spelling: f.source.options.Spelling}
 	if f.dump != nil {
-		in.spelling = arrowconv.Spelling{Blobs: arrowconv.Base64, Dumped: true}
+		in.spelling = arrowconv.Spelling{Blobs: arrowconv.Base64, Dumped: f.source.names.hasTypesOf(f.dump.Schema)}
 	} else if isMain {
 		in.blobs = sync.OnceValue(func() arrowconv.BlobSpelling { return in.findBlobSpelling(ctx) })
 		in.spelling.Origin = in

@@ -2,6 +2,7 @@ package hdfsin
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -128,6 +129,19 @@ func (m *matcher) match(name string, applySelection bool) (column, error) {
 	c := m.targets[i]
 	c.inFile = name
 	return c, nil
+}
+
+// hasTypesOf reports whether a dump's columns all go into ones of their own type, whose checks they have passed.
+func (m *matcher) hasTypesOf(dumped cql.Schema) bool {
+	for _, c := range dumped.Columns {
+		if i, found := m.lookUp(c.Name); found && 0 <= i && i < len(m.table.Columns) {
+			t, err := cql.ParseType(c.Type, dumped.UserTypes)
+			if err != nil || !reflect.DeepEqual(t, m.targets[i].t) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func (m *matcher) isPartitionKey(name string) bool {

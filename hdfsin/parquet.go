@@ -54,9 +54,7 @@ func openParquet(in *input) (_ stream, err error) {
 	}
 	names := make([]string, len(root.children))
 	for i, node := range root.children {
-		if names[i] = node.name; isPandasIndex(file, node.name) {
-			names[i] = ""
-		}
+		names[i] = node.name
 	}
 	columns, err := in.matchColumns(names, true)
 	s := &parquetStream{input: in, julian: usesJulianDays(file.Lookup), groups: file.RowGroups(), described: file.Metadata().RowGroups, nextRow: 1}
@@ -68,12 +66,6 @@ func openParquet(in *input) (_ stream, err error) {
 		}
 	}
 	return s, err
-}
-
-// isPandasIndex is true of the row numbers that pandas saves beside a frame's columns.
-func isPandasIndex(file *parquet.File, name string) bool {
-	_, fromPandas := file.Lookup("pandas")
-	return fromPandas && name == "__index_level_0__"
 }
 
 func (s *parquetStream) next(w *worker) (piece, error) {

@@ -116,7 +116,7 @@ type reading struct {
 // Read calls use from several goroutines, each with its number. A batch is valid only during the call.
 func (s *Source) Read(ctx context.Context, workers int, use func(worker int, batch *Batch) error) error {
 	var mu sync.Mutex
-	waiting, current := s.files, make([]*reading, workers)
+	waiting, current := slices.DeleteFunc(slices.Clone(s.files), func(f *file) bool { return f.isEmpty }), make([]*reading, workers)
 	// With no file left to begin, a worker helps with the others'.
 	take := func(number int) []*reading {
 		mu.Lock()

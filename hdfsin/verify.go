@@ -77,6 +77,7 @@ func (s *Source) verifyDumps(ctx context.Context) error {
 		} else if listed.Bytes != f.size {
 			return d.mismatch("%s has %d bytes, not %d", listed.Name, f.size, listed.Bytes)
 		}
+		f.isEmpty = listed.Rows == 0
 		f.dump, present[folder{f.system, f.path}] = d.Manifest, true
 		sums[f] = func() error { return d.verify(ctx, f, listed) }
 	}

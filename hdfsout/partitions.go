@@ -144,6 +144,8 @@ func (w *partitionWriter) addFolder(column *cql.Column, value []byte) error {
 		style := arrowconv.Field
 		if column.Type.Kind == cql.Boolean { // Hive and Spark write true and false.
 			style = arrowconv.JSON
+		} else if column.Type.Kind == cql.Blob && w.dump.options.Dialect == fileformat.Cqlsh {
+			style = arrowconv.CqlshField
 		}
 		w.text = style.Append(w.text[:0], column.Type, value)
 		text = w.text

@@ -101,7 +101,7 @@ func (e *textEncoder) addCSV(values [][]byte) {
 
 // appendField also quotes a backslash, so that the dialect shows, and spaces that a reader might trim.
 func (e *textEncoder) appendField(line, text []byte) []byte {
-	if len(text) > 0 && text[0] != ' ' && text[len(text)-1] != ' ' && bytes.IndexAny(text, ",\"\r\n\\") < 0 {
+	if len(text) > 0 && text[0] != ' ' && text[len(text)-1] != ' ' && !bytes.ContainsAny(text, ",\"\r\n\\") {
 		return append(line, text...)
 	}
 	line = append(line, '"')

@@ -27,7 +27,7 @@ func TestSecondLoadLeavesNoStaleValue(t *testing.T) {
 	if written != result.Clock.UnixMicro() || written < started.UnixMicro() || written > time.Now().UnixMicro() {
 		t.Errorf("written at %d by a job that began at %s", written, result.Clock)
 	}
-	dumped, err := env.Nodes[0].Tool(t.Context(), "SSTableExport", dataFiles(t, env.Nodes[0], "shop", "days")[0])
+	dumped, err := env.Nodes[0].Tool(t.Context(), "SSTableExport", dataFiles(t, env.Nodes[0], "days")[0])
 	if check(t, err); strings.Contains(dumped, "deletion_info") || !strings.Contains(dumped, "kept") {
 		t.Errorf("an empty table got tombstones: %s", dumped)
 	}
@@ -41,6 +41,10 @@ func TestSecondLoadLeavesNoStaleValue(t *testing.T) {
 	}
 	execute(t, session, "UPDATE shop.days SET l = l + [5] WHERE k = 1 AND c = 2", "UPDATE shop.days SET l = [0] + l WHERE k = 1 AND c = 2")
 	contains(t, rows()[1], "[0, 4, 5]")
+
+	cassbridge(t, "load", "--ttl", "misspelled", second, "shop.days").fails(t, "no row has the column misspelled")
+	load(t, "--missing", "null", second, "shop.days")
+	contains(t, rows()[1], `"v": null`)
 }
 
 func TestBadRows(t *testing.T) {
@@ -94,7 +98,7 @@ func TestDumpsLoadBackInEveryFormat(t *testing.T) {
 	execute(t, session, strings.TrimSuffix(definition, ")")+", PRIMARY KEY (format, k))")
 	formats := []string{"avro", "csv", "jsonl", "parquet"}
 	for _, format := range formats {
-		dumpSummary(t, "--format", format, everyType(t), env.HDFS.URL("/back/format="+format))
+		dumpSummary(t, "--format", format, "--compression", "gzip", everyType(t), env.HDFS.URL("/back/format="+format))
 	}
 	equal(t, "files", load(t, env.HDFS.URL("/back/format=*"), "shop.types_back").Files, 4)
 	back := contents(t, session, "shop.types_back")

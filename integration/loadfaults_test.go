@@ -121,7 +121,7 @@ func TestResumeFinishesFailedImports(t *testing.T) {
 	contains(t, enough.stderr, "not confirmed on "+env.Nodes[2].Address)
 	equal(t, "rows of the job", load(t, "--resume", job).Rows, 100)
 	equal(t, "rows", rowsByNode(t, table), []int{100, 100, 100})
-	equal(t, "SSTables of the node that imported first", len(dataFiles(t, env.Nodes[0], "shop", "resumed")), 1)
+	equal(t, "SSTables of the node that imported first", len(dataFiles(t, env.Nodes[0], "resumed")), 1)
 	equal(t, "uploads left", uploads(t, env), nil)
 	cassbridge(t, "load", "--resume", job).fails(t, "no sidecar has the job")
 }
@@ -194,4 +194,18 @@ func TestLoadKilledAtItsImportIsResumed(t *testing.T) {
 	_, table, input := faultTable(t, "killed")
 	load(t, "--resume", printedJob.FindStringSubmatch(signalAt(t, "/import", os.Kill, input, table).stderr)[1])
 	equal(t, "rows", rowsByNode(t, table), []int{100, 100, 100})
+}
+
+func TestChangeDuringTheImportIsReported(t *testing.T) {
+	session, table, input := faultTable(t, "changed")
+	var once sync.Once
+	altering := intercept(t, "/import", func(*testenv.Node, http.ResponseWriter) bool {
+		once.Do(func() {
+			equal(t, "error", fmt.Sprint(session.Query("ALTER TABLE "+table+" ADD w int").Exec()), "<nil>")
+		})
+		return true
+	})
+	changed := cassbridge(t, "load", "--sidecar-port", altering, input, table)
+	equal(t, "exit code", changed.code, 3)
+	contains(t, changed.stderr, "check after the import failed", "schema of "+table+" has changed")
 }

@@ -87,11 +87,11 @@ func uploads(t *testing.T, on *testenv.Env) (folders []string) {
 	return folders
 }
 
-// dataFiles lists a table's Data.db files on a node.
-func dataFiles(t *testing.T, node *testenv.Node, keyspace, table string) (paths []string) {
+// dataFiles lists the Data.db files of a table in shop.
+func dataFiles(t *testing.T, node *testenv.Node, table string) (paths []string) {
 	t.Helper()
 	for _, dir := range node.DataDirs() {
-		found, err := filepath.Glob(filepath.Join(dir, keyspace, table+"-*", "*-Data.db"))
+		found, err := filepath.Glob(filepath.Join(dir, "shop", table+"-*", "*-Data.db"))
 		check(t, err)
 		paths = append(paths, found...)
 	}

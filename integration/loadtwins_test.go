@@ -17,7 +17,6 @@ import (
 
 	"cassbridge/cql"
 	"cassbridge/internal/cqltest"
-	"cassbridge/testenv"
 )
 
 var loadSeedCount = flag.Uint64("load-seeds", 7, "the number of random tables that are loaded")
@@ -26,8 +25,8 @@ const rowsPerDay = 120
 
 // twins are a table that is loaded, and one of the same name and _twin that gets INSERTs.
 type twins struct {
-	name  string
-	table *cql.Table
+	name, history string
+	table         *cql.Table
 	// reads are what follows the table's name in a query.
 	reads []string
 }
@@ -81,6 +80,7 @@ func compareTwins(t *testing.T, all []twins) {
 						return fmt.Errorf("%s %s: %w", pair.name, read, err)
 					}
 					if equal(t, fmt.Sprintf("%s %s on %s", pair.name, read, node.Address), got, want); !slices.Equal(got, want) {
+						t.Log(pair.history)
 						break
 					}
 				}
@@ -98,8 +98,8 @@ type day struct {
 	ttl                                            string
 }
 
-func randomDay(random *rand.Rand, number int) day {
-	d := day{timeColumn: random.IntN(2) == 0, skipNulls: random.IntN(4) == 0, replaceWhole: number > 1 && random.IntN(3) == 0}
+func randomDay(random *rand.Rand, seed uint64, number int) day {
+	d := day{timeColumn: random.IntN(2) == 0, skipNulls: seed%4 == 0, replaceWhole: number > 1 && seed%4 == 2}
 	if d.flags = []string{"--timestamp", strconv.Itoa(dayStart(number))}; d.timeColumn {
 		d.flags[1] = "time_"
 	}
@@ -130,7 +130,7 @@ func loadRandom(t *testing.T, session *gocql.Session, seed uint64) twins {
 		w.Create[len(w.Create)-1] += " AND default_time_to_live = 500000"
 	}
 	execute(t, session, slices.Concat([]string{createKeyspace(w.Keyspace, factor)}, w.Create, []string{w.CreateLike(w.Table + "_twin"), w.CreateList(w.Table + "_list")})...)
-	days := []day{randomDay(random, 1), randomDay(random, 2)}
+	days := []day{randomDay(random, seed, 1), randomDay(random, seed, 2)}
 	for i, d := range days {
 		insertDay(t, session, random, w, i+1, d)
 	}
@@ -148,8 +148,7 @@ func loadRandom(t *testing.T, session *gocql.Session, seed uint64) twins {
 		result := load(t, append(d.flags, "--columns", strings.Join(w.ColumnNames(), ","), filepath.Join(folder, fmt.Sprint("day=", i+1)), name)...)
 		equal(t, "rows", result.Rows, rowsPerDay)
 	}
-	t.Logf("%s\n%+v", w.Create, days)
-	return twins{name, describe(t, name), w.Reads()}
+	return twins{name, fmt.Sprintf("%s, loaded as %+v", w.Create, days), describe(t, name), w.Reads()}
 }
 
 // insertDay gives rows of one write time to the twin a microsecond apart, so that the later wins there too.
@@ -215,7 +214,7 @@ func loadWide(t *testing.T, session *gocql.Session) twins {
 	load(t, "--timestamp", "50000", writeFile(t, "wide.csv", string(text)), name)
 	equal(t, "rows by the secondary index", len(selectJSON(t, session, "SELECT k FROM "+name+" WHERE tag = 7")), rows/100)
 	equal(t, "rows by SAI", selectCount(t, session, name+" WHERE code = 89", gocql.One), rows/90)
-	return twins{name, describe(t, name), reads}
+	return twins{name, "", describe(t, name), reads}
 }
 
 var statistic = regexp.MustCompile(`(?m)^(Partitioner|Bloom Filter FP|M(in|ax)imum timestamp|SSTable m(in|ax) local|Compressor|TTL m|First token|Last token|` +
@@ -235,26 +234,25 @@ func checkStatistics(t *testing.T, version, longestTTL string) {
 	}
 	load(t, "--replace-partitions", "--ttl", "ttl", "--timestamp", "time", writeFile(t, "rows.csv", string(text)), "shop."+table)
 	show := func() (lines []string, keys int) {
-		files := dataFiles(t, node, "shop", table)
+		files := dataFiles(t, node, table)
 		out, err := node.Tool(t.Context(), "SSTableMetadataViewer", files[len(files)-1])
 		check(t, err)
 		keys, err = strconv.Atoi(regexp.MustCompile(`Estimated cardinality: (\d+)`).FindStringSubmatch(out)[1])
 		check(t, err)
 		return statistic.FindAllString(out, -1), keys
 	}
-	contains(t, dataFiles(t, node, "shop", table)[0], "/"+version+"-")
+	loaded := dataFiles(t, node, table)[0]
+	contains(t, loaded, "/"+version+"-")
 	ours, keys := show()
 	var ttl int
 	check(t, session.Query("SELECT ttl(v) FROM shop."+table+" WHERE k = 0 AND j = 'é' AND c = 2").Consistency(gocql.One).Scan(&ttl))
 	if want, _ := strconv.Atoi(longestTTL); ttl > want || ttl < want-600 || keys < 980 || keys > 1020 || len(ours) < 17 {
 		t.Errorf("a TTL of %d, and %d keys in:\n%s", ttl, keys, strings.Join(ours, "\n"))
 	}
-	rewrite(t, node, table)
+	_, err := node.Nodetool(t.Context(), "compact", "--user-defined", loaded)
+	if check(t, err); slices.Contains(dataFiles(t, node, table), loaded) {
+		t.Fatal("the SSTable was not written anew")
+	}
 	theirs, _ := show()
 	equal(t, "statistics", ours, theirs)
-}
-
-func rewrite(t *testing.T, node *testenv.Node, table string) {
-	_, err := node.Nodetool(t.Context(), "compact", "--user-defined", dataFiles(t, node, "shop", table)[0])
-	check(t, err)
 }

@@ -39,9 +39,9 @@ type Fault struct {
 type Input struct {
 	writer *Writer
 	buffer *externalsort.Buffer
-	// Rows counts those that were taken.
-	Rows                 int64
-	minTimestamp, maxTTL int64
+
+	rows, minTimestamp, maxTTL int64
+	sawTTL                     bool
 
 	key, clustering, static, regular []field
 	ttl, timestamp                   field
@@ -105,7 +105,7 @@ func (in *Input) Add(batch Batch, reject func(Fault) error) error {
 		s, staticOnly, blamed, err := in.convert(row)
 		if err != nil {
 			err = reject(Fault{row, blamed, err})
-		} else if in.Rows++; in.buffer != nil {
+		} else if in.rows++; in.buffer != nil {
 			err = in.store(batch.Sequence+uint64(row), s, staticOnly)
 		}
 		if err != nil {
@@ -136,6 +136,7 @@ func (in *Input) bind(batch Batch) {
 		}
 	}
 	bind(&in.ttl, as(in.ttl.t))
+	in.sawTTL = in.sawTTL || in.ttl.convert != nil
 	isTimestamp := slices.ContainsFunc(in.writer.options.Table.Columns, func(c *cql.Column) bool {
 		return c.Name == in.timestamp.name && c.Type.Kind == cql.Timestamp
 	})

@@ -100,6 +100,18 @@ func New(options Options) (w *Writer, err error) {
 	return w, err
 }
 
+// Rows counts those that were taken. It fails if none had the TTL's column: a row may lack it, but then the name is wrong.
+func (w *Writer) Rows() (rows int64, err error) {
+	sawTTL := w.options.TTL.Column == ""
+	for _, in := range w.Inputs {
+		rows, sawTTL = rows+in.rows, sawTTL || in.sawTTL
+	}
+	if rows > 0 && !sawTTL {
+		return 0, fmt.Errorf("no row has the column %s, which is to give the TTL", cql.Quote(w.options.TTL.Column))
+	}
+	return rows, nil
+}
+
 // Close frees the temporary files.
 func (w *Writer) Close() {
 	if w.sorter != nil {

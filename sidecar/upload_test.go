@@ -26,7 +26,7 @@ func (r *rig) upload(t *testing.T, name, contents string) error {
 
 func (r *rig) staging() []string {
 	var found []string
-	_ = filepath.WalkDir(filepath.Join(r.config.DataDirs[0], ".cassbridge-staging"), func(path string, entry os.DirEntry, err error) error {
+	_ = filepath.WalkDir(filepath.Join(r.config.DataDirs[0], ".cassbridge-staging"), func(_ string, entry os.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			found = append(found, entry.Name())
 		}

@@ -23,7 +23,16 @@ func TestUsageErrors(t *testing.T) {
 	expect(t, exitUsage, `unknown command "dupm"`, "dupm")
 	expect(t, exitUsage, "dump needs a destination", "dump", "a.b")
 	expect(t, exitUsage, "write keyspace.table", "dump", "orders", "out")
-	expect(t, exitUsage, `format "orc" is not supported`, "dump", "--format", "avro", "a.b", "out")
+	expect(t, exitUsage, `format "orc" is not supported`, "dump", "--format", "orc", "a.b", "out")
+	expect(t, exitUsage, `compression "bzip2" is not supported`, "dump", "--compression", "bzip2", "a.b", "out")
+	expect(t, exitUsage, "load needs a source and a table", "load", "a.b")
+	expect(t, exitUsage, "is no job", "load", "--resume", "../x")
+	for flag, want := range map[string]string{
+		"--ttl=1d": "is no TTL", "--timestamp=01/02/2026": "--date-order", "--map=a": "FILE_COLUMN=TABLE_COLUMN", "--nulls=keep": "[delete skip]",
+		"--delimiter=::": "one ASCII character", "--no-header": "needs --columns", "--memory=0": "is no size", "--max-rejects=-1": "negative",
+	} {
+		expect(t, exitUsage, want, "load", flag, "in", "a.b")
+	}
 	expect(t, exitUsage, "no consistency level", "splits", "--consistency", "most", "a.b")
 	expect(t, exitUsage, "--hosts is empty", "splits", "--hosts", " ,", "a.b")
 	expect(t, exitUsage, "unknown flag: --where", "dump", "--where", "id = 1", "a.b", "out")

@@ -31,7 +31,14 @@ FULL = {
     "point": {"x": 1, "tags": ["t"]},
 }
 NULLS = dict.fromkeys(FULL) | {"k": 2}
-EMPTY = NULLS | {"k": 3, "name": "", "raw": b"", "grid": [], "counts": {}, "point": {"x": None, "tags": None}}
+EMPTY = NULLS | {
+    "k": 3,
+    "name": "",
+    "raw": b"",
+    "grid": [],
+    "counts": {},
+    "point": {"x": None, "tags": None},
+}
 ROWS = [FULL, NULLS, EMPTY]
 SPARK_TYPES = """k int, id string, name string, price decimal(6,2), day date, at timestamp, raw binary,
     grid array<array<int>>, counts map<string,int>, point struct<x:int,tags:array<string>>"""
@@ -39,29 +46,66 @@ SPARK_TYPES = """k int, id string, name string, price decimal(6,2), day date, at
 
 def arrow_rows() -> pa.Table:
     point = pa.struct([("x", pa.uint8()), ("tags", pa.large_list(pa.string()))])
-    types = [pa.int64(), pa.string(), pa.dictionary(pa.int8(), pa.string()), pa.decimal256(50, 2), pa.date32()]
-    types += [pa.timestamp("us", "UTC"), pa.binary(), pa.list_(pa.list_(pa.int16())), pa.map_(pa.string(), pa.uint64()), point]
+    types = [
+        pa.int64(),
+        pa.string(),
+        pa.dictionary(pa.int8(), pa.string()),
+        pa.decimal256(50, 2),
+        pa.date32(),
+    ]
+    types += [
+        pa.timestamp("us", "UTC"),
+        pa.binary(),
+        pa.list_(pa.list_(pa.int16())),
+        pa.map_(pa.string(), pa.uint64()),
+        point,
+    ]
     return pa.Table.from_pylist(ROWS, pa.schema(zip(FULL, types)))
 
 
 def write_pyarrow() -> None:
-    pq.write_table(arrow_rows(), OUT / "pyarrow.parquet", row_group_size=2, write_page_checksum=True, compression="none")
-    pq.write_table(arrow_rows(), OUT / "pyarrow-v2.parquet", data_page_version="2.0", compression="zstd", use_dictionary=False)
-    old = {"use_deprecated_int96_timestamps": True, "use_compliant_nested_type": False, "compression": "lz4"}
+    pq.write_table(
+        arrow_rows(),
+        OUT / "pyarrow.parquet",
+        row_group_size=2,
+        write_page_checksum=True,
+        compression="none",
+    )
+    pq.write_table(
+        arrow_rows(),
+        OUT / "pyarrow-v2.parquet",
+        data_page_version="2.0",
+        compression="zstd",
+        use_dictionary=False,
+    )
+    old = {
+        "use_deprecated_int96_timestamps": True,
+        "use_compliant_nested_type": False,
+        "compression": "lz4",
+    }
     pq.write_table(arrow_rows(), OUT / "pyarrow-int96.parquet", **old)
 
 
 def write_duckdb() -> None:
     db = duckdb.connect()
     query = "SELECT * REPLACE (id::UUID AS id, price::DECIMAL(6,2) AS price) FROM source"
-    db.register("source", arrow_rows().set_column(3, "price", arrow_rows()["price"].cast(pa.string())))
-    for name, options in {"duckdb": "", "duckdb-v2": ", PARQUET_VERSION v2, COMPRESSION gzip"}.items():
+    db.register(
+        "source", arrow_rows().set_column(3, "price", arrow_rows()["price"].cast(pa.string()))
+    )
+    for name, options in {
+        "duckdb": "",
+        "duckdb-v2": ", PARQUET_VERSION v2, COMPRESSION gzip",
+    }.items():
         db.execute(f"COPY ({query}) TO '{OUT / name}.parquet' (FORMAT parquet{options})")
 
 
 def write_avro() -> None:
     def record(name: str, /, **fields: object) -> dict[str, object]:
-        return {"type": "record", "name": name, "fields": [{"name": n, "type": [t, "null"]} for n, t in fields.items()]}
+        return {
+            "type": "record",
+            "name": name,
+            "fields": [{"name": n, "type": [t, "null"]} for n, t in fields.items()],
+        }
 
     def array(items: object) -> dict[str, object]:
         return {"type": "array", "items": items}
@@ -71,17 +115,32 @@ def write_avro() -> None:
         k="long",
         id={"type": "string", "logicalType": "uuid"},
         name="string",
-        price={"type": "fixed", "name": "money", "size": 3, "logicalType": "decimal", "precision": 6, "scale": 2},
+        price={
+            "type": "fixed",
+            "name": "money",
+            "size": 3,
+            "logicalType": "decimal",
+            "precision": 6,
+            "scale": 2,
+        },
         day={"type": "int", "logicalType": "date"},
         at={"type": "long", "logicalType": "timestamp-micros"},
         raw="bytes",
         grid=array(array("int")),
         counts={"type": "map", "values": "int"},
-        point=record("point", x="int", tags=array({"type": "enum", "name": "tag", "symbols": ["s", "t"]})),
+        point=record(
+            "point", x="int", tags=array({"type": "enum", "name": "tag", "symbols": ["s", "t"]})
+        ),
     )
     for codec in ("null", "deflate", "bzip2"):
         with open(OUT / f"fastavro-{codec}.avro", "wb") as file:
-            fastavro.writer(file, schema, [FULL | {"id": uuid.UUID(ID)}, NULLS, EMPTY], codec=codec, sync_interval=1)
+            fastavro.writer(
+                file,
+                schema,
+                [FULL | {"id": uuid.UUID(ID)}, NULLS, EMPTY],
+                codec=codec,
+                sync_interval=1,
+            )
 
 
 def write_spark_and_hive(scratch: pathlib.Path) -> None:
@@ -100,7 +159,12 @@ def write_spark_and_hive(scratch: pathlib.Path) -> None:
 
     rows.write.parquet(str(scratch / "new"))
     keep("new", "spark.snappy.parquet")
-    for codec, extension in {"snappy": "snappy", "bzip2": "bz2", "gzip": "gz", "deflate": "deflate"}.items():
+    for codec, extension in {
+        "snappy": "snappy",
+        "bzip2": "bz2",
+        "gzip": "gz",
+        "deflate": "deflate",
+    }.items():
         rows.write.json(str(scratch / codec), compression=codec)
         keep(codec, f"spark.json.{extension}")
     rows.createTempView("source")

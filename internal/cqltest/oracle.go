@@ -7,7 +7,6 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/hex"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -56,9 +55,9 @@ const TimeStep = 10_000
 func SelectWithTimes(ctx context.Context, session *gocql.Session, table *cql.Table, from string) (rows []string, err error) {
 	selectors, targets, values := selectAll(table)
 	cells := slices.Concat(table.Static, table.Regular)
-	times := make([]string, 2*len(cells))
+	times := make([]raw, 2*len(cells))
 	for i, column := range cells {
-		selectors = append(selectors, "toJson(writetime("+Quote(column.Name)+"))", "toJson(ttl("+Quote(column.Name)+"))")
+		selectors = append(selectors, "writetime("+Quote(column.Name)+")", "ttl("+Quote(column.Name)+")")
 		targets = append(targets, &times[2*i], &times[2*i+1])
 	}
 	iter := session.Query("/**/ SELECT " + strings.Join(selectors, ", ") + " FROM " + from).WithContext(ctx).Consistency(gocql.One).Iter()
@@ -67,18 +66,31 @@ func SelectWithTimes(ctx context.Context, session *gocql.Session, table *cql.Tab
 		for i, column := range table.Columns {
 			row = append(row, fromCQL(column.Type, values[i].value))
 		}
-		for i, text := range times {
-			row = append(row, digits.ReplaceAllStringFunc(text, func(number string) string {
-				n, _ := strconv.Atoi(number)
-				return strconv.Itoa((n + i%2*(TimeStep-1)) / TimeStep)
-			}))
+		for i, column := range cells {
+			row = append(row, roundTimes(times[2*i].value, column.Type.MultiCell), roundTimes(times[2*i+1].value, column.Type.MultiCell))
 		}
 		rows = append(rows, strings.Join(row, " "))
 	}
 	return rows, iter.Close()
 }
 
-var digits = regexp.MustCompile(`\d+`)
+// roundTimes takes a write time, a TTL, or a list of either.
+func roundTimes(value []byte, isList bool) string {
+	switch {
+	case len(value) == 0:
+		return null
+	case !isList && len(value) == 8:
+		return strconv.FormatUint(binary.BigEndian.Uint64(value)/TimeStep, 10)
+	case !isList:
+		return strconv.Itoa((int(binary.BigEndian.Uint32(value)) + TimeStep - 1) / TimeStep)
+	}
+	var parts []string
+	for value = value[4:]; len(value) > 0; {
+		end := 4 + max(int32(binary.BigEndian.Uint32(value)), 0)
+		parts, value = append(parts, roundTimes(value[4:end], false)), value[end:]
+	}
+	return nested(parts)
+}
 
 // Select returns some columns of what Cassandra answers, sorted.
 //
