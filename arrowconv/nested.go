@@ -1,6 +1,7 @@
 package arrowconv
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -64,7 +65,7 @@ func (c *collection) end(dst []byte) ([]byte, error) {
 	if c.t.Kind == cql.List || c.isSorted(dst[c.start:]) {
 		return dst, nil
 	}
-	return c.appendSorted(dst[:c.start], slices.Clone(dst[c.start:])), nil
+	return c.appendSorted(dst[:c.start], slices.Clone(dst[c.start:]))
 }
 
 func (c *collection) isSorted(value []byte) bool {
@@ -82,25 +83,30 @@ func (c *collection) isSorted(value []byte) bool {
 	return true
 }
 
-// appendSorted keeps the last of equal keys, as a literal does.
-func (c *collection) appendSorted(dst, value []byte) []byte {
-	parts := c.t.Elements(value)
+// appendSorted drops repeats. A map's key with two values is an error, since one would be lost.
+func (c *collection) appendSorted(dst, value []byte) (_ []byte, err error) {
+	parts, key := c.t.Elements(value), c.t.Elems[0]
 	entries := make([][2][]byte, parts.Len/len(c.t.Elems))
 	for i := range entries {
 		for j := range c.t.Elems {
-			entries[len(entries)-1-i][j] = parts.Next()
+			entries[i][j] = parts.Next()
 		}
 	}
-	compare := func(a, b [2][]byte) int { return c.t.Elems[0].Compare(a[0], b[0]) }
-	slices.SortStableFunc(entries, compare)
-	entries = slices.CompactFunc(entries, func(a, b [2][]byte) bool { return compare(a, b) == 0 })
+	slices.SortStableFunc(entries, func(a, b [2][]byte) int { return key.Compare(a[0], b[0]) })
+	entries = slices.CompactFunc(entries, func(a, b [2][]byte) bool {
+		repeated := key.Compare(a[0], b[0]) == 0
+		if repeated && !bytes.Equal(a[1], b[1]) {
+			err = fmt.Errorf("the key %.100s has two values", JSON.Append(nil, key, a[0]))
+		}
+		return repeated
+	})
 	dst = binary.BigEndian.AppendUint32(dst, uint32(len(entries)))
 	for _, entry := range entries {
 		for j := range c.t.Elems {
 			dst = cql.AppendElement(dst, entry[j])
 		}
 	}
-	return dst
+	return dst, err
 }
 
 // recordType is the fields of a tuple, a user type or a duration.

@@ -208,9 +208,10 @@ func (s *Spelling) parseTimestamp(dst []byte, text string) ([]byte, error) {
 }
 
 func (s *Spelling) parseDate(dst []byte, text string) ([]byte, error) {
-	// Outside the years 1 to 9999, cqlsh writes a count of days.
-	if isDigits(strings.TrimPrefix(text, "-")) && s.Origin != nil && s.Origin.IsCqlsh() {
-		if days, err := strconv.ParseInt(text, 10, 32); err == nil {
+	// Outside the years 1 to 9999, cqlsh writes a count of days. Eight digits are far more likely to be a date.
+	if isDigits(strings.TrimPrefix(text, "-")) && (len(text) != 8 || text[0] == '-') && s.Origin != nil {
+		const firstDay, lastDay = -719_162, 2_932_896
+		if days, err := strconv.ParseInt(text, 10, 32); err == nil && (days < firstDay || days > lastDay) && s.Origin.IsCqlsh() {
 			return appendInteger(dst, days+dateOffset, 4), nil
 		}
 	}

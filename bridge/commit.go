@@ -110,7 +110,8 @@ func parseCommit(text []byte) (*commit, error) {
 
 // recheck fails if the files no longer fit the table or the ring, and returns the replicas that are down.
 func (b *Bridge) recheck(ctx context.Context, c *commit) (*target, failures, error) {
-	conn, err := cluster.Connect(ctx, b.hosts)
+	// Hours of work must not depend on the one host that the user named.
+	conn, err := cluster.Connect(ctx, cluster.WithPeers(b.hosts, c.staged()))
 	if err != nil {
 		return nil, nil, err
 	}

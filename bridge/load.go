@@ -91,7 +91,7 @@ func (l *load) prepare(ctx context.Context) (options recordwriter.Options, err e
 		Table: t.table, Storage: t.storage, Clock: t.clock, TTL: r.ttl, Timestamp: r.timestamp,
 		SkipNulls: r.skipNulls, ReplacePartitions: r.ReplacePartitions, TempDir: r.TempDir, CheckOnly: r.DryRun,
 	}
-	options.Memory, options.Workers = divideMemory(r.MemoryBytes)
+	options.Memory, options.Workers = divideMemory(r.MemoryBytes, len(t.replicas))
 	for _, setting := range []*recordwriter.Setting{&options.TTL, &options.Timestamp} {
 		if setting.Column != "" {
 			setting.Column = hdfsin.ColumnName(t.table, setting.Column)
@@ -110,10 +110,13 @@ func (l *load) prepare(ctx context.Context) (options recordwriter.Options, err e
 	return options, nil
 }
 
-// divideMemory leaves, beside the sort, room for the program, each worker's batches and the garbage collector.
-func divideMemory(total int64) (sort int64, workers int) {
-	workers = int(min(int64(runtime.GOMAXPROCS(0)), max(total/(32<<20), 1)))
-	return max(total-total/8-int64(28+6*workers)<<20, int64(workers)*4<<20), workers
+// divideMemory leaves, beside the sort, room for the program, the garbage
+// collector, and each worker's batches and open SSTables.
+func divideMemory(total int64, nodes int) (sort int64, workers int) {
+	const program, leastSort = 28 << 20, 4 << 20
+	perWorker := 5<<20 + int64(nodes)*256<<10
+	count := min(int64(runtime.GOMAXPROCS(0)), max(total/max(32<<20, 4*perWorker), 1))
+	return max(total-total/8-program-count*perWorker, count*leastSort), int(count)
 }
 
 func (l *load) mayExpireLate() bool {
@@ -190,49 +193,6 @@ func addBatch(input *recordwriter.Input, batch *hdfsin.Batch, rejects *rejects) 
 		rows.Faults = append(rows.Faults, recordwriter.Fault{Row: fault.Row, Field: fault.Field, Reason: fault.Reason})
 	}
 	return input.Add(rows, func(f recordwriter.Fault) error { return rejects.add(batch.Reject(f.Row, f.Field, f.Reason)) })
-}
-
-// deliver sends an SSTable to each of its nodes. One that fails is missed, and the load goes on while the level allows.
-func (l *load) deliver(ctx context.Context, table recordwriter.SSTable) error {
-	var components []sidecar.Component
-	for _, name := range slices.Sorted(maps.Keys(table.Files)) {
-		component, err := sidecar.NewComponent(name, table.Files[name])
-		if err != nil {
-			return err
-		}
-		components = append(components, component)
-	}
-	failed := onEach(l.route(table.Nodes, len(components)), func(node string) (err error) {
-		for i := 0; i < len(components) && err == nil; i++ {
-			err = l.sidecars.Upload(ctx, node, l.upload, components[i])
-		}
-		return err
-	})
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	} else if len(failed) == 0 {
-		return nil
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	maps.Copy(l.down, failed)
-	maps.Copy(l.missed, failed)
-	return l.target.checkLevel(l.down)
-}
-
-// route counts an SSTable, and returns those of its nodes that are up.
-func (l *load) route(nodes []string, files int) (up []string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.summary.SSTables++
-	for _, node := range nodes {
-		if reason := l.down[node]; reason != "" {
-			l.missed[node] = reason
-		} else {
-			up, l.files[node] = append(up, node), l.files[node]+files
-		}
-	}
-	return up
 }
 
 func (l *load) commit() *commit {

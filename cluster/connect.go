@@ -9,6 +9,7 @@ import (
 	"io"
 	"log"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -62,6 +63,16 @@ func Check(ctx context.Context, hosts ...string) error {
 	return err
 }
 
+// WithPeers adds the addresses of other nodes to hosts, with the port of the first.
+func WithPeers(hosts, addresses []string) []string {
+	_, port, _ := net.SplitHostPort(withPort(strings.TrimSpace(hosts[0])))
+	all := slices.Clone(hosts)
+	for _, address := range addresses {
+		all = append(all, net.JoinHostPort(address, port))
+	}
+	return all
+}
+
 func withPort(host string) string {
 	if _, _, err := net.SplitHostPort(host); err == nil {
 		return host
@@ -102,8 +113,7 @@ func connectTo(ctx context.Context, address string) (*Conn, error) {
 
 // Peer connects to another node, on the same port.
 func (c *Conn) Peer(ctx context.Context, address string) (*Conn, error) {
-	_, port, _ := net.SplitHostPort(c.address)
-	return Connect(ctx, []string{net.JoinHostPort(address, port)})
+	return Connect(ctx, WithPeers([]string{c.address}, []string{address})[1:])
 }
 
 // Close ends the connection.

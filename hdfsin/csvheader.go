@@ -99,7 +99,7 @@ func (c *csvStream) isLikelyHeader(h header) bool {
 func (c *csvStream) findHeader() (best header) {
 	var record csvRecord
 	for _, syntax := range c.syntaxes() {
-		// widest counts the filled fields of a line above.
+		// widest counts the filled fields of a line above. A title has fewer than the header.
 		for at, line, widest := c.firstRow, 0, 0; at < len(c.text.rest) && line < maxTitleLines; at, line = at+record.size, line+1 {
 			h := header{syntax: syntax, start: at}
 			syntax.read(&record, c.text.rest[at:])
@@ -116,7 +116,7 @@ func (c *csvStream) findHeader() (best header) {
 				}
 				h.names = append(h.names, name)
 			}
-			if h.end = at + record.size; h.known > best.known && record.broken == nil && (widest < filled || widest <= 1 && len(c.source.options.Columns) == 0) {
+			if h.end = at + record.size; h.known > best.known && record.broken == nil && widest < filled {
 				best = h
 			}
 			widest = max(widest, filled)

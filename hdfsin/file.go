@@ -3,14 +3,11 @@ package hdfsin
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"strings"
 	"sync"
 	"sync/atomic"
 
 	"cassbridge/arrowconv"
-	"cassbridge/cql"
 	"cassbridge/internal/fileformat"
 	"cassbridge/internal/filesystem"
 	"cassbridge/internal/manifest"
@@ -146,109 +143,4 @@ func (in *input) close() {
 		in.text.close()
 	}
 	_ = in.handle.Close() // It was only read.
-}
-
-func (in *input) Blobs() arrowconv.BlobSpelling { return in.blobs() }
-
-func (in *input) IsCqlsh() bool { return in.writer != nil && in.writer() == fileformat.Cqlsh }
-
-// findBlobSpelling reads the file again, up to a value that has only one reading.
-func (in *input) findBlobSpelling(ctx context.Context) (found arrowconv.BlobSpelling) {
-	if in.IsCqlsh() {
-		return arrowconv.Hex
-	} else if in.writer != nil && in.writer() == fileformat.DSBulk {
-		return arrowconv.Base64
-	}
-	again, err := in.openStream(ctx, false)
-	if err != nil {
-		return "" // The main stream reports a fault of the file.
-	}
-	defer again.close()
-	w := &worker{use: func(batch *Batch) error {
-		for i, column := range batch.columns {
-			if found == "" && column.t.Holds(cql.Blob) {
-				found = batch.blobSpelling(i)
-			}
-		}
-		return nil
-	}}
-	for found == "" {
-		if decode, _ := again.next(w); decode == nil || decode() != nil {
-			break
-		}
-	}
-	return found
-}
-
-func (b *Batch) blobSpelling(column int) arrowconv.BlobSpelling {
-	reads := func(blobs arrowconv.BlobSpelling) func(row int) bool {
-		spelling := *b.Spelling
-		spelling.Blobs = blobs
-		convert := spelling.NewConverter(b.Rows.Schema().Field(column), b.Rows.Column(column), b.columns[column].t)
-		return func(row int) bool {
-			_, err := convert([]byte{}, row)
-			return err == nil
-		}
-	}
-	isHex, isBase64 := reads(arrowconv.Hex), reads(arrowconv.Base64)
-	for row := range int(b.Rows.NumRows()) {
-		if hex := isHex(row); hex && !isBase64(row) {
-			return arrowconv.Hex
-		} else if !hex && isBase64(row) {
-			return arrowconv.Base64
-		}
-	}
-	return ""
-}
-
-// folderColumn is a folder such as day=2026-01-01. A nil value is null.
-type folderColumn struct {
-	column
-	value []byte
-}
-
-// matchFolders finds the columns that the path supplies and the file itself
-// does not. One that the table lacks is an error only below the root.
-func (in *input) matchFolders(own []column, hasNames bool) error {
-	names, depth := in.source.names, strings.Count(in.root, "/")
-	folders := strings.Split(in.path, "/")
-	for i := len(folders) - 2; i > 0; i-- {
-		name, value := fileformat.ParseFolder(folders[i])
-		if name == "" {
-			continue
-		}
-		c, err := names.match(name, hasNames)
-		if err != nil && i > depth && hasNames {
-			return fmt.Errorf("the folder %s: %w", folders[i], err)
-		}
-		if err == nil && c.name != "" && !hasColumn(own, c.name) {
-			in.folders, own = append(in.folders, folderColumn{c, value}), append(own[:len(own):len(own)], c)
-		}
-	}
-	return nil
-}
-
-// matchColumns finds the table's column for each of the file's. Those that are left out get the zero column.
-func (in *input) matchColumns(names []string, hasNames bool) (columns []column, err error) {
-	columns = make([]column, len(names))
-	for i, name := range names {
-		if name == "" || !hasNames && name == skipField {
-			continue
-		}
-		c, err := in.source.names.match(name, hasNames)
-		if err != nil {
-			return nil, err
-		} else if c.name != "" && hasColumn(columns, c.name) {
-			return nil, fmt.Errorf("%q is a second source for the column %s", name, cql.Quote(c.name))
-		}
-		columns[i] = c
-	}
-	if err := in.matchFolders(columns, hasNames); err != nil {
-		return nil, err
-	}
-	all := columns[:len(columns):len(columns)]
-	for _, folder := range in.folders {
-		all = append(all, folder.column)
-	}
-	return columns, in.source.names.checkComplete(all)
 }

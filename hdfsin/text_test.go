@@ -55,6 +55,7 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		{what: "a header that is needed", text: "1,a\n", want: "!!--columns names those"},
 		{what: "a named column that is not there", text: "k,name\n1,a\n", want: "!!no column full_name", options: both},
 		{what: "rows above a header", text: "1,a\nk,full_name\n2,b\n", want: "!!no header"},
+		{what: "rows or a title above a header of one column", text: "1\nk\n2\n", want: "!!no header"},
 		{what: "a nameless column", text: ",k\n0,1\n", want: "!has no name"},
 		{
 			what: "bad rows", text: "k,full_name\n1,\"a\nb\"\nx,c\n3\nk,full_name\n5,\"a\"b\n6,\xe9\n7,\"open\n8,lost\n",
@@ -77,6 +78,13 @@ func TestDialectIsNeededOnlyWhereTwoFit(t *testing.T) {
 		{what: "base64", text: "k,b\n1,0xff\n2,yv4=\n", want: `1 - "0xff" -; 2 - "yv4=" -`},
 		{what: "either", text: "k,b\n1,0xff\n", want: "!--blobs"},
 		{what: "blobs that are given", text: "k,b\n1,0xff\n", want: `1 - "/w==" -`, options: Options{Spelling: arrowconv.Spelling{Blobs: arrowconv.Hex}}},
+	})
+}
+
+func TestDayCountsOnlyWhereCqlshWritesThem(t *testing.T) {
+	checkTexts(t, "f.csv", []string{"d date", "l list<text>"}, []textCase{
+		{what: "cqlsh", text: "k,d,l\n1,-2147483648,['x']\n2,20260105,\n3,46027,\n", want: `1 "-5877641-06-23" ["x"]; 2 "2026-01-05" null; !is no date`},
+		{what: "seconds", text: "k,d\n1,1767225600\n", want: "!is no date"},
 	})
 }
 

@@ -1,6 +1,7 @@
 package cqltest
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"strconv"
@@ -158,7 +159,13 @@ func (w *Workload) containerKind(container string, depth int, ordered bool) *kin
 		key, value := add(true), add(ordered)
 		k.name = "map<" + key.name + ", " + value.name + ">"
 		k.literal = func() string {
-			return repeat("{}", r.IntN(4), func(int) string { return key.literal() + ": " + value.literal() })
+			// Which value of a repeated key Cassandra keeps changes from one statement to the next.
+			values := map[string]string{}
+			return repeat("{}", r.IntN(4), func(int) string {
+				k, v := key.literal(), value.literal()
+				values[k] = cmp.Or(values[k], v)
+				return k + ": " + values[k]
+			})
 		}
 	case "tuple":
 		k.name, k.container = "frozen<tuple<"+add(ordered).name+", "+add(ordered).name+">>", ""
