@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -114,6 +115,17 @@ func repeat(brackets string, n int, part func(i int) string) string {
 	return brackets[:1] + strings.Join(parts, ", ") + brackets[1:]
 }
 
+// distinct gives equal sets and maps one literal, so that a map can tell its repeated keys.
+// Which value of such a key Cassandra keeps changes from one statement to the next.
+func distinct(n int, part func() string) string {
+	parts := make([]string, n)
+	for i := range parts {
+		parts[i] = part()
+	}
+	slices.Sort(parts)
+	return "{" + strings.Join(slices.Compact(parts), ", ") + "}"
+}
+
 // fewValues narrows a kind, so that writes meet at the same keys and elements.
 func fewValues(r *rand.Rand, k *kind, n int) *kind {
 	values := make([]string, n)
@@ -152,16 +164,20 @@ func (w *Workload) containerKind(container string, depth int, ordered bool) *kin
 	orNull := func(i int) string { return pick(r, k.elems[i].literal(), k.elems[i].literal(), "null") }
 	switch container {
 	case "list", "set":
-		elem, brackets := add(ordered || container == "set"), map[string]string{"list": "[]", "set": "{}"}[container]
+		elem := add(ordered || container == "set")
 		k.name = container + "<" + elem.name + ">"
-		k.literal = func() string { return repeat(brackets, r.IntN(4), func(int) string { return elem.literal() }) }
+		k.literal = func() string {
+			if container == "set" {
+				return distinct(r.IntN(4), elem.literal)
+			}
+			return repeat("[]", r.IntN(4), func(int) string { return elem.literal() })
+		}
 	case "map":
 		key, value := add(true), add(ordered)
 		k.name = "map<" + key.name + ", " + value.name + ">"
 		k.literal = func() string {
-			// Which value of a repeated key Cassandra keeps changes from one statement to the next.
 			values := map[string]string{}
-			return repeat("{}", r.IntN(4), func(int) string {
+			return distinct(r.IntN(4), func() string {
 				k, v := key.literal(), value.literal()
 				values[k] = cmp.Or(values[k], v)
 				return k + ": " + values[k]
