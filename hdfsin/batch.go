@@ -106,7 +106,9 @@ func (b *Batch) appendMember(out []byte, column, row int) []byte {
 	if arrowconv.IsJSON(field) {
 		return append(out, text.Value(row)...)
 	}
-	if value, err := b.Spelling.NewConverter(field, values, c.t)([]byte{}, row); err == nil && (!isText || value == nil) {
+	// A blob's spelling may have been shown by other rows, which are not in the rejects.
+	keepsText := isText && (b.Spelling.Blobs != "" || !c.t.Holds(cql.Blob))
+	if value, err := b.Spelling.NewConverter(field, values, c.t)([]byte{}, row); err == nil && (!keepsText || value == nil) {
 		return arrowconv.JSON.Append(out, c.t, value)
 	}
 	return arrowconv.AppendAsJSON(out, values, row, c.t)

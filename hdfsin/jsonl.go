@@ -41,6 +41,8 @@ type jsonBlock struct {
 	values  []*textColumn
 	decoder jsontext.Decoder
 	key     []byte
+	// isRejects is set in a rejects file, whose columns were all wanted, those from folders too.
+	isRejects bool
 	// row has the current row's values.
 	row [][]byte
 }
@@ -49,11 +51,8 @@ type jsonBlock struct {
 type fileError struct{ error }
 
 func (s jsonStream) decode(w *worker, block []byte, line int64) error {
-	j := &jsonBlock{input: s.input, worker: w, batch: &Batch{first: line, lines: []int64{}}, places: map[string]int{rejectedKey: -1}}
+	j := &jsonBlock{input: s.input, worker: w, batch: &Batch{first: line, lines: []int64{}}, places: map[string]int{}}
 	b := j.batch
-	if _, isColumn := s.source.names.exact[rejectedKey]; isColumn {
-		delete(j.places, rejectedKey)
-	}
 	line--
 	for text := range bytes.Lines(block) {
 		if line, text = line+1, bytes.TrimSpace(text); len(text) == 0 {
@@ -131,7 +130,11 @@ func (j *jsonBlock) readRow(text []byte) error {
 }
 
 func (j *jsonBlock) addColumn(key string) (place int, err error) {
-	c, err := j.source.names.match(key, true)
+	if _, isColumn := j.source.names.exact[key]; key == rejectedKey && !isColumn {
+		j.places[key], j.isRejects = -1, true
+		return -1, nil
+	}
+	c, err := j.source.names.match(key, !j.isRejects)
 	if err != nil {
 		return 0, err
 	}

@@ -83,6 +83,15 @@ func TestRejectsLoadOnceMended(t *testing.T) {
 	}
 }
 
+func TestRejectsLoadWithTheFirstFlags(t *testing.T) {
+	table, options := tableOf(t, "day date", "b blob"), Options{Columns: names(t, "k,b")}
+	first := read(t, table, options, writeFiles(t, map[string]string{"day=2026-01-01/f.csv": "one,0xff\n2,0xcafe\n"}))
+	mended := strings.Replace(string(first.rejections[0].JSON), `"k":"one"`, `"k":1`, 1)
+	if got := read(t, table, options, writeFiles(t, map[string]string{"rejects.jsonl": mended})); !got.has(`1 "2026-01-01" "/w=="`) {
+		t.Errorf("%s gave %s", mended, got)
+	}
+}
+
 func TestFoldersAndGlobs(t *testing.T) {
 	root := writeFiles(t, map[string]string{
 		"env=prod/t/Day=2026-01-02/v=a%2Fb/b.csv": "k\n3\n", "env=prod/t/Day=2026-01-01/v=/a.jsonl": `{"k": 1}` + "\n" + `{"k": 2, "v": "own"}`,
