@@ -121,7 +121,9 @@ func (d *Dump) Commit(ctx context.Context, source manifest.Source) (*manifest.Ma
 		Format: d.options.Format, Compression: d.options.Compression, Dialect: d.options.Dialect, Source: source, Files: d.files,
 	}
 	if d.partitions != nil {
-		m.PartitionBy = cql.ColumnNames(d.partitions.columns)
+		for _, place := range d.partitions.inFolder {
+			m.PartitionBy = append(m.PartitionBy, d.rows.Columns[place].Name)
+		}
 	}
 	for _, file := range d.files {
 		m.Rows, m.Bytes = m.Rows+file.Rows, m.Bytes+file.Bytes

@@ -29,6 +29,8 @@ const (
 	maxFolders = 100_000
 )
 
+var recordType = &cql.Type{Kind: cql.Tuple}
+
 // partitions sorts rows by their folder. Rows come in token order, which scatters
 // each folder's, so that writing them as they come would take either an open
 // file for every folder or a great many small ones. A record is
@@ -37,11 +39,11 @@ const (
 //
 // with each part after its length, as in a tuple.
 type partitions struct {
-	dump    *Dump
-	columns []*cql.Column
-	record  *cql.Type
-	seed    maphash.Seed
-	sorter  *externalsort.Sorter
+	dump *Dump
+	// inFolder and inFile are places among the dumped columns.
+	inFolder, inFile []int
+	seed             maphash.Seed
+	sorter           *externalsort.Sorter
 
 	// These are guarded by the dump's lock.
 	writers int
@@ -56,19 +58,24 @@ func newPartitions(d *Dump) (p *partitions, err error) {
 		if !found {
 			return nil, fmt.Errorf("--partition-by: %w column %s among those that are dumped%s", cql.ErrNotFound, name, name.Hint(names))
 		}
-		column := d.rows.Columns[slices.Index(names, resolved)]
-		if slices.Contains(p.columns, column) {
+		place := slices.Index(names, resolved)
+		column := d.rows.Columns[place]
+		if slices.Contains(p.inFolder, place) {
 			return nil, fmt.Errorf("--partition-by names %s twice", name)
 		} else if column.Type.Kind >= cql.List {
 			return nil, fmt.Errorf("--partition-by: a %s cannot name a folder", column.Type)
 		}
-		p.columns = append(p.columns, column)
+		p.inFolder = append(p.inFolder, place)
 	}
-	d.inFiles.Columns = slices.DeleteFunc(slices.Clone(d.rows.Columns), func(c *cql.Column) bool { return slices.Contains(p.columns, c) })
+	d.inFiles.Columns = nil
+	for place, column := range d.rows.Columns {
+		if !slices.Contains(p.inFolder, place) {
+			p.inFile, d.inFiles.Columns = append(p.inFile, place), append(d.inFiles.Columns, column)
+		}
+	}
 	if len(d.inFiles.Columns) == 0 {
 		return nil, errors.New("--partition-by leaves no column for the files")
 	}
-	p.record = &cql.Type{Kind: cql.Tuple}
 	workers := runtime.GOMAXPROCS(0)
 	p.sorter, err = externalsort.New(externalsort.Options{
 		Memory: int64(workers) * sortMemoryPerWorker, Workers: workers, Dir: d.options.TempDir,
@@ -80,7 +87,7 @@ func newPartitions(d *Dump) (p *partitions, err error) {
 	return p, err
 }
 
-func (p *partitions) parts(record []byte) cql.Elements { return p.record.Elements(record[8:]) }
+func (p *partitions) parts(record []byte) cql.Elements { return recordType.Elements(record[8:]) }
 
 func (p *partitions) close() {
 	if p != nil {
@@ -110,16 +117,9 @@ func (w *partitionWriter) Discard() {}
 
 func (w *partitionWriter) Write(batch arrow.RecordBatch) error {
 	all := w.dump.rows.Columns
-	places := func(columns []*cql.Column) (list []int) {
-		for _, column := range columns {
-			list = append(list, slices.Index(all, column))
-		}
-		return list
-	}
-	inFolder, inFile := places(w.columns), places(w.dump.inFiles.Columns)
 	return eachRow(batch, all, func(values [][]byte) error {
 		w.folder = w.folder[:0]
-		for _, i := range inFolder {
+		for _, i := range w.inFolder {
 			if err := w.addFolder(all[i], values[i]); err != nil {
 				return err
 			}
@@ -131,7 +131,7 @@ func (w *partitionWriter) Write(batch arrow.RecordBatch) error {
 			}
 		}
 		w.record = cql.AppendElement(binary.BigEndian.AppendUint64(w.record[:0], hash), w.folder)
-		for _, i := range inFile {
+		for _, i := range w.inFile {
 			w.record = cql.AppendElement(w.record, values[i])
 		}
 		return w.buffer.Add(w.record)

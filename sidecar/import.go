@@ -22,8 +22,8 @@ type importRun struct {
 func (s *staging) beginImport(upload Upload, files int) (*importRun, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if run := s.imports[upload]; run != nil || exists(s.folder(upload, "imported")) {
-		return run, nil
+	if s.hasBegunLocked(upload) {
+		return s.imports[upload], nil
 	}
 	entries, err := os.ReadDir(s.folder(upload, "files"))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -93,5 +93,9 @@ func (s *staging) runImport(upload Upload, entries []fs.DirEntry) error {
 func (s *staging) hasBegun(upload Upload) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.hasBegunLocked(upload)
+}
+
+func (s *staging) hasBegunLocked(upload Upload) bool {
 	return s.imports[upload] != nil || exists(s.folder(upload, "imported"))
 }

@@ -147,7 +147,7 @@ func (s *staging) receive(upload Upload, name string, contents io.Reader, size i
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.imports[upload] != nil || exists(s.folder(upload, "imported")) {
+		if s.hasBegunLocked(upload) {
 			return statusf(http.StatusConflict, "the import of upload %s has begun", upload.ID)
 		}
 		if err := os.MkdirAll(s.folder(upload, "files"), 0o755); err != nil {

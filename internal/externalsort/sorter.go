@@ -65,10 +65,14 @@ func New(options Options) (*Sorter, error) {
 
 // Close frees the spills.
 func (s *Sorter) Close() {
-	for _, file := range s.files {
+	closeFiles(s.files)
+	s.files = nil
+}
+
+func closeFiles(files []*os.File) {
+	for _, file := range files {
 		_ = file.Close() // Nothing in it is wanted.
 	}
-	s.files = nil
 }
 
 // Bytes is the size of all records.
@@ -143,7 +147,7 @@ func (s *Sorter) mergeRuns(ctx context.Context, fanIn int) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	(&Sorter{files: s.files[:earlier]}).Close()
+	closeFiles(s.files[:earlier])
 	s.runs, s.files = merged, s.files[earlier:]
 	return nil
 }
