@@ -22,7 +22,7 @@ type Builder struct {
 func (o Options) NewBuilder(columns []*cql.Column) *Builder {
 	b := &Builder{schema: o.Schema(columns)}
 	for i, c := range columns {
-		b.columns = append(b.columns, newColumn(c.Type, b.schema.Field(i).Type, &b.empties))
+		b.columns = append(b.columns, o.newColumn(c.Type, b.schema.Field(i).Type, &b.empties))
 	}
 	return b
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net/netip"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -25,6 +24,7 @@ type column struct {
 	// decimal is set when a decimal or varint is not a string.
 	decimal *arrow.Decimal128Type
 	empties *int64
+	spark   bool
 
 	length int
 	// nulls lists the null positions, so that other values need no bitmap work.
@@ -37,8 +37,8 @@ type column struct {
 	validity, bits []byte
 }
 
-func newColumn(t *cql.Type, dataType arrow.DataType, empties *int64) *column {
-	c := &column{t: t, dataType: dataType, empties: empties, values: make([]byte, 0, 64)}
+func (o Options) newColumn(t *cql.Type, dataType arrow.DataType, empties *int64) *column {
+	c := &column{t: t, dataType: dataType, empties: empties, spark: o.Spark, values: make([]byte, 0, 64)}
 	elems := t.Elems
 	var fields []arrow.Field
 	switch dataType := dataType.(type) {
@@ -57,7 +57,7 @@ func newColumn(t *cql.Type, dataType arrow.DataType, empties *int64) *column {
 		c.offsets = []int32{0}
 	}
 	for i, field := range fields {
-		c.children = append(c.children, newColumn(elems[i], field.Type, empties))
+		c.children = append(c.children, o.newColumn(elems[i], field.Type, empties))
 	}
 	return c
 }
@@ -98,8 +98,7 @@ func (c *column) appendConverted(value []byte) (err error) {
 	case (kind == cql.UUID || kind == cql.TimeUUID) && len(value) == 16:
 		c.values = appendUUID(c.values, value)
 	case kind == cql.Inet && (len(value) == 4 || len(value) == 16):
-		address, _ := netip.AddrFromSlice(value)
-		c.values = address.AppendTo(c.values)
+		c.values = appendAddress(c.values, value, c.spark)
 	case kind == cql.VarInt:
 		return c.appendNumber(value, 0)
 	case kind == cql.Decimal:
@@ -132,6 +131,10 @@ func (c *column) appendDuration(value []byte) error {
 	months, days, nanoseconds, err := cql.SplitDuration(value)
 	if err != nil {
 		return c.malformed(value)
+	}
+	if c.spark {
+		c.values = appendDurationText(c.values, months, days, nanoseconds)
+		return c.endValue(len(c.values))
 	}
 	for i, n := range [...]int64{months, days, nanoseconds} {
 		child := c.children[i]

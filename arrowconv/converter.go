@@ -48,15 +48,20 @@ func nullable(values arrow.Array, convert Converter) Converter {
 func (s *Spelling) converter(values arrow.Array, t *cql.Type) Converter {
 	var convert Converter
 	switch values := values.(type) {
-	case *array.String:
+	case interface{ Value(int) string }:
 		convert = func(dst []byte, row int) ([]byte, error) { return s.Parse(dst, t, values.Value(row)) }
-	case *array.Binary:
-		convert = s.fromBinary(values, t)
+	case array.ExtensionArray:
+		return s.converter(values.Storage(), t)
+	case interface{ Value(int) []byte }:
+		convert = s.fromBinary(values.Value, t)
+	case *array.Dictionary:
+		entry := s.converter(values.Dictionary(), t)
+		convert = func(dst []byte, row int) ([]byte, error) { return entry(dst, values.GetValueIndex(row)) }
 	case array.ListLike:
 		convert = s.fromList(values, t)
 	case *array.Struct:
 		convert = s.fromStruct(values, t)
-	default:
+	case arrow.Array:
 		convert = s.fromScalar(values, t)
 	}
 	if convert == nil {
@@ -68,15 +73,16 @@ func (s *Spelling) converter(values arrow.Array, t *cql.Type) Converter {
 }
 
 // fromBinary also takes text, which Impala and old Hives do not mark as such.
-func (s *Spelling) fromBinary(values *array.Binary, t *cql.Type) Converter {
+func (s *Spelling) fromBinary(valueAt func(int) []byte, t *cql.Type) Converter {
 	return func(dst []byte, row int) ([]byte, error) {
-		switch value := values.Value(row); {
+		value := valueAt(row)
+		switch {
 		case t.Kind == cql.Blob:
 			return append(dst, value...), nil
 		case len(value) == 16 && (t.Kind == cql.UUID || t.Kind == cql.TimeUUID):
 			return s.Parse(dst, t, string(appendUUID(nil, value)))
 		}
-		return s.Parse(dst, t, values.ValueString(row))
+		return s.Parse(dst, t, string(value))
 	}
 }
 

@@ -18,22 +18,34 @@ type nestedParser struct {
 	rest string
 }
 
-func (s *Spelling) parseNested(dst []byte, t *cql.Type, text string) ([]byte, error) {
-	p := nestedParser{s, text}
-	out, err := p.value(dst, t, false)
-	if p.skipSpace(); err == nil && p.rest != "" {
-		err = p.unexpected("the end")
+// ParseLiteral is a cql.LiteralParser.
+func ParseLiteral(t *cql.Type, literal string) ([]byte, error) {
+	if t.Kind == cql.Timestamp && literal[0] != '\'' { // In CQL a number is never a date.
+		t = &cql.Type{Kind: cql.BigInt}
 	}
+	return (&nestedParser{&Spelling{Blobs: Hex}, literal}).whole([]byte{}, t)
+}
+
+func (s *Spelling) parseNested(dst []byte, t *cql.Type, text string) ([]byte, error) {
+	out, err := (&nestedParser{s, text}).whole(dst, t)
 	if err != nil {
 		return nil, valueError(text, t.String(), err)
 	}
 	return out, nil
 }
 
+func (p *nestedParser) whole(dst []byte, t *cql.Type) ([]byte, error) {
+	out, err := p.value(dst, t, false)
+	if p.skipSpace(); err == nil && p.rest != "" {
+		err = p.unexpected("the end")
+	}
+	return out, err
+}
+
 // parseJSON takes one valid JSON value. Any but a string goes into a text column as it is written.
 func (s *Spelling) parseJSON(dst []byte, t *cql.Type, raw string) ([]byte, error) {
 	switch {
-	case raw == "null":
+	case raw == "null" || raw == "":
 		return nil, nil
 	case raw[0] == '"':
 		p := nestedParser{s, raw}

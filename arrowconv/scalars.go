@@ -34,6 +34,12 @@ func (s *Spelling) fromScalar(values arrow.Array, t *cql.Type) Converter {
 
 func fromTwin(values arrow.Array, kind cql.Kind) Converter {
 	switch values := values.(type) {
+	case *array.Date32:
+		if kind == cql.Date {
+			return func(dst []byte, i int) ([]byte, error) {
+				return appendInteger(dst, int64(values.Value(i))+dateOffset, 4), nil
+			}
+		}
 	case *array.Int32:
 		if kind == cql.Int {
 			return func(dst []byte, i int) ([]byte, error) { return appendInteger(dst, int64(values.Value(i)), 4), nil }

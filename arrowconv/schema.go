@@ -15,6 +15,9 @@ import (
 // TypeKey is the metadata key that gives a field's CQL type, at every level of nesting.
 const TypeKey = "cql.type"
 
+// roleKey is the metadata key that gives a column's cql.Role.
+const roleKey = "cql.kind"
+
 const maxPrecision = 38
 
 // Options choose among the Arrow types that a CQL type can take.
@@ -23,11 +26,14 @@ type Options struct {
 	// with scale 0. With a Precision of zero they are strings, which lose nothing.
 	Precision int32 `json:"precision,omitempty"`
 	Scale     int32 `json:"scale,omitempty"`
+	// Spark follows the Spark Cassandra Connector: a duration is text, an IPv6
+	// address has all its groups, and a tuple's fields are numbered from 0.
+	Spark bool `json:"spark,omitempty"`
 }
 
-// ParseDecimal reads "precision,scale". The empty string gives the zero Options.
+// ParseDecimal reads "precision,scale". The empty string and "string" give the zero Options.
 func ParseDecimal(text string) (Options, error) {
-	if text == "" {
+	if text == "" || strings.EqualFold(text, "string") {
 		return Options{}, nil
 	}
 	precisionText, scaleText, _ := strings.Cut(text, ",")
@@ -54,6 +60,7 @@ func (o Options) Schema(columns []*cql.Column) *arrow.Schema {
 	fields := make([]arrow.Field, len(columns))
 	for i, column := range columns {
 		fields[i] = o.field(column.Name, column.Type)
+		fields[i].Metadata = arrow.NewMetadata([]string{TypeKey, roleKey}, []string{column.Type.String(), string(column.Role)})
 	}
 	return arrow.NewSchema(fields, nil)
 }
@@ -103,7 +110,9 @@ func (o Options) dataType(t *cql.Type) arrow.DataType {
 			return &arrow.Decimal128Type{Precision: o.Precision}
 		}
 	case cql.Duration:
-		return o.dataType(durationFields)
+		if !o.Spark {
+			return o.dataType(durationFields)
+		}
 	case cql.List, cql.Set, cql.Vector:
 		return arrow.ListOfField(o.field("element", t.Elems[0]))
 	case cql.Map:
@@ -113,7 +122,9 @@ func (o Options) dataType(t *cql.Type) arrow.DataType {
 	case cql.Tuple, cql.UserType:
 		fields := make([]arrow.Field, len(t.Elems))
 		for i, elem := range t.Elems {
-			fields[i] = o.field(fieldName(t, i), elem)
+			if fields[i] = o.field(fieldName(t, i), elem); o.Spark && t.Kind == cql.Tuple {
+				fields[i].Name = strconv.Itoa(i)
+			}
 		}
 		return arrow.StructOf(fields...)
 	}

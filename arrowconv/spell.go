@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"math"
-	"net/netip"
 	"strconv"
 	"time"
 
@@ -87,8 +86,7 @@ func (s Style) appendScalar(text []byte, kind cql.Kind, value []byte) []byte {
 	case cql.UUID, cql.TimeUUID:
 		return appendUUID(text, value)
 	case cql.Inet:
-		address, _ := netip.AddrFromSlice(value)
-		return address.AppendTo(text)
+		return appendAddress(text, value, false)
 	case cql.Blob:
 		if s >= CqlshField {
 			return hex.AppendEncode(append(text, "0x"...), value)

@@ -3,6 +3,7 @@ package arrowconv
 import (
 	"encoding/binary"
 	"math/bits"
+	"net/netip"
 	"slices"
 	"strconv"
 
@@ -86,4 +87,18 @@ func magnitude128(varint []byte) (high, low uint64) {
 func negate128(high, low uint64) (uint64, uint64) {
 	low, borrow := bits.Sub64(0, low, 0)
 	return -high - borrow, low
+}
+
+// appendAddress shortens a run of zero groups in IPv6, which Java does not.
+func appendAddress(text, value []byte, asJava bool) []byte {
+	address, _ := netip.AddrFromSlice(value)
+	if !asJava {
+		return address.AppendTo(text)
+	} else if address = address.Unmap(); address.Is4() {
+		return address.AppendTo(text)
+	}
+	for group := range slices.Chunk(value, 2) {
+		text = append(strconv.AppendUint(text, uint64(binary.BigEndian.Uint16(group)), 16), ':')
+	}
+	return text[:len(text)-1]
 }

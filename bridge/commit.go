@@ -35,6 +35,9 @@ type commit struct {
 	Files   map[string]int `json:"files"`
 	Missed  failures       `json:"missed"`
 	Summary LoadSummary    `json:"summary"`
+
+	// everyReplica is not saved: whoever resumes a job by hand learns of a missed replica from the exit code.
+	everyReplica bool
 }
 
 // LoadResult describes a load that met its consistency level.
@@ -62,30 +65,11 @@ func (c *commit) staged() []string {
 
 // Resume finishes the imports of a job that was cut short. A node that has imported does not again.
 func (b *Bridge) Resume(ctx context.Context, job string, events LoadEvents) (*LoadResult, error) {
-	conn, err := cluster.Connect(ctx, b.hosts)
+	nodes, err := b.nodes(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer conn.Close()
-	ring, err := conn.Ring(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var nodes []string
-	for _, node := range ring.Nodes {
-		nodes = append(nodes, node.Address)
-	}
-	var saved []byte
-	var found sync.Once
-	unreachable := onEach(nodes, func(node string) error {
-		text, err := b.sidecars.Commit(ctx, node, job)
-		if err == nil {
-			found.Do(func() { saved = text })
-		} else if sidecar.IsNotFound(err) {
-			return nil
-		}
-		return err
-	})
+	saved, unreachable := b.savedCommit(ctx, nodes, job)
 	if saved == nil && len(unreachable) > 0 {
 		return nil, fmt.Errorf("no sidecar that answers has the job %s, and there is no answer from %s", job, unreachable)
 	} else if saved == nil {
@@ -96,6 +80,38 @@ func (b *Bridge) Resume(ctx context.Context, job string, events LoadEvents) (*Lo
 		return nil, fmt.Errorf("job %s: %w", job, err)
 	}
 	return b.finish(ctx, c, events, true)
+}
+
+// nodes lists the addresses of the whole ring.
+func (b *Bridge) nodes(ctx context.Context) (addresses []string, err error) {
+	conn, err := cluster.Connect(ctx, b.hosts)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	ring, err := conn.Ring(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, node := range ring.Nodes {
+		addresses = append(addresses, node.Address)
+	}
+	return addresses, nil
+}
+
+// savedCommit is nil if none of the nodes that answer has one.
+func (b *Bridge) savedCommit(ctx context.Context, nodes []string, job string) (saved []byte, unreachable failures) {
+	var found sync.Once
+	unreachable = onEach(nodes, func(node string) error {
+		text, err := b.sidecars.Commit(ctx, node, job)
+		if err == nil {
+			found.Do(func() { saved = text })
+		} else if sidecar.IsNotFound(err) {
+			return nil
+		}
+		return err
+	})
+	return saved, unreachable
 }
 
 func parseCommit(text []byte) (*commit, error) {
@@ -117,7 +133,7 @@ func (b *Bridge) recheck(ctx context.Context, c *commit) (*target, failures, err
 	}
 	defer conn.Close()
 	name := cql.TableName{Keyspace: cql.Name{Text: c.Schema.Keyspace, Quoted: true}, Table: cql.Name{Text: c.Schema.Name, Quoted: true}}
-	t, err := surveyTarget(ctx, conn, Request{Table: name, Consistency: c.Consistency, Datacenter: c.Datacenter})
+	t, err := surveyTarget(ctx, conn, Request{Table: name, Consistency: c.Consistency, Datacenter: c.Datacenter, everyReplica: c.everyReplica})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -13,19 +13,10 @@ import (
 	"cassbridge/cql"
 )
 
-// parseDescriptor reads the path [keyspace, table], or a JSON command.
 func parseDescriptor(descriptor *flight.FlightDescriptor) (Request, error) {
 	var options Options
-	var err error
-	if descriptor.GetType() == flight.DescriptorCMD {
-		options, err = parseCommand(descriptor.GetCmd())
-	} else if path := descriptor.GetPath(); len(path) == 2 {
-		options.Table = cql.Quote(path[0]) + "." + cql.Quote(path[1])
-	} else {
-		err = errors.New("a descriptor's path is [keyspace, table]")
-	}
-	if err != nil {
-		return Request{}, invalid(err)
+	if err := readDescriptor(descriptor, options.fields()); err != nil {
+		return Request{}, err
 	}
 	request, err := options.Parse()
 	if err != nil {
@@ -34,39 +25,51 @@ func parseDescriptor(descriptor *flight.FlightDescriptor) (Request, error) {
 	return request, nil
 }
 
-// parseCommand refuses an option that it does not know, since ignoring one could change the rows.
-func parseCommand(command []byte) (options Options, err error) {
-	var given map[string]json.RawMessage
-	if err := json.Unmarshal(command, &given); err != nil {
-		return options, fmt.Errorf(`a command is a JSON object such as {"table": "shop.orders"}: %w`, err)
+// readDescriptor fills options from the path [keyspace, table], or from a JSON command.
+func readDescriptor(descriptor *flight.FlightDescriptor, options map[string]*string) error {
+	if descriptor.GetType() == flight.DescriptorCMD {
+		if err := parseCommand(descriptor.GetCmd(), options); err != nil {
+			return invalid(err)
+		}
+	} else if path := descriptor.GetPath(); len(path) == 2 {
+		*options["table"] = cql.Quote(path[0]) + "." + cql.Quote(path[1])
+	} else {
+		return invalid(errors.New("a descriptor's path is [keyspace, table]"))
 	}
-	targets := map[string]*string{
-		"table": &options.Table, "columns": &options.Columns, "consistency": &options.Consistency,
-		"dc": &options.Datacenter, "split-size": &options.SplitSize, "decimal": &options.Decimal,
+	return nil
+}
+
+// parseCommand refuses an option that it does not know, since ignoring one could change the rows.
+func parseCommand(command []byte, targets map[string]*string) error {
+	var given map[string]json.RawMessage
+	if len(command) > maxRequestBytes {
+		return fmt.Errorf("a command has at most %d bytes", maxRequestBytes)
+	} else if err := json.Unmarshal(command, &given); err != nil {
+		return fmt.Errorf(`a command is a JSON object such as {"table": "shop.orders"}: %w`, err)
 	}
 	seen := map[*string]bool{}
 	for key, value := range given {
 		target := targets[strings.NewReplacer("_", "-", ".", "-").Replace(strings.ToLower(key))]
 		if target == nil {
-			return options, fmt.Errorf("unknown option %.100q; the options are %v", key, slices.Sorted(maps.Keys(targets)))
+			return fmt.Errorf("unknown option %.100q; the options are %v", key, slices.Sorted(maps.Keys(targets)))
 		} else if seen[target] {
-			return options, fmt.Errorf("option %.100q is given twice", key)
+			return fmt.Errorf("option %.100q is given twice", key)
 		}
 		seen[target] = true
 		var number json.Number
 		var names []string
 		switch {
 		case json.Unmarshal(value, target) == nil:
-		case json.Unmarshal(value, &number) == nil:
-			*target = number.String()
-		case target == &options.Columns && json.Unmarshal(value, &names) == nil:
+		case json.Unmarshal(value, &number) == nil, json.Unmarshal(value, new(bool)) == nil:
+			*target = string(value)
+		case target == targets["columns"] && json.Unmarshal(value, &names) == nil:
 			for i, name := range names {
 				names[i] = cql.Quote(name)
 			}
 			*target = strings.Join(names, ",")
 		default:
-			return options, fmt.Errorf("option %.100q takes a string", key)
+			return fmt.Errorf("option %.100q takes a string", key)
 		}
 	}
-	return options, nil
+	return nil
 }

@@ -4,39 +4,58 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net"
 	"strconv"
 	"sync"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow/flight"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
 
 	"cassbridge/cluster"
 	"cassbridge/cql"
-	"cassbridge/recordreader"
 	"cassbridge/sidecar"
 	"cassbridge/splits"
 	"cassbridge/sstable"
 )
 
 const (
-	releaseAction = "release"
 	// maxRequestBytes is far above a ticket of a table with thousands of columns.
 	maxRequestBytes = 16 << 20
+	// maxMessageBytes has room for a batch with the largest row that can be loaded.
+	maxMessageBytes = 320 << 20
 	probeTimeout    = 500 * time.Millisecond
 	drainTimeout    = 10 * time.Second
+	// streamWindow is what a client may send ahead, also while its upload waits for memory.
+	streamWindow = 1 << 20
+	// MinServeMemory has room for one stream, beside the program and the cache of indexes.
+	MinServeMemory = 128 << 20
 )
 
+// ServeOptions bound the Flight service.
+type ServeOptions struct {
+	// MemoryBytes is for the whole process, and at least MinServeMemory.
+	MemoryBytes int64
+	// TempDir is where uploads are sorted.
+	TempDir string
+}
+
 // Serve answers Arrow Flight calls until ctx ends.
-func (b *Bridge) Serve(ctx context.Context, listener net.Listener) error {
-	server := grpc.NewServer(grpc.MaxRecvMsgSize(maxRequestBytes), grpc.WriteBufferSize(256<<10), grpc.WaitForHandlers(true))
-	flight.RegisterFlightServiceServer(server, &flightService{bridge: b, address: listener.Addr().(*net.TCPAddr)})
+func (b *Bridge) Serve(ctx context.Context, listener net.Listener, options ServeOptions) error {
+	server := grpc.NewServer(
+		grpc.MaxRecvMsgSize(maxMessageBytes), grpc.WriteBufferSize(256<<10), grpc.WaitForHandlers(true),
+		grpc.InitialWindowSize(streamWindow), grpc.InitialConnWindowSize(8*streamWindow),
+		// Pings find a peer whose machine has gone. One that only reads slowly still answers them.
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 5 * time.Minute, Timeout: 30 * time.Minute}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
+	)
+	// The rest is for the garbage collector, the program and the cache.
+	streams := newBudget(max(options.MemoryBytes/4*3-indexCacheBytes-32<<20, readBytes))
+	flight.RegisterFlightServiceServer(server, &flightService{bridge: b, address: listener.Addr().(*net.TCPAddr), options: options, budget: streams})
 	defer context.AfterFunc(ctx, func() {
 		defer time.AfterFunc(drainTimeout, server.Stop).Stop()
 		server.GracefulStop()
@@ -48,12 +67,15 @@ type flightService struct {
 	flight.BaseFlightServer
 	bridge  *Bridge
 	address *net.TCPAddr
+	options ServeOptions
+	budget  *budget
 }
 
 // splitMetadata is an endpoint's app_metadata, for schedulers.
 type splitMetadata struct {
-	Hosts []string `json:"hosts"`
-	Bytes int64    `json:"bytes"`
+	Hosts  []string    `json:"hosts"`
+	Bytes  int64       `json:"bytes"`
+	Ranges []cql.Range `json:"ranges"`
 }
 
 func (f *flightService) GetSchema(ctx context.Context, descriptor *flight.FlightDescriptor) (*flight.SchemaResult, error) {
@@ -79,7 +101,9 @@ func (f *flightService) GetFlightInfo(ctx context.Context, descriptor *flight.Fl
 	}
 	info, err := f.describe(ctx, job)
 	if err = errors.Join(err, ctx.Err()); err != nil {
-		f.bridge.ReleaseOrWarn(ctx, job.Handle)
+		if request.Shared == nil {
+			f.bridge.ReleaseOrWarn(ctx, job.Handle)
+		}
 		return nil, f.statusOf(err)
 	}
 	info.FlightDescriptor = descriptor
@@ -100,7 +124,7 @@ func (f *flightService) describe(ctx context.Context, job *Job) (info *flight.Fl
 		if endpoint.Ticket.Ticket, err = json.Marshal(job.Ticket(split)); err != nil {
 			return nil, err
 		}
-		if endpoint.AppMetadata, err = json.Marshal(splitMetadata{split.Hosts, split.Bytes}); err != nil {
+		if endpoint.AppMetadata, err = json.Marshal(splitMetadata{split.Hosts, split.Bytes, split.Ranges()}); err != nil {
 			return nil, err
 		}
 		info.Endpoint = append(info.Endpoint, endpoint)
@@ -143,50 +167,8 @@ func (f *flightService) locations(split splits.Split, bridges map[string]string)
 	return locations
 }
 
-func (f *flightService) DoGet(request *flight.Ticket, stream flight.FlightService_DoGetServer) error {
-	var ticket Ticket
-	if err := json.Unmarshal(request.GetTicket(), &ticket); err != nil {
-		return f.statusOf(invalid(fmt.Errorf("the ticket is not one of cassbridge's: %w", err)))
-	}
-	query, err := ticket.query()
-	if err != nil {
-		return f.statusOf(invalid(err))
-	}
-	writer := flight.NewRecordWriter(stream, ipc.WithSchema(query.Arrow.Schema(query.Columns)))
-	whole := ticket.shareUpTo(cql.MaxToken)
-	err = f.bridge.read(stream.Context(), &ticket, query, func(batch recordreader.Batch) error {
-		done := ticket.shareUpTo(batch.LastToken) / whole
-		return writer.WriteWithAppMetadata(batch.Rows, fmt.Appendf(nil, `{"done":%.4f}`, done))
-	})
-	if err == nil {
-		err = writer.Close() // For a split with no rows, this sends the schema.
-	}
-	return f.statusOf(err)
-}
-
-func (f *flightService) ListActions(_ *flight.Empty, stream flight.FlightService_ListActionsServer) error {
-	return stream.Send(&flight.ActionType{
-		Type: releaseAction, Description: "Clear a job's snapshot. The body is the app_metadata of its FlightInfo.",
-	})
-}
-
-func (f *flightService) DoAction(action *flight.Action, stream flight.FlightService_DoActionServer) error {
-	if action.GetType() != releaseAction {
-		return status.Errorf(codes.Unimplemented, "unknown action %.100q", action.GetType())
-	}
-	var handle Handle
-	err := json.Unmarshal(action.GetBody(), &handle)
-	if err == nil {
-		err = handle.validate()
-	}
-	if err != nil {
-		return f.statusOf(invalid(fmt.Errorf("the body is not the app_metadata of a FlightInfo: %w", err)))
-	}
-	return f.statusOf(f.bridge.Release(stream.Context(), handle))
-}
-
 func (f *flightService) statusOf(err error) error {
-	code := codes.Internal
+	code := codes.FailedPrecondition // Clients take Internal for a broken connection.
 	_, unavailable := errors.AsType[*splits.UnavailableError](err)
 	_, unreachable := errors.AsType[*net.OpError](err)
 	switch {

@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"cassbridge/cluster"
 	"cassbridge/cql"
@@ -32,6 +34,10 @@ type Handle struct {
 	Snapshot sidecar.Snapshot `json:"snapshot"`
 	// Nodes were asked to take the snapshot.
 	Nodes []string `json:"nodes"`
+	// Clock decides the TTLs of every read of the snapshot.
+	Clock time.Time `json:"clock"`
+	// Source stands for the schema and the ring that it was taken with.
+	Source string `json:"source"`
 }
 
 // Table is the table that the job reads.
@@ -60,13 +66,21 @@ func (b *Bridge) plan(ctx context.Context, s *survey) (_ *Job, err error) {
 		Keyspace: s.table.Schema.Keyspace, Table: s.table.Schema.Name,
 		Name: sidecar.JobPrefix + s.clock.Format("20060102-150405-") + strings.ToLower(rand.Text()[:10]),
 	}
+	var inherited []string
+	if shared := s.request.Shared; shared != nil {
+		if shared.Source != s.digest() {
+			return nil, fmt.Errorf("the snapshot %s is not of %s, or the schema or the ring has changed since it was taken", shared.Snapshot.Name, s.table)
+		}
+		job.Handle.Snapshot, s.clock, inherited = shared.Snapshot, shared.Clock, shared.Nodes
+	}
 	defer func() {
 		if err != nil {
 			b.ReleaseOrWarn(ctx, job.Handle)
 		}
+		job.Handle.Nodes, job.Handle.Clock, job.Handle.Source = append(job.Handle.Nodes, inherited...), s.clock, s.digest()
 	}()
 	ring := s.ring.Place(s.replication)
-	results := b.takeSnapshots(ctx, job, wantedNodes(ring, s.quotas))
+	results := b.takeSnapshots(ctx, job, wantedNodes(cluster.Within(ring, s.ranges), s.quotas), inherited)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
@@ -82,14 +96,17 @@ func (b *Bridge) plan(ctx context.Context, s *survey) (_ *Job, err error) {
 		}
 	}
 	job.Splits, err = splits.Plan(splits.Input{
-		Ring: ring, Quotas: s.quotas, Sizes: sizes, LocalDatacenter: s.datacenter,
-		TargetBytes: s.request.SplitBytes, Cores: runtime.GOMAXPROCS(0),
+		Ring: ring, Ranges: s.ranges, Quotas: s.quotas, Sizes: sizes, LocalDatacenter: s.datacenter,
+		TargetBytes: s.request.SplitBytes, Cores: cmp.Or(s.request.cores, runtime.GOMAXPROCS(0)),
 	})
 	if err != nil && len(failures) > 0 {
 		err = fmt.Errorf("%w (%s)", err, strings.Join(failures[:min(len(failures), 5)], "; "))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s at %s: %w", s.table, s.request.Consistency, err)
+	}
+	if len(s.request.Splits) > 0 {
+		job.Splits = splits.Recut(job.Splits, s.request.Splits)
 	}
 	for _, failure := range failures {
 		b.log.Warn("reading without a replica", "error", failure)
@@ -118,7 +135,8 @@ type snapshotResult struct {
 }
 
 // takeSnapshots asks all nodes at once, and notes in the job's handle those that may have one.
-func (b *Bridge) takeSnapshots(ctx context.Context, job *Job, nodes []string) []snapshotResult {
+// The inherited nodes have it already, and must not take a newer one if it is gone.
+func (b *Bridge) takeSnapshots(ctx context.Context, job *Job, nodes, inherited []string) []snapshotResult {
 	results := make([]snapshotResult, len(nodes))
 	var group sync.WaitGroup
 	for i, node := range nodes {
@@ -128,7 +146,10 @@ func (b *Bridge) takeSnapshots(ctx context.Context, job *Job, nodes []string) []
 			if result.node, result.err = node, b.sidecars.Health(ctx, node); result.err != nil {
 				return
 			}
-			if result.asked, result.err = true, b.sidecars.Create(ctx, node, job.Handle.Snapshot); result.err == nil {
+			if result.asked = !slices.Contains(inherited, node); result.asked {
+				result.err = b.sidecars.Create(ctx, node, job.Handle.Snapshot)
+			}
+			if result.err == nil {
 				result.replica, result.err = b.replica(ctx, replicaKey{job.Handle.Snapshot, node}, job.Table().Schema.ID)
 			}
 		})

@@ -55,10 +55,15 @@ type load struct {
 	files map[string]int
 }
 
+func (b *Bridge) newLoad(request LoadRequest) *load {
+	return &load{Bridge: b, request: request, down: failures{}, missed: failures{}, files: map[string]int{}}
+}
+
 // Load writes files into a table. Every replica gets all its SSTables before any
 // imports, so an error leaves the table as it was unless it says otherwise.
 func (b *Bridge) Load(ctx context.Context, request LoadRequest, events LoadEvents) (*LoadResult, error) {
-	l := &load{Bridge: b, request: request, events: events, missed: failures{}, files: map[string]int{}}
+	l := b.newLoad(request)
+	l.events = events
 	options, err := l.prepare(ctx)
 	if err != nil {
 		return nil, err
@@ -81,6 +86,24 @@ func (l *load) prepare(ctx context.Context) (options recordwriter.Options, err e
 		return options, err
 	}
 	defer conn.Close()
+	if options, err = l.aim(ctx, conn); err != nil {
+		return options, err
+	}
+	t := l.target
+	if !l.request.DryRun {
+		if l.down, err = l.poll(ctx, t, true); err != nil {
+			return options, fmt.Errorf("cannot load %s: %w", t.table, err)
+		} else if err := t.checkLevel(l.down); err != nil {
+			return options, err
+		}
+		options.TableIsEmpty = conn.IsEmpty(ctx, t.table)
+	}
+	options.LateExpiry = l.mayExpireLate() && l.allTakeLateExpiry(ctx, conn)
+	return options, nil
+}
+
+// aim finds the table, and gives the options that follow from it and the request.
+func (l *load) aim(ctx context.Context, conn *cluster.Conn) (options recordwriter.Options, err error) {
 	r := l.request
 	t, err := surveyTarget(ctx, conn, r.target)
 	if err != nil {
@@ -98,15 +121,6 @@ func (l *load) prepare(ctx context.Context) (options recordwriter.Options, err e
 			l.request.input.Extra = append(l.request.input.Extra, setting.Column)
 		}
 	}
-	if !r.DryRun {
-		if l.down, err = l.poll(ctx, t, true); err != nil {
-			return options, fmt.Errorf("cannot load %s: %w", t.table, err)
-		} else if err := t.checkLevel(l.down); err != nil {
-			return options, err
-		}
-		options.TableIsEmpty = conn.IsEmpty(ctx, t.table)
-	}
-	options.LateExpiry = l.mayExpireLate() && l.allTakeLateExpiry(ctx, conn)
 	return options, nil
 }
 

@@ -1,9 +1,12 @@
 package bridge
 
 import (
+	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -11,12 +14,26 @@ import (
 	"cassbridge/arrowconv"
 	"cassbridge/cluster"
 	"cassbridge/cql"
+	"cassbridge/internal/fileformat"
 )
 
 // Options are a read's settings as users write them, on the command line or in
 // a Flight descriptor. The empty string is each one's default.
 type Options struct {
 	Table, Columns, Consistency, Datacenter, SplitSize, Decimal string
+	// Select is a whole statement, in place of Columns and Where.
+	Where, Select, TokenRange, Limit string
+	WriteTime, Types                 string
+	// Snapshot is the handle of a job whose snapshot is to be shared, and Splits the ranges of an earlier plan. Both are JSON.
+	Snapshot, Splits string
+}
+
+func (o *Options) fields() map[string]*string {
+	return map[string]*string{
+		"table": &o.Table, "columns": &o.Columns, "consistency": &o.Consistency, "dc": &o.Datacenter, "split-size": &o.SplitSize,
+		"decimal": &o.Decimal, "where": &o.Where, "select": &o.Select, "token-range": &o.TokenRange, "limit": &o.Limit,
+		"writetime": &o.WriteTime, "types": &o.Types, "snapshot": &o.Snapshot, "splits": &o.Splits,
+	}
 }
 
 // Request is a read with its settings parsed.
@@ -28,18 +45,30 @@ type Request struct {
 	Datacenter string
 	SplitBytes int64
 	Arrow      arrowconv.Options
+
+	Where string
+	// Ranges, unless empty, are the only tokens to read.
+	Ranges []cql.Range
+	// Limit, unless zero, is the most rows of each split.
+	Limit int64
+	// WriteTime adds the table's Times where no Columns are named.
+	WriteTime bool
+	// Shared, unless nil, is the snapshot to read.
+	Shared *Handle
+	// Splits, unless empty, are the ranges that each split is to have.
+	Splits [][]cql.Range
+
+	// cores is the number of splits that will run at once. Zero means as many as this machine has.
+	cores int
+	// everyReplica makes a load fail if it misses any, whatever its consistency level.
+	everyReplica bool
 }
 
 // Parse checks the settings, as far as that needs no cluster.
 func (o Options) Parse() (request Request, err error) {
 	request.Datacenter = o.Datacenter
-	if request.Table, err = cql.ParseTableName(o.Table); err != nil {
+	if err = cmp.Or(o.parseRows(&request), o.parsePlan(&request)); err != nil {
 		return request, err
-	}
-	if strings.TrimSpace(o.Columns) != "" && strings.TrimSpace(o.Columns) != "*" {
-		if request.Columns, err = cql.ParseColumnNames(o.Columns); err != nil {
-			return request, fmt.Errorf("columns: %w", err)
-		}
 	}
 	if request.Consistency, err = cluster.ParseConsistency(o.Consistency); err != nil {
 		return request, err
@@ -49,8 +78,74 @@ func (o Options) Parse() (request Request, err error) {
 			return request, fmt.Errorf("split size: %w", err)
 		}
 	}
-	request.Arrow, err = arrowconv.ParseDecimal(o.Decimal)
-	return request, err
+	if request.Arrow, err = arrowconv.ParseDecimal(o.Decimal); err != nil {
+		return request, err
+	}
+	types, typesErr := fileformat.Choose("types", o.Types, "arrow", "spark")
+	request.Arrow.Spark = types == "spark"
+	request.WriteTime, err = parseSwitch("writetime", o.WriteTime)
+	return request, cmp.Or(typesErr, err)
+}
+
+// parseRows reads the table, the columns and the filter.
+func (o Options) parseRows(request *Request) (err error) {
+	if o.Select == "" || o.Table != "" {
+		if request.Table, err = cql.ParseTableName(o.Table); err != nil {
+			return err
+		}
+	}
+	if request.Where = o.Where; strings.TrimSpace(o.Columns) != "" && strings.TrimSpace(o.Columns) != "*" {
+		if request.Columns, err = cql.ParseColumnNames(o.Columns); err != nil {
+			return fmt.Errorf("columns: %w", err)
+		}
+	}
+	if err := cql.CheckWhere(o.Where); err != nil {
+		return fmt.Errorf("where: %w", err)
+	} else if o.Select == "" {
+		return nil
+	}
+	statement, err := cql.ParseSelect(o.Select)
+	statement.Table.Keyspace = cmp.Or(statement.Table.Keyspace, request.Table.Keyspace)
+	switch {
+	case err != nil:
+		return fmt.Errorf("select: %w", err)
+	case o.Where != "" || request.Columns != nil:
+		return errors.New("select takes the place of columns and where; give one or the other")
+	case statement.Table.Keyspace.Text == "":
+		return errors.New("select: write its table as keyspace.table")
+	case o.Table != "" && !strings.EqualFold(fmt.Sprint(statement.Table), fmt.Sprint(request.Table)):
+		return fmt.Errorf("select reads %s.%s, and the job's table is %s", statement.Table.Keyspace.Text, statement.Table.Table.Text, o.Table)
+	}
+	request.Table, request.Columns, request.Where = statement.Table, statement.Columns, statement.Where
+	return nil
+}
+
+func (o Options) parsePlan(request *Request) (err error) {
+	if o.Limit != "" {
+		if request.Limit, err = strconv.ParseInt(strings.TrimSpace(o.Limit), 10, 64); err != nil || request.Limit < 1 {
+			return fmt.Errorf("%.100q is no limit: give 1 or more", o.Limit)
+		}
+	}
+	if o.TokenRange != "" {
+		if request.Ranges, err = cql.ParseRange(o.TokenRange); err != nil {
+			return err
+		}
+	}
+	if o.Snapshot != "" {
+		request.Shared = &Handle{}
+		if *request.Shared, err = parseHandle([]byte(o.Snapshot)); err != nil {
+			return fmt.Errorf("snapshot: %w", err)
+		}
+	}
+	if o.Splits != "" && json.Unmarshal([]byte(o.Splits), &request.Splits) != nil {
+		return errors.New("splits is a JSON list, with the ranges of each of an earlier plan's endpoints")
+	}
+	return nil
+}
+
+func parseSwitch(name, text string) (bool, error) {
+	choice, err := fileformat.Choose(name, text, "true", "false")
+	return choice == "true", err
 }
 
 // ParseSize reads a positive number of bytes, such as 1048576, 64MB or 1.5GiB.
@@ -66,4 +161,9 @@ func ParseSize(text string) (int64, error) {
 // errInvalid marks a ticket or a descriptor that makes no sense.
 var errInvalid = errors.New("invalid request")
 
-func invalid(err error) error { return fmt.Errorf("%w: %w", errInvalid, err) }
+// invalidError leaves the words as they are.
+type invalidError struct{ error }
+
+func (e invalidError) Unwrap() []error { return []error{e.error, errInvalid} }
+
+func invalid(err error) error { return invalidError{err} }

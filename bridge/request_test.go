@@ -31,7 +31,7 @@ func TestDescriptorSpellings(t *testing.T) {
 		`{"Table": " shop.orders", "columns": "id, \"a, B\"", "consistency": "one", "dc": 1, "split.size": "1 mib", "decimal": "9, 2"}`,
 	} {
 		got, err := parseDescriptor(command(text))
-		if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		if diff := cmp.Diff(want, got, cmp.AllowUnexported(Request{})); err != nil || diff != "" {
 			t.Errorf("%s: %v\n%s", text, err, diff)
 		}
 	}
@@ -39,14 +39,18 @@ func TestDescriptorSpellings(t *testing.T) {
 
 func TestBadDescriptors(t *testing.T) {
 	for want, descriptor := range map[string]*flight.FlightDescriptor{
-		"[keyspace, table]":      {Type: flight.DescriptorPATH, Path: []string{"shop"}},
-		"JSON object":            command("shop.orders"),
-		"keyspace.table":         command(`{}`),
-		`unknown option "where"`: command(`{"table": "a.b", "where": "id = 1"}`),
-		"takes a string":         command(`{"table": ["a", "b"]}`),
-		`"1,5GB" is no size`:     command(`{"table": "a.b", "split-size": "1,5GB"}`),
-		`"-1" is no size`:        command(`{"table": "a.b", "split-size": -1}`),
-		"given twice":            command(`{"table": "a.b", "TABLE": "c.d"}`),
+		"[keyspace, table]":       {Type: flight.DescriptorPATH, Path: []string{"shop"}},
+		"JSON object":             command("shop.orders"),
+		"keyspace.table":          command(`{}`),
+		`unknown option "filter"`: command(`{"table": "a.b", "filter": "id = 1"}`),
+		"is no limit":             command(`{"table": "a.b", "limit": 0}`),
+		"is no token range":       command(`{"table": "a.b", "token-range": "5"}`),
+		"give one or the other":   command(`{"select": "SELECT * FROM a.b", "where": "k = 1"}`),
+		"the job's table is a.b":  command(`{"table": "a.b", "select": "SELECT * FROM c"}`),
+		"takes a string":          command(`{"table": ["a", "b"]}`),
+		`"1,5GB" is no size`:      command(`{"table": "a.b", "split-size": "1,5GB"}`),
+		`"-1" is no size`:         command(`{"table": "a.b", "split-size": -1}`),
+		"given twice":             command(`{"table": "a.b", "TABLE": "c.d"}`),
 	} {
 		if _, err := parseDescriptor(descriptor); !errors.Is(err, errInvalid) || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %s, got %v", want, err)
@@ -56,7 +60,8 @@ func TestBadDescriptors(t *testing.T) {
 
 func TestBadTickets(t *testing.T) {
 	for want, spoil := range map[string]func(*Ticket){
-		"version 2":         func(t *Ticket) { t.Version = 2 },
+		"version 1":         func(t *Ticket) { t.Version = 1 },
+		"is no int":         func(t *Ticket) { t.Where = "k = 'x'" },
 		"no ranges":         func(t *Ticket) { t.Pieces = nil },
 		"out of order":      func(t *Ticket) { t.Pieces = append(t.Pieces, t.Pieces[0]) },
 		"no replicas":       func(t *Ticket) { t.Pieces[0].Replicas = nil },

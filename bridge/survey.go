@@ -3,6 +3,8 @@ package bridge
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"cassbridge/arrowconv"
 	"cassbridge/cluster"
 	"cassbridge/cql"
 )
@@ -19,7 +22,9 @@ type survey struct {
 	request Request
 	table   *cql.Table
 	columns []*cql.Column
-	clock   time.Time
+	// ranges are the tokens that can hold the job's rows. Empty means all.
+	ranges []cql.Range
+	clock  time.Time
 
 	ring        *cluster.Ring
 	replication cluster.Replication
@@ -41,7 +46,7 @@ func surveyOn(ctx context.Context, conn *cluster.Conn, request Request) (s *surv
 	if s.table, err = conn.Table(ctx, request.Table); err != nil {
 		return nil, err
 	}
-	if s.columns, err = s.table.Select(request.Columns); err != nil {
+	if err := s.chooseRows(); err != nil {
 		return nil, err
 	}
 	if s.replication, err = conn.Replication(ctx, s.table.Schema.Keyspace); err != nil {
@@ -65,6 +70,27 @@ func surveyOn(ctx context.Context, conn *cluster.Conn, request Request) (s *surv
 	return s, err
 }
 
+func (s *survey) chooseRows() (err error) {
+	if s.columns, err = s.table.Select(s.request.Columns); err != nil {
+		return err
+	} else if s.request.WriteTime && len(s.request.Columns) == 0 {
+		s.columns = slices.Concat(s.columns, s.table.Times)
+	}
+	filter, err := cql.ParseFilter(s.request.Where, s.table, arrowconv.ParseLiteral)
+	if err != nil {
+		return invalid(err)
+	} else if s.ranges = s.request.Ranges; filter == nil {
+		return nil
+	}
+	if s.ranges = filter.Ranges; s.request.Ranges != nil {
+		s.ranges = cql.Intersect(s.request.Ranges, filter.Ranges)
+	}
+	if len(s.ranges) == 0 { // Clients count on one split at least, so they get one that no row matches.
+		s.ranges, s.request.Where = []cql.Range{{Start: 0, End: 1}}, fmt.Sprintf("%s IN ()", cql.Quote(s.table.Columns[0].Name))
+	}
+	return nil
+}
+
 func (s *survey) arrowSchema() *arrow.Schema { return s.request.Arrow.Schema(s.columns) }
 
 // confirm surveys again. Files are only read rightly by the schema and the ring
@@ -82,4 +108,23 @@ func (b *Bridge) confirm(ctx context.Context, before *survey) error {
 		return fmt.Errorf("the ring or the replication of %s changed while its snapshot was taken; run the job again", before.table)
 	}
 	return nil
+}
+
+// layout stands for who owns which tokens.
+func (s *survey) layout() string {
+	sum := sha256.New()
+	_ = json.NewEncoder(sum).Encode(s.replication) // A hash takes anything.
+	for _, node := range s.ring.Nodes {
+		fmt.Fprintf(sum, "%q %q %q %d\n", node.Address, node.Datacenter, node.Rack, node.Tokens)
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil))
+}
+
+// digest stands for the schema and the layout.
+func (s *survey) digest() string {
+	text, _ := json.Marshal(struct { // It is plain data.
+		Schema cql.Schema
+		Layout string
+	}{s.table.Schema, s.layout()})
+	return fmt.Sprintf("%.16x", sha256.Sum256(text))
 }

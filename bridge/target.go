@@ -2,8 +2,6 @@ package bridge
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -41,16 +39,6 @@ func surveyTarget(ctx context.Context, conn *cluster.Conn, request Request) (t *
 	return t, err
 }
 
-// layout stands for who owns which tokens.
-func (t *target) layout() string {
-	sum := sha256.New()
-	_ = json.NewEncoder(sum).Encode(t.replication) // A hash takes anything.
-	for _, node := range t.ring.Nodes {
-		fmt.Fprintf(sum, "%q %q %q %d\n", node.Address, node.Datacenter, node.Rack, node.Tokens)
-	}
-	return fmt.Sprintf("%x", sum.Sum(nil))
-}
-
 // failures has, by address, why a node does not count.
 type failures map[string]string
 
@@ -86,6 +74,9 @@ func onEach(nodes []string, work func(node string) error) failures {
 
 // checkLevel fails if the nodes that are left cannot meet the consistency level.
 func (t *target) checkLevel(failed failures) error {
+	if t.request.everyReplica && len(failed) > 0 {
+		return fmt.Errorf("cannot load every replica of %s, without %s; allow-missed=true settles for %s", t.table, failed, t.request.Consistency)
+	}
 	err := cluster.CheckQuotas(t.placed, t.quotas, func(node *cluster.Node) bool { return failed[node.Address] == "" })
 	if err != nil && len(failed) > 0 {
 		err = fmt.Errorf("%w, without %s", err, failed)

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	ticketVersion = 1
+	ticketVersion = 2
 	// maxNodes bounds the connections that one ticket or handle can ask for.
 	maxNodes = 10_000
 )
@@ -31,6 +31,8 @@ type Ticket struct {
 	Schema   cql.Schema        `json:"schema"`
 	Columns  []string          `json:"columns"`
 	Arrow    arrowconv.Options `json:"arrow"`
+	Where    string            `json:"where,omitempty"`
+	Limit    int64             `json:"limit,omitempty"`
 	Clock    time.Time         `json:"clock"`
 	Snapshot string            `json:"snapshot"`
 	// Fingerprints pin the snapshot's files on each node that the pieces name.
@@ -39,18 +41,31 @@ type Ticket struct {
 }
 
 // Ticket returns the ticket of one of the job's splits.
-func (j *Job) Ticket(split splits.Split) *Ticket {
-	ticket := &Ticket{
-		Version: ticketVersion, Schema: j.Table().Schema, Columns: cql.ColumnNames(j.survey.columns),
-		Arrow: j.survey.request.Arrow, Clock: j.survey.clock,
-		Snapshot: j.Handle.Snapshot.Name, Fingerprints: map[string]string{}, Pieces: split.Pieces,
+func (j *Job) Ticket(split splits.Split) *Ticket { return j.wholeTicket().narrow(split.Pieces) }
+
+// wholeTicket has no pieces, and the fingerprints of all nodes.
+func (j *Job) wholeTicket() Ticket {
+	request := j.survey.request
+	return Ticket{
+		Version: ticketVersion, Schema: j.Table().Schema, Columns: cql.ColumnNames(j.survey.columns), Arrow: request.Arrow,
+		Where: request.Where, Limit: request.Limit, Clock: j.survey.clock, Snapshot: j.Handle.Snapshot.Name, Fingerprints: j.fingerprints,
 	}
-	for _, piece := range split.Pieces {
+}
+
+func (t Ticket) narrow(pieces []splits.Piece) *Ticket {
+	all := t.Fingerprints
+	t.Pieces, t.Fingerprints = pieces, map[string]string{}
+	for _, piece := range pieces {
 		for _, node := range piece.Replicas {
-			ticket.Fingerprints[node] = j.fingerprints[node]
+			t.Fingerprints[node] = all[node]
 		}
 	}
-	return ticket
+	return &t
+}
+
+// handle names the nodes that the ticket reads.
+func (t *Ticket) handle() Handle {
+	return Handle{Snapshot: t.snapshot(), Nodes: slices.Collect(maps.Keys(t.rangesByNode()))}
 }
 
 func (t *Ticket) snapshot() sidecar.Snapshot {
@@ -72,10 +87,10 @@ func (t *Ticket) query() (query recordreader.Query, err error) {
 		}
 		previous = piece.End
 	}
-	if err := (Handle{t.snapshot(), slices.Collect(maps.Keys(t.rangesByNode()))}).validate(); err != nil {
+	if err := t.handle().validate(); err != nil {
 		return query, err
 	}
-	query = recordreader.Query{Now: t.Clock.Unix(), Arrow: t.Arrow}
+	query = recordreader.Query{Now: t.Clock.Unix(), Arrow: t.Arrow, Limit: max(t.Limit, 0)}
 	if query.Table, err = cql.NewTable(t.Schema); err != nil {
 		return query, err
 	}
@@ -86,19 +101,28 @@ func (t *Ticket) query() (query recordreader.Query, err error) {
 	if query.Columns, err = query.Table.Select(names); err != nil {
 		return query, err
 	}
+	if query.Filter, err = cql.ParseFilter(t.Where, query.Table, arrowconv.ParseLiteral); err != nil {
+		return query, err
+	}
 	return query, t.Arrow.Validate()
 }
 
-func (h Handle) validate() error {
-	if len(h.Nodes) > maxNodes {
+func checkNodes(nodes []string) error {
+	if len(nodes) > maxNodes {
 		return fmt.Errorf("it names more than %d nodes", maxNodes)
 	}
-	for _, node := range h.Nodes {
+	for _, node := range nodes {
 		if address, err := netip.ParseAddr(node); err != nil || address.Zone() != "" {
 			return fmt.Errorf("%.100q is no node address", node)
 		}
 	}
-	if !strings.HasPrefix(h.Snapshot.Name, sidecar.JobPrefix) {
+	return nil
+}
+
+func (h Handle) validate() error {
+	if err := checkNodes(h.Nodes); err != nil {
+		return err
+	} else if !strings.HasPrefix(h.Snapshot.Name, sidecar.JobPrefix) {
 		return fmt.Errorf("%.100q is no job's snapshot", h.Snapshot.Name)
 	}
 	return h.Snapshot.Validate()
@@ -114,8 +138,12 @@ func (t *Ticket) rangesByNode() map[string][]cql.Range {
 	return ranges
 }
 
-// shareUpTo is the part of the ring that lies in the split and not past token.
-func (t *Ticket) shareUpTo(token int64) (share float64) {
+// shareUpTo is the part of the ring that lies in the split and not past a row. Nil is the split's end.
+func (t *Ticket) shareUpTo(row *recordreader.Position) (share float64) {
+	token := cql.MaxToken
+	if row != nil {
+		token = cql.Token(row.Key)
+	}
 	for _, piece := range t.Pieces {
 		if piece.Start < token {
 			share += cql.Range{Start: piece.Start, End: min(piece.End, token)}.Share()

@@ -158,3 +158,16 @@ func (w *walker) appendReplicas(replicas []*Node, token int64) []*Node {
 	}
 	return replicas
 }
+
+// Within cuts a ring down to some sorted ranges. With none it stays whole.
+func Within(ring []Ownership, ranges []cql.Range) (within []Ownership) {
+	if len(ranges) == 0 {
+		return ring
+	}
+	for _, owned := range ring {
+		for _, r := range cql.Intersect([]cql.Range{owned.Range}, ranges) {
+			within = append(within, Ownership{r, owned.Replicas})
+		}
+	}
+	return within
+}

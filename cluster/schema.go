@@ -70,6 +70,18 @@ func (c *Conn) findTable(ctx context.Context, name cql.TableName) (schema cql.Sc
 	return schema, nil
 }
 
+// Tables lists the tables of each keyspace.
+func (c *Conn) Tables(ctx context.Context) (map[string][]string, error) {
+	tables := map[string][]string{}
+	var keyspace, table string
+	if err := c.each(ctx, "SELECT keyspace_name FROM system_schema.keyspaces", nil, []any{&keyspace}, func() { tables[keyspace] = []string{} }); err != nil {
+		return nil, err
+	}
+	return tables, c.each(ctx, "SELECT keyspace_name, table_name FROM system_schema.tables", nil, []any{&keyspace, &table}, func() {
+		tables[keyspace] = append(tables[keyspace], table)
+	})
+}
+
 func (c *Conn) names(ctx context.Context, query string, args ...any) (names []string, err error) {
 	var name string
 	err = c.each(ctx, query, args, []any{&name}, func() { names = append(names, name) })

@@ -34,6 +34,34 @@ func (l *lexer) word() string {
 	return start[:len(start)-len(l.rest)]
 }
 
+// keyword accepts some words in any letter case, or none of them.
+func (l *lexer) keyword(words string) bool {
+	start := l.rest
+	for word := range strings.FieldsSeq(words) {
+		if !strings.EqualFold(l.word(), word) {
+			l.rest = start
+			return false
+		}
+	}
+	return true
+}
+
+// call accepts a function's name and its opening bracket.
+func (l *lexer) call(function string) bool {
+	start := l.rest
+	if l.keyword(function) && l.accept("(") {
+		return true
+	}
+	l.rest = start
+	return false
+}
+
+func (l *lexer) endOfStatement() error {
+	l.keyword("ALLOW FILTERING")
+	l.accept(";")
+	return l.end()
+}
+
 func (l *lexer) name() (Name, error) {
 	if !l.accept(`"`) {
 		if word := l.word(); word != "" {

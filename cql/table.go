@@ -18,6 +18,9 @@ const (
 	Clustering   Role = "clustering"
 	Static       Role = "static"
 	Regular      Role = "regular"
+	// WriteTime and TTL are ours, for the columns that CQL's functions of those names give.
+	WriteTime Role = "writetime"
+	TTL       Role = "ttl"
 )
 
 // Schema is a table's definition as plain data, fit for a ticket or a manifest.
@@ -56,6 +59,8 @@ type Table struct {
 	Columns []*Column
 	// The same columns, by role.
 	PartitionKey, Clustering, Static, Regular []*Column
+	// Times are the write time and the TTL of each column outside the key. They are not among Columns.
+	Times []*Column
 }
 
 // Column is one column of a Table.
@@ -66,6 +71,8 @@ type Column struct {
 	Descending bool
 	// Index is the column's place among those of its role.
 	Index int
+	// Of is the column whose write time or TTL this is.
+	Of *Column
 }
 
 // NewTable checks a schema and parses its types.
@@ -90,8 +97,21 @@ func NewTable(schema Schema) (*Table, error) {
 	if len(table.PartitionKey) == 0 {
 		return nil, fmt.Errorf("table %s has no partition key", table)
 	}
+	for _, column := range slices.Concat(table.Static, table.Regular) {
+		table.Times = append(table.Times, timeColumn(WriteTime, bigIntType, column), timeColumn(TTL, intType, column))
+	}
 	return table, nil
 }
+
+// timeColumn has a list, as in CQL, where each element is a cell of its own.
+func timeColumn(role Role, t *Type, of *Column) *Column {
+	if of.Type.MultiCell {
+		t = &Type{Kind: List, Elems: []*Type{t}}
+	}
+	return &Column{Name: timeName(role, of.Name), Type: t, Role: role, Of: of}
+}
+
+func timeName(role Role, column string) string { return string(role) + "(" + column + ")" }
 
 func (t *Table) String() string { return Quote(t.Schema.Keyspace) + "." + Quote(t.Schema.Name) }
 
@@ -113,19 +133,20 @@ func (c *Column) Compare(a, b []byte) int {
 	return c.Type.Compare(a, b)
 }
 
-// Select returns the named columns in the order given, or all when names is empty.
+// Select returns the named columns or Times in the order given, or all Columns when names is empty.
 func (t *Table) Select(names []Name) ([]*Column, error) {
 	if len(names) == 0 {
 		return t.Columns, nil
 	}
-	existing := ColumnNames(t.Columns)
+	candidates := slices.Concat(t.Columns, t.Times)
+	existing := ColumnNames(candidates)
 	var selected []*Column
 	for _, name := range names {
 		resolved, ok := name.Resolve(existing)
 		if !ok {
 			return nil, fmt.Errorf("%w column %s in table %s%s", ErrNotFound, name, t, name.Hint(existing))
 		}
-		column := t.Columns[slices.Index(existing, resolved)]
+		column := candidates[slices.Index(existing, resolved)]
 		if slices.Contains(selected, column) {
 			return nil, fmt.Errorf("column %s is asked for twice", name)
 		}

@@ -5,6 +5,10 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"slices"
+	"sort"
+	"strconv"
+	"strings"
 )
 
 // Partitioner is the only partitioner whose tokens this package computes.
@@ -22,6 +26,9 @@ type Range struct {
 	Start int64 `json:"start,string"`
 	End   int64 `json:"end,string"`
 }
+
+// WholeRing holds every key.
+var WholeRing = Range{MinToken, MaxToken}
 
 // Contains reports whether the range holds token.
 func (r Range) Contains(token int64) bool { return r.Start < token && token <= r.End }
@@ -41,6 +48,33 @@ func AppendRange(ranges []Range, r Range) []Range {
 		return ranges
 	}
 	return append(ranges, r)
+}
+
+// ParseRange reads "start,end". It goes round the ring's end unless start is the lower.
+func ParseRange(text string) ([]Range, error) {
+	startText, endText, _ := strings.Cut(text, ",")
+	start, startErr := strconv.ParseInt(strings.TrimSpace(startText), 10, 64)
+	end, endErr := strconv.ParseInt(strings.TrimSpace(endText), 10, 64)
+	if startErr != nil || endErr != nil {
+		return nil, fmt.Errorf("%.100q is no token range: write START,END", text)
+	} else if start < end {
+		return []Range{{start, end}}, nil
+	}
+	return slices.DeleteFunc(AppendRange([]Range{{MinToken, end}}, Range{start, MaxToken}), func(r Range) bool { return r.Width() == 0 }), nil
+}
+
+// Intersect returns the tokens that two sorted lists of ranges share. Its time follows the first list's length.
+func Intersect(few, many []Range) (shared []Range) {
+	for _, a := range few {
+		first := sort.Search(len(many), func(i int) bool { return many[i].End > a.Start })
+		for _, b := range many[first:] {
+			if b.Start >= a.End {
+				break
+			}
+			shared = append(shared, Range{max(a.Start, b.Start), min(a.End, b.End)})
+		}
+	}
+	return shared
 }
 
 // Token is the Murmur3Partitioner's token for a serialized partition key.

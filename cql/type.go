@@ -69,6 +69,8 @@ type Type struct {
 	Dimension int
 }
 
+var intType, bigIntType = &Type{Kind: Int}, &Type{Kind: BigInt}
+
 // VariableWidth is the Width of a type whose values are stored with a length.
 const VariableWidth = -1
 

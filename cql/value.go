@@ -222,3 +222,9 @@ func SplitDuration(value []byte) (months, days, nanoseconds int64, err error) {
 	}
 	return parts[0], parts[1], parts[2], nil
 }
+
+// AppendTimeUUID takes a time in 100 ns since 1582, and the UUID's second half.
+func AppendTimeUUID(value []byte, time, rest uint64) []byte {
+	value = binary.BigEndian.AppendUint64(value, time<<32|time>>32&0xffff<<16|0x1000|time>>48&0xfff)
+	return binary.BigEndian.AppendUint64(value, rest)
+}

@@ -18,6 +18,17 @@ func (d *Dump) exists(name string) (bool, error) {
 	return err == nil, err
 }
 
+// check refuses a destination before any work is done for it.
+func (d *Dump) check() error {
+	if err := d.finishEarlierSwap(); err != nil {
+		return err
+	}
+	if _, err := d.checkDestination(); err != nil {
+		return err
+	}
+	return d.system.CheckWritable(path.Dir(d.destination))
+}
+
 // finishEarlierSwap mends what a crash in Commit left. An earlier dump that was
 // moved aside goes back, unless the one that replaces it is in place.
 func (d *Dump) finishEarlierSwap() error {

@@ -74,21 +74,22 @@ type Dump struct {
 	files []manifest.File
 }
 
+func hiddenBeside(destination string) string {
+	return path.Join(path.Dir(destination), "."+path.Base(destination)+".cassbridge-")
+}
+
+func newID() string { return strings.ToLower(rand.Text()[:10]) }
+
+func newDump(system filesystem.FS, destination string, options Options) *Dump {
+	hidden := hiddenBeside(destination)
+	return &Dump{system: system, options: options.withDefaults(), destination: destination, staging: hidden + newID(), replaced: hidden + "replaced"}
+}
+
 // Begin checks the destination, and makes the staging folder.
 func Begin(system filesystem.FS, destination string, rows Rows, options Options) (_ *Dump, err error) {
-	parent := path.Dir(destination)
-	hidden := path.Join(parent, "."+path.Base(destination)+".cassbridge-")
-	d := &Dump{
-		system: system, options: options.withDefaults(), rows: rows, inFiles: rows,
-		destination: destination, staging: hidden + strings.ToLower(rand.Text()[:10]), replaced: hidden + "replaced",
-	}
-	if err := d.finishEarlierSwap(); err != nil {
-		return nil, err
-	}
-	if _, err := d.checkDestination(); err != nil {
-		return nil, err
-	}
-	if err := system.CheckWritable(parent); err != nil {
+	d := newDump(system, destination, options)
+	d.rows, d.inFiles = rows, rows
+	if err := d.check(); err != nil {
 		return nil, err
 	}
 	if len(options.PartitionBy) > 0 {
@@ -115,7 +116,6 @@ func (d *Dump) Commit(ctx context.Context, source manifest.Source) (*manifest.Ma
 			return nil, err
 		}
 	}
-	slices.SortFunc(d.files, func(a, b manifest.File) int { return strings.Compare(a.Name, b.Name) })
 	m := &manifest.Manifest{
 		Kind: manifest.Kind, FormatVersion: manifest.FormatVersion,
 		Format: d.options.Format, Compression: d.options.Compression, Dialect: d.options.Dialect, Source: source, Files: d.files,
@@ -125,7 +125,14 @@ func (d *Dump) Commit(ctx context.Context, source manifest.Source) (*manifest.Ma
 			m.PartitionBy = append(m.PartitionBy, d.rows.Columns[place].Name)
 		}
 	}
-	for _, file := range d.files {
+	return m, d.seal(m)
+}
+
+// seal adds up and writes the manifest, and publishes the staging folder.
+func (d *Dump) seal(m *manifest.Manifest) error {
+	slices.SortFunc(m.Files, func(a, b manifest.File) int { return strings.Compare(a.Name, b.Name) })
+	m.Rows, m.Bytes = 0, 0
+	for _, file := range m.Files {
 		m.Rows, m.Bytes = m.Rows+file.Rows, m.Bytes+file.Bytes
 	}
 	var text strings.Builder
@@ -133,15 +140,15 @@ func (d *Dump) Commit(ctx context.Context, source manifest.Source) (*manifest.Ma
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false) // Types have angle brackets.
 	if err := encoder.Encode(m); err != nil {
-		return nil, err
+		return err
 	}
-	if err := d.writeFile(manifest.Name, text.String()); err != nil {
-		return nil, err
+	if err := writeFile(d.system, path.Join(d.staging, manifest.Name), text.String()); err != nil {
+		return err
 	}
-	if err := d.writeFile(manifest.SuccessName, ""); err != nil {
-		return nil, err
+	if err := writeFile(d.system, path.Join(d.staging, manifest.SuccessName), ""); err != nil {
+		return err
 	}
-	return m, d.publish()
+	return d.publish()
 }
 
 func (d *Dump) writeEmptyFile() error {
@@ -155,8 +162,8 @@ func (d *Dump) writeEmptyFile() error {
 	return writer.Close()
 }
 
-func (d *Dump) writeFile(name, text string) error {
-	file, err := d.system.Create(path.Join(d.staging, name))
+func writeFile(system filesystem.FS, name, text string) error {
+	file, err := system.Create(name)
 	if err != nil {
 		return err
 	}

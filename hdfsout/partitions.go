@@ -50,31 +50,44 @@ type partitions struct {
 	folders map[uint64]bool
 }
 
-func newPartitions(d *Dump) (p *partitions, err error) {
-	p = &partitions{dump: d, seed: maphash.MakeSeed(), folders: map[uint64]bool{}}
-	names := cql.ColumnNames(d.rows.Columns)
-	for _, name := range d.options.PartitionBy {
+// Check refuses options that do not fit the rows.
+func (o Options) Check(rows Rows) error {
+	_, err := o.folderColumns(rows)
+	return err
+}
+
+func (o Options) folderColumns(rows Rows) (places []int, err error) {
+	names := cql.ColumnNames(rows.Columns)
+	for _, name := range o.PartitionBy {
 		resolved, found := name.Resolve(names)
 		if !found {
 			return nil, fmt.Errorf("--partition-by: %w column %s among those that are dumped%s", cql.ErrNotFound, name, name.Hint(names))
 		}
 		place := slices.Index(names, resolved)
-		column := d.rows.Columns[place]
-		if slices.Contains(p.inFolder, place) {
+		column := rows.Columns[place]
+		if slices.Contains(places, place) {
 			return nil, fmt.Errorf("--partition-by names %s twice", name)
 		} else if column.Type.Kind >= cql.List {
 			return nil, fmt.Errorf("--partition-by: a %s cannot name a folder", column.Type)
 		}
-		p.inFolder = append(p.inFolder, place)
+		places = append(places, place)
+	}
+	if len(places) == len(rows.Columns) {
+		return nil, errors.New("--partition-by leaves no column for the files")
+	}
+	return places, nil
+}
+
+func newPartitions(d *Dump) (p *partitions, err error) {
+	p = &partitions{dump: d, seed: maphash.MakeSeed(), folders: map[uint64]bool{}}
+	if p.inFolder, err = d.options.folderColumns(d.rows); err != nil {
+		return nil, err
 	}
 	d.inFiles.Columns = nil
 	for place, column := range d.rows.Columns {
 		if !slices.Contains(p.inFolder, place) {
 			p.inFile, d.inFiles.Columns = append(p.inFile, place), append(d.inFiles.Columns, column)
 		}
-	}
-	if len(d.inFiles.Columns) == 0 {
-		return nil, errors.New("--partition-by leaves no column for the files")
 	}
 	workers := runtime.GOMAXPROCS(0)
 	p.sorter, err = externalsort.New(externalsort.Options{

@@ -76,15 +76,20 @@ func (w *fileWriter) Write(batch arrow.RecordBatch) error {
 	return w.Close()
 }
 
-func (w *fileWriter) beginFile() error {
-	d := w.dump
-	d.mu.Lock()
-	name := path.Join(w.folder, fmt.Sprintf("part-%05d.%s", d.begun, d.options.Format))
-	d.begun++
-	d.mu.Unlock()
+func (d *Dump) fileName(folder string, number int) string {
+	name := path.Join(folder, fmt.Sprintf("part-%05d.%s", number, d.options.Format))
 	if d.options.Format.IsText() {
 		name += d.options.Compression.Extension()
 	}
+	return name
+}
+
+func (w *fileWriter) beginFile() error {
+	d := w.dump
+	d.mu.Lock()
+	name := d.fileName(w.folder, d.begun)
+	d.begun++
+	d.mu.Unlock()
 	if w.folder != "" {
 		if err := d.system.MkdirAll(path.Join(d.staging, w.folder)); err != nil {
 			return err

@@ -15,18 +15,8 @@ var (
 // collection merges a multi-cell column and serializes it as if it were frozen.
 // With no live element it is null.
 func (r *reconciler) collection(column *cql.Column, deletedAt int64) ([]byte, error) {
-	r.cursors = r.cursors[:0]
-	for _, v := range r.versions {
-		stored := &v.Collections[column.Index]
-		deletedAt, r.cursors = max(deletedAt, stored.DeletedAt), append(r.cursors, stored.Elements)
-	}
-	kind, pathType, start := column.Type.Kind, column.Type.Elems[0], len(r.built)
-	switch kind {
-	case cql.List:
-		pathType = listPath
-	case cql.UserType:
-		pathType = fieldPath
-	}
+	pathType, deletedAt := r.beginElements(column, deletedAt)
+	kind, start := column.Type.Kind, len(r.built)
 	if kind != cql.UserType {
 		r.built = append(r.built, 0, 0, 0, 0)
 	}
@@ -59,6 +49,22 @@ func (r *reconciler) collection(column *cql.Column, deletedAt int64) ([]byte, er
 		binary.BigEndian.PutUint32(r.built[start:], uint32(count))
 	}
 	return r.built[start:], nil
+}
+
+// beginElements sets the cursors, and returns the type of the paths and the newest deletion.
+func (r *reconciler) beginElements(column *cql.Column, deletedAt int64) (*cql.Type, int64) {
+	r.cursors = r.cursors[:0]
+	for _, v := range r.versions {
+		stored := &v.Collections[column.Index]
+		deletedAt, r.cursors = max(deletedAt, stored.DeletedAt), append(r.cursors, stored.Elements)
+	}
+	switch column.Type.Kind {
+	case cql.List:
+		return listPath, deletedAt
+	case cql.UserType:
+		return fieldPath, deletedAt
+	}
+	return column.Type.Elems[0], deletedAt
 }
 
 // nextElement steps the cursors over the smallest path, which it returns, and

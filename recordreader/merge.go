@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"math"
+	"slices"
 
 	"cassbridge/cql"
 	"cassbridge/sstable"
@@ -34,8 +35,16 @@ type merger struct {
 	// key and clustering are where the key's columns go in values.
 	key, clustering []placement
 	keyParts        [][]byte
-	// values is the row being put together, with a value per column asked for.
-	values [][]byte
+	// values is the row being put together: the columns asked for, which are
+	// its start, output, and then those that only the filter needs.
+	values, output [][]byte
+
+	filter *cql.Filter
+	// filtered has the places in values of the filter's columns.
+	filtered     []int
+	filterValues [][]byte
+	// after is nil once the merge has passed it.
+	after *Position
 }
 
 // placement takes a column from its Index in the table to its place in the output.
@@ -45,10 +54,18 @@ type placement struct {
 }
 
 func newMerger(query Query, out *batcher) *merger {
-	table := query.Table
+	table, columns := query.Table, slices.Clone(query.Columns)
+	var filtered []int
+	for i := 0; query.Filter != nil && i < len(query.Filter.Columns); i++ {
+		if !slices.Contains(columns, query.Filter.Columns[i]) {
+			columns = append(columns, query.Filter.Columns[i])
+		}
+		filtered = append(filtered, slices.Index(columns, query.Filter.Columns[i]))
+	}
 	byRole := map[cql.Role][]placement{}
-	for i, column := range query.Columns {
-		byRole[column.Role] = append(byRole[column.Role], placement{column, i})
+	for i, column := range columns {
+		role := cmp.Or(column.Of, column).Role
+		byRole[role] = append(byRole[role], placement{column, i})
 	}
 	m := &merger{
 		table: table, out: out,
@@ -56,8 +73,10 @@ func newMerger(query Query, out *batcher) *merger {
 		regular: newReconciler(table.Regular, byRole[cql.Regular], query.Now),
 		key:     byRole[cql.PartitionKey], clustering: byRole[cql.Clustering],
 		keyParts: make([][]byte, len(table.PartitionKey)),
-		values:   make([][]byte, len(query.Columns)),
+		values:   make([][]byte, len(columns)),
+		filter:   query.Filter, filtered: filtered, filterValues: make([][]byte, len(filtered)), after: query.After,
 	}
+	m.output = m.values[:len(query.Columns)]
 	m.partitions.compare = func(a, b *source) int { return bytes.Compare(a.Key, b.Key) }
 	m.rows.compare = m.compareRows
 	return m
@@ -103,12 +122,39 @@ func (m *merger) mergePartition() error {
 	if err != nil || hasRows || !hasStatic {
 		return err
 	}
-	for _, columns := range [...][]placement{m.clustering, m.regular.wanted} {
+	for _, columns := range [...][]placement{m.clustering, m.regular.wanted, m.regular.times} {
 		for _, column := range columns {
 			m.values[column.output] = nil
 		}
 	}
-	return m.out.add(partition, m.values)
+	return m.add(partition, nil)
+}
+
+// add takes a row that exists.
+func (m *merger) add(partition *source, clustering [][]byte) error {
+	if m.after != nil {
+		if !m.isPast(partition, clustering) {
+			return nil
+		}
+		m.after = nil
+	}
+	if m.filter != nil {
+		for i, place := range m.filtered {
+			m.filterValues[i] = m.values[place]
+		}
+		if !m.filter.Matches(partition.Token, m.filterValues) {
+			return nil
+		}
+	}
+	return m.out.add(partition, clustering, m.output)
+}
+
+func (m *merger) isPast(partition *source, clustering [][]byte) bool {
+	order := cmp.Or(cmp.Compare(partition.Token, cql.Token(m.after.Key)), bytes.Compare(partition.Key, m.after.Key))
+	if order == 0 && len(clustering) > 0 && len(m.after.Clustering) > 0 {
+		order = m.table.CompareClustering(clustering, m.after.Clustering)
+	}
+	return order > 0
 }
 
 func (m *merger) mergeStatic(deletedAt int64) (bool, error) {
@@ -177,7 +223,7 @@ func (m *merger) mergeRow(deletedAt int64) (bool, error) {
 	for _, column := range m.clustering {
 		m.values[column.output] = first.Row.Clustering[column.Index]
 	}
-	return true, m.out.add(first, m.values)
+	return true, m.add(first, first.Row.Clustering)
 }
 
 func (m *merger) rowPrefix(row *sstable.Row) uint64 {

@@ -4,6 +4,7 @@ package recordreader
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -37,7 +38,23 @@ type Query struct {
 	// Now decides every TTL, in Unix seconds.
 	Now   int64
 	Arrow arrowconv.Options
+	// Filter, unless nil, is applied to the reconciled rows.
+	Filter *cql.Filter
+	// After, unless nil, leaves out the rows up to and including one.
+	After *Position
+	// Limit, unless zero, is the most rows to give.
+	Limit int64
 }
+
+// Position is a row's place among those of its table.
+type Position struct {
+	Key []byte `json:"key"`
+	// Clustering is empty for a partition's only row.
+	Clustering [][]byte `json:"clustering,omitempty"`
+}
+
+// errLimit ends the merge.
+var errLimit = errors.New("the limit is reached")
 
 // Replica is one node's part in a split.
 type Replica struct {
@@ -50,8 +67,8 @@ type Replica struct {
 type Batch struct {
 	// Rows is valid only until the function that received it returns.
 	Rows arrow.RecordBatch
-	// LastToken is that of the last row.
-	LastToken int64
+	// Last is the position of the last row, valid as long as Rows is. It is nil if the read has ended.
+	Last *Position
 	// EmptyValues counts the zero-length values, of types such as int, that became null.
 	EmptyValues int64
 }
@@ -59,6 +76,9 @@ type Batch struct {
 // Read calls emit, from the caller's goroutine, with each batch of rows. It
 // holds one row per SSTable at a time, whatever the size of a partition.
 func Read(ctx context.Context, query Query, replicas []Replica, emit func(Batch) error) error {
+	if query.After != nil {
+		replicas = from(cql.Token(query.After.Key), replicas)
+	}
 	sources, err := openSources(ctx, query.Table, replicas)
 	defer func() {
 		for _, s := range sources {
@@ -70,11 +90,19 @@ func Read(ctx context.Context, query Query, replicas []Replica, emit func(Batch)
 	if err != nil {
 		return err
 	}
-	out := &batcher{builder: query.Arrow.NewBuilder(query.Columns), emit: emit}
-	if err := newMerger(query, out).run(sources); err != nil {
+	out := &batcher{builder: query.Arrow.NewBuilder(query.Columns), emit: emit, wanted: query.Limit}
+	if err := newMerger(query, out).run(sources); err != nil && !errors.Is(err, errLimit) {
 		return err
 	}
-	return out.flush()
+	return out.flush(nil)
+}
+
+func from(token int64, replicas []Replica) (trimmed []Replica) {
+	rest := []cql.Range{{Start: max(token, cql.MinToken+1) - 1, End: cql.MaxToken}}
+	for _, replica := range replicas {
+		trimmed = append(trimmed, Replica{replica.SSTables, cql.Intersect(rest, replica.Ranges)})
+	}
+	return trimmed
 }
 
 func openSources(ctx context.Context, table *cql.Table, replicas []Replica) ([]*source, error) {
@@ -104,32 +132,35 @@ type batcher struct {
 	builder *arrowconv.Builder
 	emit    func(Batch) error
 
-	bytes          int
-	lastToken      int64
+	bytes int
+	// wanted counts down the rows to the limit. With none it starts at zero, and never comes back there.
+	wanted         int64
 	emptiesEmitted int64
 }
 
-func (b *batcher) add(partition *source, row [][]byte) error {
+func (b *batcher) add(partition *source, clustering, row [][]byte) error {
 	if err := b.builder.Append(row); err != nil {
 		return partition.describe(err)
 	}
 	for _, value := range row {
 		b.bytes += len(value) + cellOverhead
 	}
-	if b.lastToken = partition.Token; b.bytes < batchBytes {
+	if b.wanted--; b.wanted == 0 {
+		return errLimit
+	} else if b.bytes < batchBytes {
 		return nil
 	}
-	return b.flush()
+	return b.flush(&Position{partition.Key, clustering})
 }
 
-func (b *batcher) flush() error {
+func (b *batcher) flush(last *Position) error {
 	if b.builder.Rows() == 0 {
 		return nil
 	}
 	empties := b.builder.Empties() - b.emptiesEmitted
 	b.bytes, b.emptiesEmitted = 0, b.builder.Empties()
 	return b.builder.Flush(func(rows arrow.RecordBatch) error {
-		return b.emit(Batch{Rows: rows, LastToken: b.lastToken, EmptyValues: empties})
+		return b.emit(Batch{Rows: rows, Last: last, EmptyValues: empties})
 	})
 }
 

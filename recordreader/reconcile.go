@@ -29,7 +29,9 @@ type reconciler struct {
 	// nothing else shows that the row exists.
 	wanted []placement
 	others []*cql.Column
-	now    int64
+	// times are the write times and TTLs asked for.
+	times []placement
+	now   int64
 
 	// built holds the values that had to be put together or kept, until the next row.
 	built      []byte
@@ -39,9 +41,13 @@ type reconciler struct {
 }
 
 func newReconciler(all []*cql.Column, wanted []placement, now int64) *reconciler {
-	r := &reconciler{wanted: wanted, others: slices.Clone(all), now: now, built: make([]byte, 0, 256)}
+	r := &reconciler{others: slices.Clone(all), now: now, built: make([]byte, 0, 256)}
 	for _, column := range wanted {
-		r.others[column.Index] = nil
+		if column.Of != nil {
+			r.times = append(r.times, column)
+		} else {
+			r.wanted, r.others[column.Index] = append(r.wanted, column), nil
+		}
 	}
 	r.others = slices.DeleteFunc(r.others, func(column *cql.Column) bool { return column == nil })
 	return r
@@ -65,6 +71,9 @@ func (r *reconciler) reconcile(deletedAt int64, values [][]byte) (exists bool, e
 			return false, err
 		}
 		values[column.output], exists = value, exists || value != nil
+	}
+	for _, column := range r.times {
+		values[column.output] = r.time(column.Column, deletedAt)
 	}
 	for i := 0; i < len(r.others) && !exists; i++ {
 		value, err := r.value(r.others[i], deletedAt)
@@ -125,6 +134,13 @@ func (r *reconciler) gather(column *cql.Column, deletedAt int64) []candidate {
 
 // liveValue returns the winning candidate's value, or nil if it is deleted or expired.
 func (r *reconciler) liveValue(candidates []candidate) []byte {
+	if winner := r.liveCell(candidates); winner != nil {
+		return winner.Value
+	}
+	return nil
+}
+
+func (r *reconciler) liveCell(candidates []candidate) *sstable.Cell {
 	if len(candidates) == 0 {
 		return nil
 	}
@@ -137,7 +153,7 @@ func (r *reconciler) liveValue(candidates []candidate) []byte {
 	if !winner.LiveAt(r.now) || winner.TTL != 0 && r.expiredOnAReplica(candidates, winner.Timestamp) {
 		return nil
 	}
-	return winner.Value
+	return winner
 }
 
 // expiredOnAReplica covers a tie between TTLs. Within a replica the later expiry

@@ -115,6 +115,9 @@ func (in *Input) Add(batch Batch, reject func(Fault) error) error {
 	return nil
 }
 
+// Free moves the rows so far to disk, and gives up their memory.
+func (in *Input) Free() error { return in.buffer.Free() }
+
 func (in *Input) bind(batch Batch) {
 	bind := func(f *field, convert func(arrow.Field, arrow.Array) arrowconv.Converter) {
 		f.convert, f.mentions = nil, nil

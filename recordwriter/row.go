@@ -109,7 +109,5 @@ func (b *rowBuilder) expand(c *sstable.Collection, t *cql.Type, whole *sstable.C
 // after those that Cassandra gives to prepended items, and before appended ones.
 func appendListPath(paths []byte, place int) []byte {
 	const in2010 = 0x01df_6d10_0000_0000 // In 100 ns since 1582.
-	time := uint64(in2010 + place)
-	paths = binary.BigEndian.AppendUint64(paths, time<<32|time>>32&0xffff<<16|0x1000|time>>48)
-	return binary.BigEndian.AppendUint64(paths, signBit)
+	return cql.AppendTimeUUID(paths, uint64(in2010+place), signBit)
 }

@@ -70,7 +70,12 @@ type listing struct {
 	Files []FileInfo `json:"snapshotFilesInfo"`
 }
 
+type renewal struct {
+	LeaseSeconds float64 `json:"leaseSeconds"`
+}
+
 // Upload names the SSTables that are staged for one table, and imported together.
+// An ID of the form JOB:ATTEMPT shares its lease with the job's others, and is removed with JOB.
 type Upload struct{ ID, Keyspace, Table string }
 
 // ValidUploadID reports whether a sidecar takes id.

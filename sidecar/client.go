@@ -69,6 +69,16 @@ func (c *Client) Clear(ctx context.Context, node string, snapshot Snapshot) erro
 	return nil
 }
 
+// Renew starts a snapshot's lease anew, and returns its length.
+func (c *Client) Renew(ctx context.Context, node string, snapshot Snapshot) (time.Duration, error) {
+	var reply renewal
+	err := c.do(ctx, node, call{
+		method: http.MethodPut, path: snapshot.path() + "/lease", timeout: healthTimeout,
+		read: func(response *http.Response) error { return json.NewDecoder(response.Body).Decode(&reply) },
+	})
+	return time.Duration(reply.LeaseSeconds * float64(time.Second)), err
+}
+
 // List returns a snapshot's files.
 func (c *Client) List(ctx context.Context, node string, snapshot Snapshot) ([]FileInfo, error) {
 	var reply listing

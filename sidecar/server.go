@@ -131,6 +131,7 @@ func (s *Server) routes() http.Handler {
 	mux.Handle("PUT "+route, s.handleSnapshot(s.create))
 	mux.Handle("GET "+route, s.handleSnapshot(s.list))
 	mux.Handle("DELETE "+route, s.handleSnapshot(s.clear))
+	mux.Handle("PUT "+route+"/lease", s.handleSnapshot(s.renew))
 	mux.Handle("GET "+route+"/components/{component}", s.handleSnapshot(s.send))
 	mux.Handle("GET /api/v1/keyspaces/{keyspace}/token-range-replicas", s.handle(s.tokenRangeReplicas))
 
@@ -138,6 +139,7 @@ func (s *Server) routes() http.Handler {
 	const uploadedTable = upload + "/keyspaces/{keyspace}/tables/{table}"
 	mux.Handle("PUT "+uploadedTable+"/components/{component}", s.handleUpload(s.receive))
 	mux.Handle("PUT "+uploadedTable+"/import", s.handleUpload(s.importUpload))
+	mux.Handle("PUT "+uploadedTable+"/gather", s.handleUpload(s.gather))
 	mux.Handle("DELETE "+upload, s.handleUpload(s.removeUpload))
 	mux.Handle("PUT "+upload+"/commit", s.handleUpload(s.saveCommit))
 	mux.Handle("GET "+upload+"/commit", s.handleUpload(s.sendCommit))

@@ -49,6 +49,14 @@ func (s *Server) list(w http.ResponseWriter, r *http.Request, snapshot Snapshot)
 	return nil
 }
 
+func (s *Server) renew(w http.ResponseWriter, _ *http.Request, snapshot Snapshot) error {
+	_, err := s.snapshots.renew(snapshot)
+	if err == nil {
+		writeJSON(w, http.StatusOK, renewal{s.snapshots.lease.Seconds()})
+	}
+	return err
+}
+
 func (s *Server) clear(_ http.ResponseWriter, _ *http.Request, snapshot Snapshot) error {
 	return s.snapshots.clear(snapshot)
 }

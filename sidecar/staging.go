@@ -189,13 +189,32 @@ func (s *staging) remove(id string, notSince time.Time) error {
 	return os.RemoveAll(discarded)
 }
 
+// removeWithAttempts leaves an attempt that is still being sent to its sender, or to its lease.
+func (s *staging) removeWithAttempts(id string) error {
+	err := s.remove(id, time.Time{})
+	entries, _ := os.ReadDir(s.dir) // There is no folder before the first upload.
+	for _, entry := range entries {
+		if attempt, found := strings.CutPrefix(entry.Name(), uploadPrefix+id+":"); found && s.remove(id+":"+attempt, time.Time{}) == nil && IsNotFound(err) {
+			err = nil
+		}
+	}
+	return err
+}
+
 // expire removes the uploads of jobs that died, or were never resumed.
 func (s *staging) expire() {
 	entries, _ := os.ReadDir(s.dir) // There is no folder before the first upload.
+	cutoff, alive := time.Now().Add(-s.lease), map[string]bool{}
+	jobOf := func(entry fs.DirEntry) string { return strings.SplitN(entry.Name(), ":", 2)[0] }
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && info.ModTime().After(cutoff) {
+			alive[jobOf(entry)] = true
+		}
+	}
 	for _, entry := range entries {
 		var err error
-		if id, isUpload := strings.CutPrefix(entry.Name(), uploadPrefix); isUpload && ValidUploadID(id) {
-			err = s.remove(id, time.Now().Add(-s.lease))
+		if id, isUpload := strings.CutPrefix(entry.Name(), uploadPrefix); isUpload && ValidUploadID(id) && !alive[jobOf(entry)] {
+			err = s.remove(id, cutoff)
 		} else if strings.HasPrefix(entry.Name(), discardPrefix) {
 			err = os.RemoveAll(filepath.Join(s.dir, entry.Name()))
 		}

@@ -47,6 +47,16 @@ func (c *Client) Upload(ctx context.Context, node string, upload Upload, file Co
 	})
 }
 
+// Gather makes upload hold the files of others, of which there must be so many. It may be repeated.
+func (c *Client) Gather(ctx context.Context, node string, upload Upload, others []string, files int) error {
+	body, _ := json.Marshal(gathering{others, files}) // It is plain data.
+	return c.retry(ctx, node, call{method: http.MethodPut, path: upload.path() + "/gather", timeout: nodetoolTimeout, body: sectionOf(body)})
+}
+
+func sectionOf(body []byte) *io.SectionReader {
+	return io.NewSectionReader(bytes.NewReader(body), 0, int64(len(body)))
+}
+
 // Import returns once node serves an upload of so many files. It may be repeated.
 func (c *Client) Import(ctx context.Context, node string, upload Upload, files int) error {
 	for {
@@ -81,7 +91,7 @@ func (c *Client) RemoveUpload(ctx context.Context, node, id string) error {
 func (c *Client) SaveCommit(ctx context.Context, node, id string, commit []byte) error {
 	return c.retry(ctx, node, call{
 		method: http.MethodPut, path: uploadPath(id) + "/commit", timeout: requestTimeout,
-		body: io.NewSectionReader(bytes.NewReader(commit), 0, int64(len(commit))),
+		body: sectionOf(commit),
 	})
 }
 

@@ -139,7 +139,7 @@ func (s *Server) importUpload(w http.ResponseWriter, r *http.Request, upload Upl
 }
 
 func (s *Server) removeUpload(_ http.ResponseWriter, _ *http.Request, upload Upload) error {
-	return s.uploads.remove(upload.ID, time.Time{})
+	return s.uploads.removeWithAttempts(upload.ID)
 }
 
 func (s *Server) saveCommit(w http.ResponseWriter, r *http.Request, upload Upload) error {

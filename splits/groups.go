@@ -34,7 +34,7 @@ func bytesOf(stretches []stretch) (bytes float64) {
 }
 
 // groupRanges returns the groups, largest first, and their bytes in all.
-func groupRanges(in Input) (groups []*group, total float64) {
+func groupRanges(in Input, wanted []cluster.Ownership) (groups []*group, total float64) {
 	shares := map[*cluster.Node]float64{}
 	for _, owned := range in.Ring {
 		for _, node := range owned.Replicas {
@@ -42,7 +42,7 @@ func groupRanges(in Input) (groups []*group, total float64) {
 		}
 	}
 	byReplicas := map[string]*group{}
-	for _, owned := range in.Ring {
+	for _, owned := range wanted {
 		replicas := slices.DeleteFunc(slices.Clone(owned.Replicas), func(node *cluster.Node) bool {
 			_, readable := in.Sizes[node.Address]
 			return !readable || !Wanted(in.Quotas, node)

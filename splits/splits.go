@@ -46,10 +46,35 @@ func (s Split) Ranges() (ranges []cql.Range) {
 	return ranges
 }
 
+// Recut gives the pieces of a plan the ranges of an earlier one's splits, so that tasks keep their rows.
+func Recut(plan []Split, earlier [][]cql.Range) []Split {
+	var pieces []Piece
+	var total, share float64
+	for _, split := range plan {
+		pieces, total = append(pieces, split.Pieces...), total+float64(split.Bytes)
+	}
+	slices.SortFunc(pieces, func(a, b Piece) int { return cmp.Compare(a.Start, b.Start) })
+	ranges := make([]cql.Range, len(pieces))
+	for i, piece := range pieces {
+		ranges[i], share = piece.Range, share+piece.Share()
+	}
+	splits := make([]Split, len(earlier))
+	for i, wanted := range earlier {
+		for _, r := range cql.Intersect(wanted, ranges) {
+			at, _ := slices.BinarySearchFunc(ranges, r.End, func(r cql.Range, end int64) int { return cmp.Compare(r.End, end) })
+			splits[i].Pieces, splits[i].Hosts = append(splits[i].Pieces, Piece{r, pieces[at].Replicas}), pieces[at].Replicas[:1]
+			splits[i].Bytes += int64(total * r.Share() / share)
+		}
+	}
+	return splits
+}
+
 // Input is what a plan is made from.
 type Input struct {
 	// Ring covers all tokens, in order.
 	Ring []cluster.Ownership
+	// Ranges are the sorted tokens to read. Empty means all.
+	Ranges []cql.Range
 	// Quotas say how many replicas of each range to read.
 	Quotas []cluster.Quota
 	// Sizes has the table's bytes on each node that can be read, by address.
@@ -62,20 +87,21 @@ type Input struct {
 	Cores int
 }
 
-// Plan returns splits that cover the ring exactly once.
+// Plan returns splits that cover the ranges exactly once.
 //
 // Ranges with the same replicas form a group. A large group is cut into splits
 // of its own. Small ones, of which vnodes make thousands, are pooled under one
 // of their replicas, and each pool is cut likewise. Tokens are hashes, so a
 // range's share of a node's tokens estimates its share of that node's bytes.
 func Plan(in Input) ([]Split, error) {
-	if err := checkAvailable(in.Ring, in.Quotas, func(node *cluster.Node) bool {
+	wanted := cluster.Within(in.Ring, in.Ranges)
+	if err := checkAvailable(wanted, in.Quotas, func(node *cluster.Node) bool {
 		_, ok := in.Sizes[node.Address]
 		return ok
 	}); err != nil {
 		return nil, err
 	}
-	groups, total := groupRanges(in)
+	groups, total := groupRanges(in, wanted)
 	target := float64(in.TargetBytes)
 	if target == 0 {
 		cores := float64(max(in.Cores, 1))

@@ -146,9 +146,9 @@ func (e *Env) Hosts() string {
 }
 
 // StartBridge runs `cassbridge serve` on address until the environment stops.
-func (e *Env) StartBridge(ctx context.Context, address string) (*Process, error) {
+func (e *Env) StartBridge(ctx context.Context, address string, flags ...string) (*Process, error) {
 	name := "bridge-" + strings.ReplaceAll(address, ":", "-")
-	return e.startServer(ctx, name, address, e.options.Cassbridge, "serve", "--listen", address, "--hosts", e.Hosts())
+	return e.startServer(ctx, name, address, append([]string{e.options.Cassbridge, "serve", "--listen", address, "--hosts", e.Hosts()}, flags...)...)
 }
 
 func (e *Env) exports() string {

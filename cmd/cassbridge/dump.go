@@ -17,6 +17,7 @@ import (
 type dumpFlags struct {
 	readFlags
 	format, compression, dialect, partitionBy, fileSize, tempDir string
+	part, job                                                    string
 	overwrite                                                    bool
 }
 
@@ -40,6 +41,8 @@ func dumpCommand() *cobra.Command {
 	flags.StringVar(&f.tempDir, "temp-dir", "", "the local `folder` in which --partition-by sorts the rows (default: the system's)")
 	flags.StringVar(&f.fileSize, "file-size", "256MiB", "the `size` at which a new file is begun")
 	flags.BoolVar(&f.overwrite, "overwrite", false, "replace an earlier dump, once the new one is whole")
+	flags.StringVar(&f.part, "part", "", "write part `K/N` of a dump that N processes share; the last to finish publishes it")
+	flags.StringVar(&f.job, "job", "", "a `name` that the parts of one run share, and no other run has")
 	return command
 }
 
@@ -70,6 +73,12 @@ func (f *dumpFlags) run(command *cobra.Command, args []string) (err error) {
 	if options.Output, err = f.output(); err != nil {
 		return err
 	}
+	if f.part != "" {
+		if options.Part, err = bridge.ParsePart(f.part); err != nil {
+			return err
+		}
+		options.Part.Job = f.job
+	}
 	b, request, err := f.prepare(command, args[0])
 	if err != nil {
 		return err
@@ -91,11 +100,15 @@ func (f *dumpFlags) report(command *cobra.Command, result *bridge.DumpResult, se
 	if f.json {
 		return printJSON(command, map[string]any{
 			"rows": result.Rows, "bytes": result.Bytes, "seconds": seconds, "files": len(result.Files),
-			"empty_values": result.EmptyValues, "destination": result.Destination, "snapshot_time": result.SnapshotTime,
+			"empty_values": result.EmptyValues, "destination": result.Destination, "snapshot_time": result.SnapshotTime, "complete": result.Complete,
 		})
 	}
 	summary := fmt.Sprintf("Wrote %s to %s %s: %s in %s.\n",
 		count(result.Rows, "row"), result.Destination, pace(result.Rows, seconds), humanize.IBytes(uint64(result.Bytes)), count(len(result.Files), "file"))
+	if f.part != "" {
+		state := map[bool]string{true: "All parts are written, and the dump is in place", false: "The dump appears when all parts are written"}[result.Complete]
+		summary += fmt.Sprintf("That is part %s of the snapshot of %s. %s.\n", f.part, result.SnapshotTime.Format(time.RFC3339), state)
+	}
 	if result.EmptyValues > 0 {
 		summary += fmt.Sprintf("Zero-length values written as null: %s.\n", humanize.Comma(result.EmptyValues))
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"errors"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -44,6 +45,7 @@ func (f *readFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.options.Consistency, "consistency", "LOCAL_QUORUM", "consistency `level`")
 	flags.StringVar(&f.options.Datacenter, "dc", "", "the local `datacenter` (default: that of the first host to answer)")
 	flags.StringVar(&f.options.SplitSize, "split-size", "", "the `size` aimed at per split (default: 256MiB, or less to use every core)")
+	flags.StringVar(&f.options.Where, "where", "", "read only the rows that meet a `condition`, written as in CQL")
 	flags.BoolVar(&f.json, "json", false, "print one JSON object on stdout")
 }
 
@@ -59,4 +61,10 @@ func (f *readFlags) prepare(command *cobra.Command, table string) (*bridge.Bridg
 
 func printJSON(command *cobra.Command, value any) error {
 	return failed(json.NewEncoder(command.OutOrStdout()).Encode(value))
+}
+
+// limitMemory keeps Go from letting garbage grow as large as what is in use. The program's own pages are not counted in its limit.
+func limitMemory(bytes int64) (restore func()) {
+	before := debug.SetMemoryLimit(max(bytes, 64<<20) - 16<<20)
+	return func() { debug.SetMemoryLimit(before) }
 }

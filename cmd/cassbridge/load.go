@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -98,8 +97,7 @@ func (f *loadFlags) run(command *cobra.Command, args []string) error {
 	if f.resume != "" {
 		result, err = b.Resume(command.Context(), f.resume, events)
 	} else {
-		// Without a limit, Go lets garbage grow as large as the sort's buffers. The program's own pages are not counted in it.
-		defer debug.SetMemoryLimit(debug.SetMemoryLimit(max(request.MemoryBytes, 64<<20) - 16<<20))
+		defer limitMemory(request.MemoryBytes)()
 		result, err = b.Load(command.Context(), request, events)
 	}
 	if bar.erase(); err != nil {

@@ -35,7 +35,7 @@ func TestUsageErrors(t *testing.T) {
 	}
 	expect(t, exitUsage, "no consistency level", "splits", "--consistency", "most", "a.b")
 	expect(t, exitUsage, "--hosts is empty", "splits", "--hosts", " ,", "a.b")
-	expect(t, exitUsage, "unknown flag: --where", "dump", "--where", "id = 1", "a.b", "out")
+	expect(t, exitUsage, "CQL has no OR", "dump", "--where", "id = 1 OR id = 2", "a.b", "out")
 }
 
 func TestServersStayOnLoopback(t *testing.T) {

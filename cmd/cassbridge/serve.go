@@ -1,21 +1,31 @@
 package main
 
 import (
+	"context"
 	"fmt"
+	"net"
 
 	"github.com/spf13/cobra"
 
+	"cassbridge/bridge"
 	"cassbridge/cluster"
 )
 
 func serveCommand() *cobra.Command {
 	var f clusterFlags
-	var address string
+	var address, memory string
+	var options bridge.ServeOptions
 	command := &cobra.Command{
 		Use:   "serve",
-		Short: "Serve tables to Hadoop and other Arrow Flight clients",
+		Short: "Let Hadoop, Spark and other Arrow Flight clients read and load tables",
 		Args:  takes(),
 		RunE: func(command *cobra.Command, _ []string) error {
+			var err error
+			if options.MemoryBytes, err = bridge.ParseSize(memory); err != nil {
+				return fmt.Errorf("memory: %w", err)
+			} else if options.MemoryBytes < bridge.MinServeMemory {
+				return fmt.Errorf("serve needs a --memory of %dMiB or more", bridge.MinServeMemory>>20)
+			}
 			b, err := f.bridge(command)
 			if err != nil {
 				return err
@@ -28,10 +38,15 @@ func serveCommand() *cobra.Command {
 			if err := cluster.Check(command.Context(), f.hosts...); err != nil {
 				return failed(fmt.Errorf("refusing to serve: %w", err))
 			}
-			return failed(listenAndServe(command, resolved, b.Serve))
+			defer limitMemory(options.MemoryBytes)()
+			return failed(listenAndServe(command, resolved, func(ctx context.Context, listener net.Listener) error {
+				return b.Serve(ctx, listener, options)
+			}))
 		},
 	}
 	f.register(command.Flags())
 	command.Flags().StringVar(&address, "listen", "127.0.0.1:9050", "the loopback `address` to listen on")
+	command.Flags().StringVar(&memory, "memory", "1GiB", "the `size` of memory to stay within; streams past it wait")
+	command.Flags().StringVar(&options.TempDir, "temp-dir", "", "the local `folder` in which uploads are sorted (default: the system's)")
 	return command
 }

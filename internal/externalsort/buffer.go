@@ -124,6 +124,13 @@ func (b *Buffer) touch(entries []uint64, lines int) {
 	runtime.KeepAlive(sum)
 }
 
+// Free spills the records, and gives up their memory until more come.
+func (b *Buffer) Free() error {
+	err := b.spillRun()
+	b.slabs, b.order = nil, nil
+	return err
+}
+
 func (b *Buffer) spillRun() error {
 	if b.count == 0 {
 		return nil

@@ -99,9 +99,7 @@ func (s *Sorter) Finish(ctx context.Context) error {
 				b.sort()
 				return nil
 			}
-			err := b.spillRun()
-			b.slabs, b.order = nil, nil // The merge needs the memory.
-			return err
+			return b.Free() // The merge needs the memory.
 		})
 	}
 	if err := group.Wait(); err != nil {

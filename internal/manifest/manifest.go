@@ -46,9 +46,13 @@ type Manifest struct {
 // Source says where a dump's rows came from.
 type Source struct {
 	// Schema is the whole table's, and Columns are those that were dumped, in order.
-	Schema      cql.Schema `json:"schema"`
-	Columns     []string   `json:"columns"`
-	Consistency string     `json:"consistency"`
+	Schema  cql.Schema `json:"schema"`
+	Columns []string   `json:"columns"`
+	// Where is the condition that the rows met, if there was one.
+	Where       string `json:"where,omitempty"`
+	Consistency string `json:"consistency"`
+	// Job is the name that the parts of a dump were given.
+	Job string `json:"job,omitempty"`
 	// SnapshotTime is when the job began by the cluster's clock. It decided every TTL.
 	SnapshotTime time.Time `json:"snapshot_time"`
 }

@@ -1,0 +1,166 @@
+package bridge
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"runtime"
+	"strconv"
+	"strings"
+
+	"cassbridge/hdfsout"
+	"cassbridge/internal/filesystem"
+	"cassbridge/internal/manifest"
+	"cassbridge/sidecar"
+	"cassbridge/splits"
+)
+
+const (
+	partsPlanVersion = 1
+	maxParts         = 100_000
+)
+
+// Part is one process's share of a job. The zero value is the whole.
+type Part struct {
+	// Number runs from 1 to Count.
+	Number, Count int
+	// Job, if set, tells this run's parts from those of any other.
+	Job string
+}
+
+// ParsePart reads K/N.
+func ParsePart(text string) (part Part, err error) {
+	number, count, _ := strings.Cut(text, "/")
+	part.Number, _ = strconv.Atoi(strings.TrimSpace(number)) // Zero is refused.
+	part.Count, _ = strconv.Atoi(strings.TrimSpace(count))
+	if part.Number < 1 || part.Number > part.Count || part.Count > maxParts {
+		return part, fmt.Errorf("%.100q is no part: write K/N, with K from 1 to N and N at most %d", text, maxParts)
+	}
+	return part, nil
+}
+
+// partsPlan is what the first process of a dump in parts leaves for the others.
+type partsPlan struct {
+	FormatVersion int `json:"format_version"`
+	// Settings are those that all parts must share.
+	Settings string `json:"settings"`
+	Handle   Handle `json:"handle"`
+	// Ticket is every split's, but for its pieces. The splits are dealt out to the parts in turn.
+	Ticket Ticket           `json:"ticket"`
+	Splits [][]splits.Piece `json:"splits"`
+}
+
+func parsePartsPlan(text []byte) (plan partsPlan, err error) {
+	if err = json.Unmarshal(text, &plan); err == nil && plan.FormatVersion != partsPlanVersion {
+		err = fmt.Errorf("its plan has format version %d, which needs a later cassbridge", plan.FormatVersion)
+	}
+	return plan, err
+}
+
+func (p *partsPlan) tickets(part Part) (tickets []*Ticket) {
+	for i := part.Number - 1; i < len(p.Splits); i += part.Count {
+		tickets = append(tickets, p.Ticket.narrow(p.Splits[i]))
+	}
+	return tickets
+}
+
+func settingsOf(r Request, o DumpOptions) string {
+	return fmt.Sprintf("%d parts of %v, columns %v, where %q, at %s, decimals %d,%d, as %s, compression %q, dialect %q, folders %v",
+		o.Part.Count, r.Table, r.Columns, r.Where, r.Consistency, r.Arrow.Precision, r.Arrow.Scale,
+		o.Output.Format, o.Output.Compression, o.Output.Dialect, o.Output.PartitionBy)
+}
+
+// dumpPart writes one part, and publishes the dump if that was the last. Parts
+// may run in any order, at once or not, and any number of times.
+func (b *Bridge) dumpPart(ctx context.Context, request Request, options DumpOptions) (*DumpResult, error) {
+	system, destination, err := filesystem.Open(ctx, options.Destination)
+	if err != nil {
+		return nil, err
+	}
+	defer system.Close()
+	parts := hdfsout.JoinParts(system, destination, options.Part.Job, options.Output)
+	result := &DumpResult{Destination: system.URL(destination), Complete: true}
+	if m := parts.Published(); m != nil && m.Job != "" && m.Job == options.Part.Job {
+		result.Manifest = &manifest.Manifest{Source: m.Source}
+		return result, nil
+	}
+	plan, err := b.agreeOnPlan(ctx, parts, request, options)
+	if err != nil {
+		return nil, err
+	}
+	defer b.keep(ctx, plan.Handle)()
+	if result.Manifest, err = parts.Written(options.Part.Number); errors.Is(err, fs.ErrNotExist) {
+		result.Manifest, result.EmptyValues, err = b.writePart(ctx, parts, plan, request, options)
+	}
+	if err != nil { // Another attempt at this part may have been faster, and may have ended the job.
+		if written, _ := parts.Written(options.Part.Number); written != nil {
+			result.Manifest = written
+		} else if m := parts.Published(); m != nil && m.SnapshotTime.Equal(plan.Handle.Clock) {
+			result.Manifest = &manifest.Manifest{Source: m.Source}
+		} else if sidecar.IsNotFound(err) {
+			return nil, fmt.Errorf("%w; delete %s, and run all parts again", err, parts.Folder())
+		} else {
+			return nil, err
+		}
+	}
+	if result.Complete, err = parts.Commit(ctx, options.Part.Count, plan.Handle.Clock); err != nil {
+		return nil, err
+	} else if result.Complete {
+		b.ReleaseOrWarn(ctx, plan.Handle)
+	}
+	return result, nil
+}
+
+func (b *Bridge) agreeOnPlan(ctx context.Context, parts *hdfsout.Parts, request Request, options DumpOptions) (plan partsPlan, err error) {
+	var own *Job
+	defer func() {
+		if own != nil && own.Handle.Snapshot != plan.Handle.Snapshot {
+			b.ReleaseOrWarn(ctx, own.Handle)
+		}
+	}()
+	settings := settingsOf(request, options)
+	text, err := parts.Plan(ctx, func() (_ []byte, err error) {
+		request.cores = options.Part.Count * runtime.GOMAXPROCS(0)
+		s, err := b.survey(ctx, request)
+		if err == nil { // A plan that no part can write would block the next run.
+			err = options.Output.Check(hdfsout.Rows{Columns: s.columns})
+		}
+		if err == nil {
+			own, err = b.plan(ctx, s)
+		}
+		if err != nil {
+			return nil, err
+		}
+		draft := partsPlan{FormatVersion: partsPlanVersion, Settings: settings, Handle: own.Handle, Ticket: own.wholeTicket()}
+		for _, split := range own.Splits {
+			draft.Splits = append(draft.Splits, split.Pieces)
+		}
+		return json.Marshal(draft)
+	})
+	if err != nil {
+		return plan, err
+	}
+	if plan, err = parsePartsPlan(text); err == nil && plan.Settings != settings {
+		err = fmt.Errorf("it was begun as %.500s, and this is %.500s; give all parts the same flags, or delete it", plan.Settings, settings)
+	}
+	if err != nil {
+		err = fmt.Errorf("the unfinished dump %s: %w", parts.Folder(), err)
+	}
+	return plan, err
+}
+
+func (b *Bridge) writePart(ctx context.Context, parts *hdfsout.Parts, plan partsPlan, request Request, options DumpOptions) (*manifest.Manifest, int64, error) {
+	query, err := plan.Ticket.narrow(plan.Splits[0]).query()
+	if err != nil {
+		return nil, 0, err
+	}
+	dump, err := parts.Begin(options.Part.Number, hdfsout.Rows{Columns: query.Columns, Arrow: query.Arrow})
+	if err != nil {
+		return nil, 0, err
+	}
+	source := plan.Ticket.source(request)
+	source.Job = options.Part.Job
+	return b.writeDump(ctx, dump, plan.tickets(options.Part), runtime.GOMAXPROCS(0), source, options.Progress)
+}

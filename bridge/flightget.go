@@ -1,0 +1,119 @@
+package bridge
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow/flight"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+
+	"cassbridge/recordreader"
+)
+
+// readBytes is a split's read buffers, its batch, and that batch's copies on their way out.
+const readBytes = 24 << 20
+
+// mark is a batch's app_metadata. A ticket with one appended gives the rows after that batch.
+type mark struct {
+	Done float64 `json:"done"`
+	// Rows counts those of the split so far.
+	Rows int64 `json:"rows"`
+	// After is absent once the split has ended.
+	After *recordreader.Position `json:"after,omitempty"`
+}
+
+var errStalled = errors.New("the client has stalled")
+
+func (f *flightService) DoGet(request *flight.Ticket, stream flight.FlightService_DoGetServer) error {
+	ticket, from, err := parseTicket(request.GetTicket())
+	if err != nil {
+		return f.statusOf(invalid(fmt.Errorf("the ticket is not one of cassbridge's: %w", err)))
+	}
+	query, err := ticket.query()
+	if err != nil {
+		return f.statusOf(invalid(err))
+	}
+	defer f.bridge.keep(stream.Context(), ticket.handle())()
+	s := &splitStream{
+		flightService: f, ticket: ticket, query: query, sent: from,
+		writer: flight.NewRecordWriter(stream, ipc.WithSchema(query.Arrow.Schema(query.Columns))),
+	}
+	for more := true; more && err == nil; {
+		var stalled <-chan error
+		if stalled, err = s.send(stream.Context()); stalled != nil {
+			err = <-stalled
+		}
+		more = stalled != nil
+	}
+	if err == nil {
+		err = s.writer.Close() // For a split with no rows, this sends the schema.
+	}
+	return f.statusOf(err)
+}
+
+func parseTicket(text []byte) (ticket *Ticket, from []byte, err error) {
+	if len(text) > maxRequestBytes {
+		return nil, nil, fmt.Errorf("it has more than %d bytes", maxRequestBytes)
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	if ticket = new(Ticket); len(text) == 0 {
+		return nil, nil, io.ErrUnexpectedEOF
+	} else if err := decoder.Decode(ticket); err != nil {
+		return nil, nil, err
+	}
+	return ticket, bytes.TrimSpace(text[decoder.InputOffset():]), nil
+}
+
+type splitStream struct {
+	*flightService
+	ticket *Ticket
+	query  recordreader.Query
+	writer *flight.Writer
+	// sent is the last batch's mark, or empty before the first.
+	sent []byte
+}
+
+// send streams the rest of the split, or stops at a batch that is stalled on its way.
+func (s *splitStream) send(ctx context.Context) (stalled <-chan error, err error) {
+	var at mark
+	if len(s.sent) > 0 {
+		if err := json.Unmarshal(s.sent, &at); err != nil || at.Rows <= 0 {
+			return nil, invalid(errors.New("what follows the ticket is not a batch's app_metadata"))
+		} else if at.After == nil || s.ticket.Limit > 0 && at.Rows >= s.ticket.Limit {
+			return nil, nil
+		} else if n := len(at.After.Clustering); n != 0 && n != len(s.query.Table.Clustering) {
+			return nil, invalid(errors.New("the position after the ticket is of another table"))
+		}
+	}
+	query := s.query
+	if query.After = at.After; query.Limit > 0 {
+		query.Limit -= at.Rows
+	}
+	memory := s.budget.share(s.ticket.Snapshot, readBytes)
+	defer memory.giveBack()
+	if err := memory.take(ctx); err != nil {
+		return nil, err
+	}
+	began, patience := time.Now(), time.Duration(0)
+	err = s.bridge.read(ctx, s.ticket, query, func(batch recordreader.Batch) (err error) {
+		if patience == 0 { // Finding the place again in a large partition must stay a small part of the work.
+			patience = max(stallPatience, 4*time.Since(began))
+		}
+		at = mark{math.Round(1e4*s.ticket.shareUpTo(batch.Last)/s.ticket.shareUpTo(nil)) / 1e4, at.Rows + batch.Rows.NumRows(), batch.Last}
+		if s.sent, err = json.Marshal(at); err != nil {
+			return err
+		}
+		// A read that has failed no longer writes to its batch, which can so outlast it.
+		if stalled, err = s.budget.withClient(patience, func() error { return s.writer.WriteWithAppMetadata(batch.Rows, s.sent) }); stalled != nil {
+			return errStalled
+		}
+		return err
+	})
+	return stalled, err
+}

@@ -1,0 +1,190 @@
+package cql
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// maxWhereBytes has room for 200,000 UUIDs.
+const maxWhereBytes = 8 << 20
+
+// The operators that are words.
+const (
+	in          = "IN"
+	notIn       = "NOT IN"
+	between     = "BETWEEN"
+	isNull      = "IS NULL"
+	isNotNull   = "IS NOT NULL"
+	contains    = "CONTAINS"
+	containsKey = "CONTAINS KEY"
+)
+
+// operators has each before any other that it starts with.
+var operators = []string{"<=", ">=", "!=", "<", ">", "=", in, notIn, between, isNull, isNotNull, containsKey, contains}
+
+// relation is one condition of a WHERE clause, not yet checked against a table.
+type relation struct {
+	source string
+	// subject is one column, or those in brackets, or those of token().
+	subject          []Name
+	isTuple, isToken bool
+	// mapKey is set for m['key'].
+	mapKey   *term
+	operator string
+	// operands each have a term for each column of a tuple, and otherwise one.
+	operands [][]term
+}
+
+// term is a literal as it was written, or a function of literals.
+type term struct {
+	literal   string
+	function  string
+	arguments []term
+}
+
+// CheckWhere finds the mistakes that show without a table.
+func CheckWhere(text string) (err error) {
+	if strings.TrimSpace(text) != "" {
+		_, err = parseWhere(text)
+	}
+	return err
+}
+
+func parseWhere(text string) (relations []relation, err error) {
+	if len(text) > maxWhereBytes {
+		return nil, fmt.Errorf("it has %d bytes, and the limit is %d", len(text), maxWhereBytes)
+	}
+	l := &lexer{text: text, rest: text}
+	for l.keyword("WHERE"); len(relations) == 0 || l.keyword("AND"); {
+		start := l.rest
+		r, err := l.relation()
+		if err != nil {
+			return nil, err
+		}
+		r.source = strings.TrimSpace(start[:len(start)-len(l.rest)])
+		relations = append(relations, r)
+	}
+	if l.keyword("OR") {
+		return nil, errors.New("CQL has no OR; for several values of one column, write IN (a, b)")
+	}
+	return relations, l.endOfStatement()
+}
+
+func (l *lexer) relation() (r relation, err error) {
+	if r.isToken = l.call("token"); r.isToken || l.accept("(") {
+		r.isTuple = !r.isToken
+		r.subject, err = untilBracket(l, l.name)
+	} else {
+		r.subject = make([]Name, 1)
+		if r.subject[0], err = l.name(); err == nil && l.accept("[") {
+			r.mapKey = &term{}
+			if *r.mapKey, err = l.term(); err == nil {
+				err = l.expect("]")
+			}
+		}
+	}
+	if err != nil {
+		return r, err
+	}
+	at := slices.IndexFunc(operators, func(operator string) bool {
+		return l.keyword(operator) || operator[0] < 'A' && l.accept(operator)
+	})
+	if at < 0 {
+		return r, l.unexpected("one of " + strings.Join(operators, ", "))
+	}
+	r.operator = operators[at]
+	r.operands, err = l.operands(r.operator, r.isTuple)
+	return r, err
+}
+
+func (l *lexer) operands(operator string, isTuple bool) ([][]term, error) {
+	operand := func() ([]term, error) {
+		if !isTuple {
+			t, err := l.term()
+			return []term{t}, err
+		} else if err := l.expect("("); err != nil {
+			return nil, err
+		}
+		return untilBracket(l, l.term)
+	}
+	switch operator {
+	case isNull, isNotNull:
+		return nil, nil
+	case in, notIn:
+		if err := l.expect("("); err != nil || l.accept(")") {
+			return nil, err
+		}
+		return untilBracket(l, operand)
+	}
+	first, err := operand()
+	if err != nil || operator != between {
+		return [][]term{first}, err
+	} else if !l.keyword("AND") {
+		return nil, l.unexpected("AND")
+	}
+	second, err := operand()
+	return [][]term{first, second}, err
+}
+
+// untilBracket reads one item or more, with commas between, and the closing bracket.
+func untilBracket[T any](l *lexer, item func() (T, error)) (items []T, err error) {
+	for len(items) == 0 || l.accept(",") {
+		next, err := item()
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, next)
+	}
+	return items, l.expect(")")
+}
+
+func (l *lexer) term() (t term, err error) {
+	for _, function := range []string{"token", "mintimeuuid", "maxtimeuuid"} {
+		if l.call(function) {
+			t.function = function
+			t.arguments, err = untilBracket(l, l.literal)
+			return t, err
+		}
+	}
+	return l.literal()
+}
+
+// literal finds the end of a value. Only its type can say what it means.
+func (l *lexer) literal() (term, error) {
+	if l.accept("$$") {
+		text, rest, closed := strings.Cut(l.rest, "$$")
+		if l.rest = rest; !closed {
+			return term{}, l.unexpected("a closing $$")
+		}
+		return term{literal: "'" + strings.ReplaceAll(text, "'", "''") + "'"}, nil
+	}
+	end, depth, quote := 0, 0, byte(0)
+	for ; end < len(l.rest); end++ {
+		c := l.rest[end]
+		if quote != 0 || c == '\'' || c == '"' && depth > 0 {
+			if quote == 0 || quote == c {
+				quote ^= c
+			}
+		} else if strings.IndexByte("([{", c) >= 0 && (depth > 0 || end == 0) {
+			depth++
+		} else if depth > 0 && strings.IndexByte(")]}", c) >= 0 {
+			depth--
+		} else if depth == 0 && (strings.IndexByte(`,()]};"`, c) >= 0 || c < 0x80 && unicode.IsSpace(rune(c))) {
+			break
+		}
+	}
+	literal, rest := l.rest[:end], l.rest[end:]
+	switch {
+	case quote != 0 || depth > 0:
+		return term{}, l.unexpected("a value whose quotes and brackets are closed")
+	case literal == "":
+		return term{}, l.unexpected("a value, with text in single quotes,")
+	case strings.HasPrefix(rest, "("):
+		return term{}, fmt.Errorf("the function %.100s is %w; only token, minTimeuuid and maxTimeuuid are", literal, ErrUnsupported)
+	}
+	l.rest = rest
+	return term{literal: literal}, nil
+}

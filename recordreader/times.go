@@ -1,0 +1,62 @@
+package recordreader
+
+import (
+	"encoding/binary"
+
+	"cassbridge/cql"
+	"cassbridge/sstable"
+)
+
+// time gives what CQL's writetime or ttl gives for a column. A user type's list has a place for each field.
+func (r *reconciler) time(column *cql.Column, deletedAt int64) []byte {
+	var scratch [8]byte
+	of, start := column.Of, len(r.built)
+	if !of.Type.MultiCell {
+		candidates := r.gather(of, deletedAt)
+		for _, c := range candidates {
+			if of.Type.Kind == cql.Counter && c.IsTombstone() { // It wins at any write time.
+				return nil
+			}
+		}
+		value := r.appendTime(scratch[:0], column.Role, r.liveCell(candidates))
+		if r.built = append(r.built, value...); value == nil {
+			return nil
+		}
+		return r.built[start:]
+	}
+	pathType, deletedAt := r.beginElements(of, deletedAt)
+	r.built = append(r.built, 0, 0, 0, 0)
+	count := 0
+	padTo := func(fields int) {
+		for ; count < min(fields, len(of.Type.Elems)); count++ {
+			r.built = cql.AppendElement(r.built, nil)
+		}
+	}
+	for path := r.nextElement(pathType, deletedAt); path != nil; path = r.nextElement(pathType, deletedAt) {
+		if cell := r.liveCell(r.candidates); cell != nil {
+			if of.Type.Kind == cql.UserType && len(path) == 2 {
+				padTo(int(binary.BigEndian.Uint16(path)))
+			}
+			r.built = cql.AppendElement(r.built, r.appendTime(scratch[:0], column.Role, cell))
+			count++
+		}
+	}
+	if count == 0 {
+		return nil
+	} else if of.Type.Kind == cql.UserType {
+		padTo(len(of.Type.Elems))
+	}
+	binary.BigEndian.PutUint32(r.built[start:], uint32(count))
+	return r.built[start:]
+}
+
+// appendTime returns nil for null.
+func (r *reconciler) appendTime(value []byte, role cql.Role, cell *sstable.Cell) []byte {
+	switch {
+	case cell != nil && role == cql.WriteTime:
+		return binary.BigEndian.AppendUint64(value, uint64(cell.Timestamp))
+	case cell != nil && cell.TTL != 0:
+		return binary.BigEndian.AppendUint32(value, uint32(int64(cell.Expiry)-r.now))
+	}
+	return nil
+}

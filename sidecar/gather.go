@@ -1,0 +1,81 @@
+package sidecar
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// gathering is the body of a request to put several uploads into one, which takes a single import.
+type gathering struct {
+	Uploads []string `json:"uploads"`
+	// Files is the number that they must have in all.
+	Files int `json:"files"`
+}
+
+func (s *Server) gather(w http.ResponseWriter, r *http.Request, upload Upload) error {
+	body, err := bodyOf(w, r)
+	if err != nil {
+		return err
+	}
+	var request gathering
+	err = json.NewDecoder(io.LimitReader(body, maxCommitSize)).Decode(&request)
+	if err != nil || len(request.Uploads) == 0 || slices.ContainsFunc(request.Uploads, func(id string) bool { return !ValidUploadID(id) }) {
+		return statusf(http.StatusBadRequest, "the body needs a list of upload ids, in at most %d bytes", maxCommitSize)
+	}
+	return s.uploads.gather(upload, request)
+}
+
+// gather replaces an upload's files with links to those of others, so it may be repeated.
+func (s *staging) gather(upload Upload, request gathering) error {
+	s.hold(upload.ID)
+	defer s.release(upload.ID)
+	links := filepath.Join(s.root(upload.ID), "gathering-"+rand.Text())
+	if err := os.MkdirAll(links, 0o755); err != nil {
+		return err
+	}
+	defer os.RemoveAll(links)
+	files, generations := 0, map[string]int{}
+	for _, id := range request.Uploads {
+		folder := s.folder(Upload{id, upload.Keyspace, upload.Table}, "files")
+		entries, err := os.ReadDir(folder)
+		if errors.Is(err, fs.ErrNotExist) {
+			return errNoUpload(id)
+		} else if err != nil {
+			return err
+		}
+		for _, entry := range entries {
+			// Each upload numbers its SSTables from one.
+			name := strings.SplitN(entry.Name(), "-", 3)
+			sstable := id + name[0] + name[1]
+			if files++; generations[sstable] == 0 {
+				generations[sstable] = len(generations) + 1
+			}
+			renamed := fmt.Sprintf("%s-%d-%s", name[0], generations[sstable], name[2])
+			if err := os.Link(filepath.Join(folder, entry.Name()), filepath.Join(links, renamed)); err != nil {
+				return err
+			}
+		}
+	}
+	if files != request.Files {
+		return statusf(http.StatusNotFound, "the uploads of %s have %d of their %d files", upload.ID, files, request.Files)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.hasBegunLocked(upload) {
+		return nil
+	}
+	folder := s.folder(upload, "files")
+	if err := errors.Join(os.RemoveAll(folder), os.MkdirAll(filepath.Dir(folder), 0o755)); err != nil {
+		return err
+	}
+	return os.Rename(links, folder)
+}
