@@ -1,4 +1,4 @@
-// Package testenv runs real Cassandra and HDFS servers on loopback, for the
+// Package testenv runs real Cassandra, HDFS and YARN servers on loopback, for the
 // demo, the tests and the benchmarks.
 package testenv
 
@@ -36,6 +36,8 @@ type Options struct {
 	ShortLived bool
 	// NoHDFS leaves out the NameNode and the DataNode.
 	NoHDFS bool
+	// YARN adds a ResourceManager and a NodeManager. StartYARN does so later.
+	YARN bool
 	// Detach lets the servers outlive this process. Down stops them.
 	Detach bool
 	// Log receives a line per step. Nil means silence.
@@ -47,6 +49,7 @@ type Env struct {
 	Dir   string
 	Nodes []*Node
 	HDFS  *HDFS
+	YARN  *YARN
 	JDK   JDK
 
 	options Options
@@ -111,13 +114,18 @@ func (e *Env) start(ctx context.Context) error {
 			return err
 		}
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return e.startRing(ctx) })
+	group, starting := errgroup.WithContext(ctx)
+	group.Go(func() error { return e.startRing(starting) })
 	if e.HDFS != nil {
-		group.Go(func() error { return e.HDFS.start(ctx) })
+		group.Go(func() error { return e.HDFS.start(starting) })
 	}
 	if err := group.Wait(); err != nil {
 		return err
+	}
+	if e.options.YARN {
+		if _, err := e.StartYARN(ctx); err != nil {
+			return err
+		}
 	}
 	return os.WriteFile(filepath.Join(e.Dir, exportsFile), []byte(e.exports()), 0o644)
 }
@@ -162,6 +170,9 @@ func (e *Env) exports() string {
 	if e.HDFS != nil {
 		export("TESTENV_HDFS", e.HDFS.URL(""))
 		export("TESTENV_HADOOP", e.HDFS.launcher())
+	}
+	if e.YARN != nil {
+		export("TESTENV_YARN_CLASSPATH", e.YARN.ClassPath())
 	}
 	return out.String()
 }

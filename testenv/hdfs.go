@@ -2,7 +2,6 @@ package testenv
 
 import (
 	"context"
-	"encoding/xml"
 	"errors"
 	"fmt"
 	"net/url"
@@ -68,12 +67,12 @@ func (e *Env) configureHDFS(ctx context.Context) error {
 	e.HDFS = h
 	folder := func(name string) string { return (&url.URL{Scheme: "file", Path: filepath.Join(h.dir, name)}).String() }
 	return errors.Join(
-		h.writeSite("core-site.xml", []property{
+		writeSite(h.dir, "core-site.xml", []property{
 			{"fs.defaultFS", h.URL("")},
 			{"hadoop.tmp.dir", filepath.Join(h.dir, "tmp")},
 			{"mapreduce.jobtracker.staging.root.dir", filepath.Join(h.dir, "staging")},
 		}),
-		h.writeSite("hdfs-site.xml", []property{
+		writeSite(h.dir, "hdfs-site.xml", []property{
 			{"dfs.replication", "1"},
 			{"dfs.namenode.name.dir", folder("name")},
 			{"dfs.namenode.safemode.extension", "0"},
@@ -94,22 +93,6 @@ const hadoopLogLevels = `org.slf4j.simpleLogger.defaultLogLevel=warn
 org.slf4j.simpleLogger.log.org.apache.hadoop.util.NativeCodeLoader=error
 org.slf4j.simpleLogger.log.org.apache.hadoop.metrics2=error
 `
-
-type property struct {
-	Name  string `xml:"name"`
-	Value string `xml:"value"`
-}
-
-func (h *HDFS) writeSite(name string, properties []property) error {
-	text, err := xml.MarshalIndent(struct {
-		XMLName    xml.Name   `xml:"configuration"`
-		Properties []property `xml:"property"`
-	}{Properties: properties}, "", "  ")
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(filepath.Join(h.dir, name), text, 0o644)
-}
 
 func (h *HDFS) start(ctx context.Context) (err error) {
 	const nameNode, dataNode = "org.apache.hadoop.hdfs.server.namenode.NameNode", "org.apache.hadoop.hdfs.server.datanode.DataNode"

@@ -11,7 +11,7 @@ import (
 )
 
 // JDK is a Java installation that Cassandra runs on.
-type JDK struct{ Java, Javac string }
+type JDK struct{ Java, Javac, Home string }
 
 var javacVersion = regexp.MustCompile(`javac (\d+)\S*`)
 
@@ -25,6 +25,10 @@ func FindJDK(ctx context.Context) (JDK, error) {
 	out, err := exec.CommandContext(ctx, jdk.Javac, "-version").CombinedOutput()
 	if err == nil {
 		jdk.Java, err = exec.LookPath(jdk.Java)
+	}
+	if err == nil {
+		jdk.Home, err = filepath.EvalSymlinks(jdk.Java)
+		jdk.Home = filepath.Dir(filepath.Dir(jdk.Home))
 	}
 	if err != nil {
 		return JDK{}, fmt.Errorf("no JDK found (%w); %s", err, advice)

@@ -53,7 +53,7 @@ func (e *Env) spawn(name string, command []string) (*Process, error) {
 	process.cmd = exec.Command(command[0], command[1:]...)
 	process.cmd.ExtraFiles = []*os.File{record}
 	process.cmd.Stdout, process.cmd.Stderr = log, log
-	process.cmd.Env = CleanEnviron()
+	process.cmd.Env = append(CleanEnviron(), "JAVA_HOME="+e.JDK.Home)
 	process.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if !e.options.Detach {
 		dieWithParent(process.cmd.SysProcAttr)

@@ -69,6 +69,7 @@ func upCommand(dir *string) *cobra.Command {
 		},
 	}
 	command.Flags().StringVar(&options.Cassbridge, "cassbridge", "", "the cassbridge binary (default: the one beside testenv)")
+	command.Flags().BoolVar(&options.YARN, "yarn", false, "also start a ResourceManager and a NodeManager")
 	command.Flags().IntVar(&options.Vnodes, "vnodes", 16, "tokens per node")
 	return command
 }

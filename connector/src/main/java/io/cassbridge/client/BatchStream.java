@@ -1,54 +1,82 @@
 package io.cassbridge.client;
 
 import com.google.gson.JsonParser;
-import io.grpc.StatusRuntimeException;
+import com.google.protobuf.ByteString;
+import java.io.Closeable;
 import java.io.IOException;
 import java.nio.ByteBuffer;
-import java.util.ArrayList;
-import java.util.Iterator;
 import java.util.List;
+import java.util.Map;
 import org.apache.arrow.flatbuf.Message;
 import org.apache.arrow.flatbuf.MessageHeader;
 import org.apache.arrow.flatbuf.RecordBatch;
 import org.apache.arrow.flatbuf.Schema;
 import org.apache.arrow.flight.impl.Flight;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
-/** The record batches of one split. */
-public final class BatchStream {
-  private final BridgeClient client;
-  private final Iterator<Flight.FlightData> messages;
-  private final List<Field> fields = new ArrayList<>();
-  private float progress;
+/** The record batches of one split. If its bridge fails, it goes on from another. */
+public final class BatchStream implements Closeable {
+  private static final Logger LOG = LoggerFactory.getLogger(BatchStream.class);
 
-  BatchStream(BridgeClient client, Iterator<Flight.FlightData> messages) {
-    this.client = client;
-    this.messages = messages;
+  private final Plan.Split split;
+  private final Runnable waiting;
+  private Call<Flight.Ticket, Map<Integer, ByteBuffer>> call;
+  private List<Field> fields;
+
+  /** The last batch's metadata, which after the ticket asks for the rows that follow it. */
+  private ByteString mark = ByteString.EMPTY;
+
+  private volatile float progress;
+  private long bytes;
+  private int failovers;
+
+  /** {@code waiting} is run now and then while there is no batch. */
+  public BatchStream(Plan.Split split, Runnable waiting) {
+    this.split = split;
+    this.waiting = waiting;
   }
 
-  /** Returns the next batch's columns, or null after the last. A broken stream throws. */
+  /** Returns the next batch's columns, or null after the last. */
   public List<Column> next() throws IOException {
-    try {
-      while (messages.hasNext()) {
-        Flight.FlightData data = messages.next();
-        Message message =
-            Message.getRootAsMessage(ByteBuffer.wrap(data.getDataHeader().toByteArray()));
-        if (message.headerType() == MessageHeader.Schema) {
-          Schema schema = (Schema) message.header(new Schema());
-          for (int i = 0; i < schema.fieldsLength(); i++) {
-            fields.add(new Field(schema.fields(i)));
-          }
-          continue;
+    if (call != null) {
+      try {
+        return receive();
+      } catch (BridgeException e) {
+        if (!e.isPassing()) {
+          throw e;
         }
-        if (message.headerType() != MessageHeader.RecordBatch) {
-          throw new IOException("unexpected Arrow message of type " + message.headerType());
-        }
-        String metadata = data.getAppMetadata().toStringUtf8();
-        progress = JsonParser.parseString(metadata).getAsJsonObject().get("done").getAsFloat();
-        RecordBatch batch = (RecordBatch) message.header(new RecordBatch());
-        return Column.readAll(fields, batch, data.getDataBody().toByteArray());
+        LOG.warn("{}; going on from the last batch", e.getMessage());
+        failovers++;
       }
-    } catch (StatusRuntimeException e) {
-      throw client.explain(e);
+    }
+    return split.bridges.any(Bridges.PATIENCE_MILLIS, waiting, this::open);
+  }
+
+  private List<Column> open(String address) throws IOException {
+    close();
+    ByteString ticket = ByteString.copyFrom(split.ticket).concat(mark);
+    call = new Call<>(address, Messages.DO_GET, waiting);
+    call.ask(Flight.Ticket.newBuilder().setTicket(ticket).build());
+    return receive();
+  }
+
+  private List<Column> receive() throws IOException {
+    for (Map<Integer, ByteBuffer> data = call.next(); data != null; data = call.next()) {
+      Message message =
+          Message.getRootAsMessage(data.get(Flight.FlightData.DATA_HEADER_FIELD_NUMBER).slice());
+      if (message.headerType() == MessageHeader.Schema) {
+        fields = Field.allOf((Schema) message.header(new Schema()));
+        continue;
+      } else if (message.headerType() != MessageHeader.RecordBatch) {
+        throw new IOException("unexpected Arrow message of type " + message.headerType());
+      }
+      mark = ByteString.copyFrom(data.get(Flight.FlightData.APP_METADATA_FIELD_NUMBER));
+      progress =
+          JsonParser.parseString(mark.toStringUtf8()).getAsJsonObject().get("done").getAsFloat();
+      ByteBuffer body = data.get(Flight.FlightData.DATA_BODY_FIELD_NUMBER);
+      bytes += body.remaining();
+      return Column.readAll(fields, (RecordBatch) message.header(new RecordBatch()), body);
     }
     progress = 1;
     return null;
@@ -57,5 +85,22 @@ public final class BatchStream {
   /** The part of the split that was received, from 0 to 1. */
   public float progress() {
     return progress;
+  }
+
+  /** The size of the batches so far. */
+  public long bytes() {
+    return bytes;
+  }
+
+  /** How often the stream broke. */
+  public int failovers() {
+    return failovers;
+  }
+
+  @Override
+  public void close() {
+    if (call != null) {
+      call.close();
+    }
   }
 }

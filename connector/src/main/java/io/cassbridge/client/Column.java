@@ -7,6 +7,7 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import org.apache.arrow.flatbuf.FieldNode;
 import org.apache.arrow.flatbuf.RecordBatch;
@@ -15,12 +16,12 @@ import org.apache.arrow.flatbuf.RecordBatch;
 public final class Column {
   public final Field field;
   public final int length;
+  public final int nulls;
 
   /** A list's elements, a map's entries, or a struct's fields. */
   public final List<Column> children = new ArrayList<>();
 
   private final ByteBuffer body;
-  private final boolean hasNulls;
   // Where the buffers start in the body.
   private final int validity;
   private final int offsets;
@@ -30,22 +31,24 @@ public final class Column {
   private static final class Cursor {
     RecordBatch batch;
     ByteBuffer body;
+    int start;
     int node;
     int buffer;
 
     int nextBuffer() {
-      return Math.toIntExact(batch.buffers(buffer++).offset());
+      return start + Math.toIntExact(batch.buffers(buffer++).offset());
     }
   }
 
-  static List<Column> readAll(List<Field> fields, RecordBatch batch, byte[] body)
+  static List<Column> readAll(List<Field> fields, RecordBatch batch, ByteBuffer body)
       throws IOException {
     if (batch.compression() != null) {
       throw new IOException("compressed batches need a newer connector");
     }
     Cursor cursor = new Cursor();
     cursor.batch = batch;
-    cursor.body = ByteBuffer.wrap(body).order(ByteOrder.LITTLE_ENDIAN);
+    cursor.start = body.position();
+    cursor.body = ByteBuffer.wrap(body.array()).order(ByteOrder.LITTLE_ENDIAN);
     List<Column> columns = new ArrayList<>();
     for (Field field : fields) {
       columns.add(new Column(field, cursor));
@@ -57,7 +60,7 @@ public final class Column {
     this.field = field;
     FieldNode node = cursor.batch.nodes(cursor.node++);
     length = Math.toIntExact(node.length());
-    hasNulls = node.nullCount() > 0;
+    nulls = Math.toIntExact(node.nullCount());
     body = cursor.body;
     Field.Layout layout = field.layout;
     boolean repeated = layout == Field.Layout.LIST || layout == Field.Layout.MAP;
@@ -71,7 +74,7 @@ public final class Column {
   }
 
   public boolean isNull(int row) {
-    return hasNulls && !bit(validity, row);
+    return nulls > 0 && !bit(validity, row);
   }
 
   public boolean getBoolean(int row) {
@@ -109,14 +112,25 @@ public final class Column {
   }
 
   public String getString(int row) {
-    return new String(
-        body.array(), values + offset(row), offset(row + 1) - offset(row), StandardCharsets.UTF_8);
+    return new String(array(), start(row), size(row), StandardCharsets.UTF_8);
   }
 
   public byte[] getBytes(int row) {
-    byte[] bytes = new byte[offset(row + 1) - offset(row)];
-    System.arraycopy(body.array(), values + offset(row), bytes, 0, bytes.length);
-    return bytes;
+    return Arrays.copyOfRange(array(), start(row), start(row + 1));
+  }
+
+  /** The array that holds the bytes of strings, each from {@link #start} on. */
+  public byte[] array() {
+    return body.array();
+  }
+
+  public int start(int row) {
+    return values + offset(row);
+  }
+
+  /** The number of a row's bytes or elements. */
+  public int size(int row) {
+    return offset(row + 1) - offset(row);
   }
 
   /** Where a row's bytes or elements start. Those of the next row start where they end. */

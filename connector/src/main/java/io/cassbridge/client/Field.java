@@ -1,15 +1,19 @@
 package io.cassbridge.client;
 
+import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.arrow.flatbuf.Decimal;
 import org.apache.arrow.flatbuf.FloatingPoint;
 import org.apache.arrow.flatbuf.Int;
 import org.apache.arrow.flatbuf.Precision;
+import org.apache.arrow.flatbuf.Schema;
 import org.apache.arrow.flatbuf.Type;
 
 /** A column, or a part of a nested one, in the Arrow schema that a bridge sends. */
-public final class Field {
+public final class Field implements Serializable {
+  private static final long serialVersionUID = 1;
+
   /** How values are laid out. */
   public enum Layout {
     BOOLEAN,
@@ -33,23 +37,52 @@ public final class Field {
   /** The CQL type's name without parameters, such as "timeuuid" or "set". */
   public final String cqlKind;
 
-  final List<Field> children = new ArrayList<>();
-  final int scale;
+  /** A column's part in its table, such as "partition_key", "regular" or "writetime". */
+  public final String role;
 
-  Field(org.apache.arrow.flatbuf.Field field) {
+  /** A list's element, a map's entry, or a struct's fields. */
+  public final ArrayList<Field> children = new ArrayList<>();
+
+  public final int precision;
+  public final int scale;
+
+  static List<Field> allOf(Schema schema) {
+    List<Field> fields = new ArrayList<>();
+    for (int i = 0; i < schema.fieldsLength(); i++) {
+      fields.add(new Field(schema.fields(i)));
+    }
+    return fields;
+  }
+
+  private Field(org.apache.arrow.flatbuf.Field field) {
     name = field.name();
     layout = layoutOf(field);
-    scale = layout == Layout.DECIMAL ? ((Decimal) field.type(new Decimal())).scale() : 0;
-    String cqlType = "";
-    for (int i = 0; i < field.customMetadataLength(); i++) {
-      if (field.customMetadata(i).key().equals("cql.type")) {
-        cqlType = field.customMetadata(i).value();
-      }
-    }
-    cqlKind = cqlType.replaceFirst("^frozen<", "").split("[<>]", 2)[0];
+    Decimal decimal = layout == Layout.DECIMAL ? (Decimal) field.type(new Decimal()) : null;
+    precision = decimal == null ? 0 : decimal.precision();
+    scale = decimal == null ? 0 : decimal.scale();
+    cqlKind = metadata(field, "cql.type").replaceFirst("^frozen<", "").split("[<>]", 2)[0];
+    role = metadata(field, "cql.kind");
     for (int i = 0; i < field.childrenLength(); i++) {
       children.add(new Field(field.children(i)));
     }
+  }
+
+  public boolean isPartitionKey() {
+    return role.equals("partition_key");
+  }
+
+  /** Puts a name in CQL's quotes, which keep its letter case. */
+  public static String quote(String name) {
+    return '"' + name.replace("\"", "\"\"") + '"';
+  }
+
+  private static String metadata(org.apache.arrow.flatbuf.Field field, String key) {
+    for (int i = 0; i < field.customMetadataLength(); i++) {
+      if (field.customMetadata(i).key().equals(key)) {
+        return field.customMetadata(i).value();
+      }
+    }
+    return "";
   }
 
   private static Layout layoutOf(org.apache.arrow.flatbuf.Field field) {

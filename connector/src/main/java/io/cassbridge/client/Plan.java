@@ -1,30 +1,65 @@
 package io.cassbridge.client;
 
+import com.google.gson.JsonArray;
+import java.io.Serializable;
+import java.util.ArrayList;
 import java.util.List;
+import org.apache.arrow.flight.impl.Flight;
 
 /** A planned read. */
 public final class Plan {
-  public final List<Split> splits;
+  public final List<Field> fields;
+  public final List<Split> splits = new ArrayList<>();
+  public final long bytes;
 
-  /** What releases the plan's snapshot. */
-  public final byte[] handle;
+  /** What names the plan's snapshot. */
+  public final String handle;
 
-  Plan(List<Split> splits, byte[] handle) {
-    this.splits = splits;
-    this.handle = handle;
+  private final JsonArray ranges = new JsonArray();
+
+  private static final class Placement {
+    String[] hosts;
+    long bytes;
+    JsonArray ranges;
+  }
+
+  Plan(Bridges given, Flight.FlightInfo info) {
+    fields = Messages.schema(info.getSchema());
+    bytes = info.getTotalBytes();
+    handle = info.getAppMetadata().toStringUtf8();
+    for (Flight.FlightEndpoint endpoint : info.getEndpointList()) {
+      Placement placement =
+          Bridges.JSON.fromJson(endpoint.getAppMetadata().toStringUtf8(), Placement.class);
+      List<String> locations = new ArrayList<>();
+      endpoint.getLocationList().forEach(location -> locations.add(location.getUri()));
+      byte[] ticket = endpoint.getTicket().getTicket().toByteArray();
+      splits.add(new Split(ticket, given.after(locations), placement.hosts, placement.bytes));
+      ranges.add(placement.ranges);
+    }
+  }
+
+  /** The value of the option {@code splits} that divides a later read as this one is. */
+  public String ranges() {
+    return ranges.toString();
   }
 
   /** One task's work. */
-  public static final class Split {
+  public static final class Split implements Serializable {
+    private static final long serialVersionUID = 1;
+
     public final byte[] ticket;
+
+    /** Those on the split's replicas, and then those that the job names. */
+    public final Bridges bridges;
 
     /** The replicas that hold the split, the best place to run first. */
     public final String[] hosts;
 
     public final long bytes;
 
-    public Split(byte[] ticket, String[] hosts, long bytes) {
+    public Split(byte[] ticket, Bridges bridges, String[] hosts, long bytes) {
       this.ticket = ticket;
+      this.bridges = bridges;
       this.hosts = hosts;
       this.bytes = bytes;
     }

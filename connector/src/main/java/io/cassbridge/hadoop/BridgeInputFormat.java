@@ -1,57 +1,59 @@
 package io.cassbridge.hadoop;
 
-import io.cassbridge.client.BridgeClient;
+import io.cassbridge.client.Lease;
+import io.cassbridge.client.Options;
 import io.cassbridge.client.Plan;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.TreeMap;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.io.LongWritable;
+import org.apache.hadoop.mapred.JobConf;
+import org.apache.hadoop.mapred.Reporter;
 import org.apache.hadoop.mapreduce.InputFormat;
 import org.apache.hadoop.mapreduce.InputSplit;
-import org.apache.hadoop.mapreduce.Job;
 import org.apache.hadoop.mapreduce.JobContext;
 import org.apache.hadoop.mapreduce.RecordReader;
 import org.apache.hadoop.mapreduce.TaskAttemptContext;
 
 /**
- * Reads a Cassandra table through a bridge. The key is a row's number within its split.
- *
- * <p>A job sets {@value #TABLE}, and may set {@value #ADDRESS} and {@code cassbridge.<option>} for
- * any option of a Flight command, such as {@code cassbridge.columns}.
+ * Reads a Cassandra table through a bridge, in the {@code mapreduce} and the {@code mapred} API.
+ * The key is a row's number within its split. {@link BridgeConfig} sets the options.
  */
-public class BridgeInputFormat extends InputFormat<LongWritable, Row> {
-  private static final String PREFIX = "cassbridge.";
+public class BridgeInputFormat extends InputFormat<LongWritable, Row>
+    implements org.apache.hadoop.mapred.InputFormat<LongWritable, Row> {
+  /** Any bridges, as host:port with commas between. The default is 127.0.0.1:9050. */
+  public static final String ADDRESS = BridgeConfig.PREFIX + "address";
 
-  /** The bridge's host and port. The default is 127.0.0.1:9050. */
-  public static final String ADDRESS = PREFIX + "address";
-
-  /** The table to read, as keyspace.table. */
-  public static final String TABLE = PREFIX + "table";
+  /** The table, as keyspace.table. */
+  public static final String TABLE = BridgeConfig.PREFIX + "table";
 
   /** Hadoop makes instances by reflection. */
   public BridgeInputFormat() {}
 
   @Override
   public List<InputSplit> getSplits(JobContext context) throws IOException {
-    Configuration conf = context.getConfiguration();
-    if (conf.getTrimmed(TABLE, "").isEmpty()) {
-      throw new IOException("set " + TABLE + " to the table to read, as keyspace.table");
-    }
-    Map<String, String> options = new TreeMap<>(conf.getPropsWithPrefix(PREFIX));
-    options.remove("address");
-    Plan plan;
-    try (BridgeClient client = new BridgeClient(address(conf))) {
-      plan = client.plan(options);
-    }
-    if (context instanceof Job) {
-      SnapshotReleaser.watch((Job) context, address(conf), plan.handle);
-    }
-    List<InputSplit> splits = new ArrayList<>();
+    return new ArrayList<>(plan(context.getConfiguration()));
+  }
+
+  /** The number of splits follows the table's size, and not {@code hint}. */
+  @Override
+  public org.apache.hadoop.mapred.InputSplit[] getSplits(JobConf conf, int hint)
+      throws IOException {
+    return plan(conf).toArray(new org.apache.hadoop.mapred.InputSplit[0]);
+  }
+
+  private static List<BridgeSplit> plan(Configuration conf) throws IOException {
+    Options options = BridgeConfig.read(conf);
+    Map<String, Object> command = options.command();
+    OldKeys.addColumns(conf, options.bridges(), command);
+    Plan plan = options.bridges().plan(command);
+    Object leaseOwner = new Object();
+    JobWatcher.watch(conf, Lease.keep(options.bridges(), plan), leaseOwner);
+    List<BridgeSplit> splits = new ArrayList<>();
     for (Plan.Split split : plan.splits) {
-      splits.add(new BridgeSplit(split));
+      splits.add(new BridgeSplit(split, leaseOwner));
     }
     return splits;
   }
@@ -62,7 +64,11 @@ public class BridgeInputFormat extends InputFormat<LongWritable, Row> {
     return new BridgeRecordReader();
   }
 
-  static String address(Configuration conf) {
-    return conf.getTrimmed(ADDRESS, "127.0.0.1");
+  @Override
+  public org.apache.hadoop.mapred.RecordReader<LongWritable, Row> getRecordReader(
+      org.apache.hadoop.mapred.InputSplit split, JobConf conf, Reporter reporter) {
+    BridgeRecordReader reader = new BridgeRecordReader();
+    reader.open((BridgeSplit) split, reporter::progress, reporter::incrCounter);
+    return reader;
   }
 }

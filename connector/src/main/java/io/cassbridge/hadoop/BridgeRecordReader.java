@@ -1,19 +1,20 @@
 package io.cassbridge.hadoop;
 
 import io.cassbridge.client.BatchStream;
-import io.cassbridge.client.BridgeClient;
 import io.cassbridge.client.Column;
 import java.io.IOException;
 import java.util.List;
+import java.util.function.ObjLongConsumer;
 import org.apache.hadoop.io.LongWritable;
 import org.apache.hadoop.mapreduce.InputSplit;
 import org.apache.hadoop.mapreduce.RecordReader;
 import org.apache.hadoop.mapreduce.TaskAttemptContext;
 
-final class BridgeRecordReader extends RecordReader<LongWritable, Row> {
+final class BridgeRecordReader extends RecordReader<LongWritable, Row>
+    implements org.apache.hadoop.mapred.RecordReader<LongWritable, Row> {
   private final LongWritable key = new LongWritable();
-  private BridgeClient client;
   private BatchStream stream;
+  private ObjLongConsumer<BridgeCounter> count;
   private List<Column> batch;
   private List<String> names;
   private int nextInBatch;
@@ -22,17 +23,27 @@ final class BridgeRecordReader extends RecordReader<LongWritable, Row> {
 
   @Override
   public void initialize(InputSplit split, TaskAttemptContext context) {
-    client = new BridgeClient(BridgeInputFormat.address(context.getConfiguration()));
-    stream = client.read(((BridgeSplit) split).ticket());
+    open(
+        (BridgeSplit) split, context::progress, (name, n) -> context.getCounter(name).increment(n));
+  }
+
+  void open(BridgeSplit split, Runnable waiting, ObjLongConsumer<BridgeCounter> count) {
+    stream = new BatchStream(split.planned(), waiting);
+    this.count = count;
   }
 
   @Override
   public boolean nextKeyValue() throws IOException {
     while (batch == null || nextInBatch == batch.get(0).length) {
+      long bytes = stream.bytes();
+      int failovers = stream.failovers();
       batch = stream.next();
+      count.accept(BridgeCounter.BYTES_READ, stream.bytes() - bytes);
+      count.accept(BridgeCounter.FAILOVERS, stream.failovers() - failovers);
       if (batch == null) {
         return false;
       }
+      count.accept(BridgeCounter.ROWS_READ, batch.get(0).length);
       names = Values.names(batch);
       nextInBatch = 0;
     }
@@ -52,14 +63,39 @@ final class BridgeRecordReader extends RecordReader<LongWritable, Row> {
   }
 
   @Override
+  public boolean next(LongWritable intoKey, Row intoValue) throws IOException {
+    if (!nextKeyValue()) {
+      return false;
+    }
+    intoKey.set(key.get());
+    intoValue.become(value);
+    return true;
+  }
+
+  @Override
+  public LongWritable createKey() {
+    return new LongWritable();
+  }
+
+  @Override
+  public Row createValue() {
+    return new Row();
+  }
+
+  @Override
+  public long getPos() {
+    return stream.bytes();
+  }
+
+  @Override
   public float getProgress() {
     return stream == null ? 0 : stream.progress();
   }
 
   @Override
   public void close() {
-    if (client != null) {
-      client.close();
+    if (stream != null) {
+      stream.close();
     }
   }
 }

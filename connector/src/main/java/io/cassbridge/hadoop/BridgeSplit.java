@@ -1,26 +1,31 @@
 package io.cassbridge.hadoop;
 
+import io.cassbridge.client.Bridges;
 import io.cassbridge.client.Plan;
 import java.io.DataInput;
 import java.io.DataOutput;
 import java.io.IOException;
-import org.apache.hadoop.io.Writable;
 import org.apache.hadoop.io.WritableUtils;
 import org.apache.hadoop.mapreduce.InputSplit;
 
 /** Some token ranges of a snapshot, located at the replicas that hold them. */
-public final class BridgeSplit extends InputSplit implements Writable {
+public final class BridgeSplit extends InputSplit implements org.apache.hadoop.mapred.InputSplit {
   private Plan.Split split;
+
+  /** Where no job can be watched, the snapshot is kept for as long as this is reachable. */
+  @SuppressWarnings("unused")
+  private Object leaseOwner;
 
   /** Hadoop makes instances by reflection. */
   public BridgeSplit() {}
 
-  BridgeSplit(Plan.Split split) {
+  BridgeSplit(Plan.Split split, Object leaseOwner) {
+    this.leaseOwner = leaseOwner;
     this.split = split;
   }
 
-  byte[] ticket() {
-    return split.ticket;
+  Plan.Split planned() {
+    return split;
   }
 
   @Override
@@ -36,6 +41,7 @@ public final class BridgeSplit extends InputSplit implements Writable {
   @Override
   public void write(DataOutput out) throws IOException {
     RowCodec.writeBytes(out, split.ticket);
+    WritableUtils.writeString(out, split.bridges.toString());
     WritableUtils.writeStringArray(out, split.hosts);
     out.writeLong(split.bytes);
   }
@@ -43,7 +49,11 @@ public final class BridgeSplit extends InputSplit implements Writable {
   @Override
   public void readFields(DataInput in) throws IOException {
     split =
-        new Plan.Split(RowCodec.readBytes(in), WritableUtils.readStringArray(in), in.readLong());
+        new Plan.Split(
+            RowCodec.readBytes(in),
+            Bridges.parse(WritableUtils.readString(in)),
+            WritableUtils.readStringArray(in),
+            in.readLong());
   }
 
   @Override

@@ -97,12 +97,25 @@ final class RowCodec {
       out.writeByte(NULL);
       return;
     }
-    int tag = 0;
-    while (!CODECS.get(tag).type.isInstance(value)) {
-      tag++;
-    }
+    int tag = tagOf(value);
     out.writeByte(tag);
     CODECS.get(tag).encoder.write(out, value);
+  }
+
+  /** Refuses a value of a class that has no tag. */
+  static void check(Object value) {
+    if (value != null) {
+      tagOf(value);
+    }
+  }
+
+  private static int tagOf(Object value) {
+    for (int tag = 0; tag < CODECS.size(); tag++) {
+      if (CODECS.get(tag).type.isInstance(value)) {
+        return tag;
+      }
+    }
+    throw new IllegalArgumentException("a row cannot hold a " + value.getClass().getName());
   }
 
   static Object read(DataInput in) throws IOException {

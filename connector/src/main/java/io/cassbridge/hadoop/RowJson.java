@@ -17,6 +17,9 @@ final class RowJson {
   private RowJson() {}
 
   static String json(Object value) {
+    if (value instanceof Long || value instanceof Integer) {
+      return value.toString();
+    }
     StringWriter text = new StringWriter();
     try {
       write(new JsonWriter(text), value);

@@ -9,16 +9,21 @@ import java.nio.ByteBuffer;
 import java.time.Instant;
 import java.time.LocalDate;
 import java.time.LocalTime;
+import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.Date;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.UUID;
+import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
+import org.apache.hadoop.io.Text;
 
-/** Turns Arrow values into the Java classes that Cassandra's driver uses. */
+/** Turns Arrow's values and users' into the Java classes that Cassandra's driver uses. */
 final class Values {
   private Values() {}
 
@@ -32,6 +37,41 @@ final class Values {
       values[i] = get(columns.get(i), row);
     }
     return new Row(names, values);
+  }
+
+  /** Brings a user's value to the classes that a row holds, and copies what could change. */
+  static Object canonical(Object value) {
+    if (value instanceof byte[]) {
+      return ByteBuffer.wrap(((byte[]) value).clone());
+    } else if (value instanceof ByteBuffer) {
+      ByteBuffer given = ((ByteBuffer) value).duplicate();
+      return ByteBuffer.allocate(given.remaining()).put(given).flip();
+    } else if (value instanceof java.sql.Date) {
+      return ((java.sql.Date) value).toLocalDate();
+    } else if (value instanceof Date) {
+      return Instant.ofEpochMilli(((Date) value).getTime());
+    } else if (value instanceof Instant) {
+      return ((Instant) value).truncatedTo(ChronoUnit.MILLIS); // As the driver does.
+    } else if (value instanceof Text || value instanceof CharSequence) {
+      return value.toString();
+    }
+    Object copy = mapParts(value, Values::canonical);
+    RowCodec.check(copy);
+    return copy;
+  }
+
+  /** Copies a collection or a map with each part changed, and returns anything else as it is. */
+  static Object mapParts(Object value, UnaryOperator<Object> change) {
+    if (value instanceof Map) {
+      Map<Object, Object> copy = new LinkedHashMap<>();
+      ((Map<?, ?>) value).forEach((k, v) -> copy.put(change.apply(k), change.apply(v)));
+      return copy;
+    } else if (value instanceof Collection) {
+      Collection<Object> copy = value instanceof Set ? new LinkedHashSet<>() : new ArrayList<>();
+      ((Collection<?>) value).forEach(element -> copy.add(change.apply(element)));
+      return copy;
+    }
+    return value;
   }
 
   private static Object get(Column column, int row) {

@@ -1,0 +1,63 @@
+package io.cassbridge.client;
+
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.TreeSet;
+
+/** A job's settings. Reading and writing each take their own, and the bridge checks the values. */
+public final class Options {
+  public static final List<String> READ =
+      List.of(
+          "address",
+          "table",
+          "consistency",
+          "dc",
+          "columns",
+          "where",
+          "select",
+          "token-range",
+          "split-size",
+          "decimal",
+          "writetime");
+  public static final List<String> WRITE =
+      List.of("address", "table", "consistency", "dc", "nulls", "ttl", "timestamp", "allow-missed");
+
+  private final Map<String, String> values = new TreeMap<>();
+
+  /** Makes split_size, split.size and Split-Size one name. */
+  public static String normalize(String name) {
+    return name.toLowerCase(Locale.ROOT).replaceAll("[_.]", "-");
+  }
+
+  /** Takes an option if it is among {@code own}. An unknown one might have changed the rows. */
+  public void offer(List<String> own, String name, String asWritten, String value) {
+    if (own.contains(name)) {
+      values.put(name, value);
+    } else if (!READ.contains(name) && !WRITE.contains(name)) {
+      throw new IllegalArgumentException(
+          "unknown option " + asWritten + "; the options are " + new TreeSet<>(own));
+    }
+  }
+
+  /** Returns null for an option that is not set. */
+  public String get(String name) {
+    return values.get(name);
+  }
+
+  public void set(String name, String value) {
+    values.put(name, value);
+  }
+
+  public Bridges bridges() {
+    return Bridges.parse(values.get("address"));
+  }
+
+  /** Returns a copy that is fit for a Flight command. */
+  public Map<String, Object> command() {
+    Map<String, Object> command = new TreeMap<>(values);
+    command.remove("address");
+    return command;
+  }
+}

@@ -1,0 +1,114 @@
+package io.cassbridge.hadoop;
+
+import io.cassbridge.client.Field;
+import io.cassbridge.client.Options;
+import java.io.IOException;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+import org.apache.hadoop.conf.Configuration;
+
+/**
+ * Sets a job's options. {@code cassbridge.NAME} is for reading and for writing, and {@code
+ * cassbridge.input.NAME} and {@code cassbridge.output.NAME} take its place for one of them.
+ */
+public final class BridgeConfig {
+  static final String PREFIX = "cassbridge.";
+
+  /** Starts the keys that carry what the driver found out to the tasks. */
+  static final String INTERNAL = "internal.";
+
+  private static final String INPUT = "input.";
+  private static final String OUTPUT = "output.";
+
+  private BridgeConfig() {}
+
+  /** Takes any bridges, each as host or host:port. */
+  public static void setAddresses(Configuration conf, String... addresses) {
+    conf.setStrings(BridgeInputFormat.ADDRESS, addresses);
+  }
+
+  /** Takes exact names. */
+  public static void setInputTable(Configuration conf, String keyspace, String table) {
+    setInputOption(conf, "table", qualify(keyspace, table));
+  }
+
+  /** Takes exact names. */
+  public static void setInputColumns(Configuration conf, String... columns) {
+    setInputOption(
+        conf, "columns", Arrays.stream(columns).map(Field::quote).collect(Collectors.joining(",")));
+  }
+
+  /** Takes a condition as in CQL. */
+  public static void setInputWhere(Configuration conf, String condition) {
+    setInputOption(conf, "where", condition);
+  }
+
+  public static void setReadConsistency(Configuration conf, String level) {
+    setInputOption(conf, "consistency", level);
+  }
+
+  public static void setInputOption(Configuration conf, String name, String value) {
+    conf.set(PREFIX + INPUT + name, value);
+  }
+
+  /** Takes exact names. */
+  public static void setOutputTable(Configuration conf, String keyspace, String table) {
+    setOutputOption(conf, "table", qualify(keyspace, table));
+  }
+
+  /** Lets a load miss replicas, so long as it meets its consistency level. */
+  public static void setAllowMissedReplicas(Configuration conf, boolean allow) {
+    setOutputOption(conf, "allow-missed", Boolean.toString(allow));
+  }
+
+  public static void setOutputOption(Configuration conf, String name, String value) {
+    conf.set(PREFIX + OUTPUT + name, value);
+  }
+
+  static String qualify(String keyspace, String table) {
+    return Field.quote(keyspace) + "." + Field.quote(table);
+  }
+
+  static Options read(Configuration conf) throws IOException {
+    Options options = collect(conf, INPUT, Options.READ);
+    OldKeys.apply(conf, options);
+    return options.get("select") != null ? options : withTable(options, "read");
+  }
+
+  static Options write(Configuration conf) throws IOException {
+    return withTable(collect(conf, OUTPUT, Options.WRITE), "write");
+  }
+
+  private static Options withTable(Options options, String verb) throws IOException {
+    if (options.get("table") == null || options.get("table").isBlank()) {
+      throw new IOException(
+          "set " + BridgeInputFormat.TABLE + " to the table to " + verb + ", as keyspace.table");
+    }
+    return options;
+  }
+
+  private static Options collect(Configuration conf, String side, List<String> own)
+      throws IOException {
+    Options options = new Options();
+    for (String scope : List.of("", side)) {
+      for (Map.Entry<String, String> entry : conf.getPropsWithPrefix(PREFIX + scope).entrySet()) {
+        String key = PREFIX + scope + entry.getKey();
+        String name = Options.normalize(entry.getKey());
+        if (!scope.isEmpty() && !own.contains(name)) {
+          throw new IOException("unknown option " + key + "; the options are " + own);
+        } else if (!name.matches("(input|output|internal)-.*")) {
+          try {
+            options.offer(own, name, key, entry.getValue());
+          } catch (IllegalArgumentException e) {
+            throw new IOException(e.getMessage(), e);
+          }
+        } else if (!key.matches("cassbridge\\.(input|output|internal)\\..*")) {
+          throw new IOException("unknown option " + key + "; write input. or output. with a dot");
+        }
+      }
+    }
+    return options;
+  }
+}

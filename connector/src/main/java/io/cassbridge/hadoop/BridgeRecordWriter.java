@@ -1,0 +1,94 @@
+package io.cassbridge.hadoop;
+
+import io.cassbridge.client.ColumnBuilder;
+import io.cassbridge.client.Upload;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.mapred.Reporter;
+import org.apache.hadoop.mapreduce.RecordWriter;
+import org.apache.hadoop.mapreduce.TaskAttemptContext;
+import org.apache.hadoop.mapreduce.TaskAttemptID;
+import org.apache.hadoop.util.Progressable;
+
+/** Sends values as JSON, because each row may have other columns, of other classes. */
+final class BridgeRecordWriter<K> extends RecordWriter<K, Row>
+    implements org.apache.hadoop.mapred.RecordWriter<K, Row> {
+  private final Receipts receipts;
+  private final TaskAttemptID attempt;
+  private final List<String> names;
+  private final List<ColumnBuilder> columns = new ArrayList<>();
+  private final Upload upload;
+
+  /** For each of the table's columns, its place in a row with these names, or -1. */
+  private final int[] places;
+
+  private List<String> placedNames;
+  private boolean closed;
+
+  BridgeRecordWriter(Configuration conf, TaskAttemptID attempt, Progressable progress)
+      throws IOException {
+    this.attempt = attempt;
+    receipts = new Receipts(conf);
+    receipts.checkSetUp();
+    names = receipts.load.columns();
+    places = new int[names.size()];
+    names.forEach(name -> columns.add(new ColumnBuilder(name, ColumnBuilder.Kind.JSON, 0)));
+    upload = receipts.load.upload(columns, progress::progress);
+  }
+
+  @Override
+  public void write(K ignored, Row row) throws IOException {
+    if (!row.getColumnNames().equals(placedNames)) {
+      place(row.getColumnNames());
+    }
+    for (int i = 0; i < places.length; i++) {
+      if (places[i] < 0) {
+        columns.get(i).addNull();
+      } else {
+        byte[] json = RowJson.json(row.getObject(places[i])).getBytes(StandardCharsets.UTF_8);
+        columns.get(i).room(json.length).put(json);
+        columns.get(i).endValue();
+      }
+    }
+    upload.endRow();
+  }
+
+  private void place(List<String> given) throws IOException {
+    placedNames = null;
+    Arrays.fill(places, -1);
+    for (int i = 0; i < given.size(); i++) {
+      int column = Row.find(names, given.get(i));
+      if (column < 0) {
+        throw new IOException(
+            "a row has the column " + given.get(i) + ", which is not among " + names);
+      } else if (places[column] >= 0) {
+        throw new IOException("a row has two values for the column " + names.get(column));
+      }
+      places[column] = i;
+    }
+    placedNames = given;
+  }
+
+  @Override
+  public void close(TaskAttemptContext context) throws IOException {
+    finish();
+  }
+
+  @Override
+  public void close(Reporter reporter) throws IOException {
+    finish();
+  }
+
+  private void finish() throws IOException {
+    if (!closed) { // After a failure, Hadoop closes it again.
+      closed = true;
+      try (upload) {
+        receipts.add(attempt, upload.finish());
+      }
+    }
+  }
+}

@@ -1,0 +1,114 @@
+package io.cassbridge.hadoop;
+
+import io.cassbridge.client.Load;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.Base64;
+import java.util.List;
+import java.util.UUID;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FileStatus;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.mapreduce.MRJobConfig;
+import org.apache.hadoop.mapreduce.TaskAttemptID;
+
+/**
+ * Carries the receipts of a job's uploads from its tasks to its commit, in the job's own staging
+ * folder. An attempt has a folder of receipts, which its commit renames to that of its task.
+ */
+final class Receipts {
+  private static final String LOAD = BridgeConfig.PREFIX + BridgeConfig.INTERNAL + "load";
+
+  final Load load;
+  private final Path root;
+  private final FileSystem files;
+
+  /** Base64 keeps Hadoop from expanding what looks like a variable. */
+  static void save(Configuration conf, Load load) {
+    conf.set(LOAD, Base64.getEncoder().encodeToString(load.json.getBytes(StandardCharsets.UTF_8)));
+  }
+
+  Receipts(Configuration conf) throws IOException {
+    if (conf.get(LOAD) == null || conf.get(MRJobConfig.MAPREDUCE_JOB_DIR) == null) {
+      throw new IOException(
+          "BridgeOutputFormat must be the output format of a job that Hadoop submits;"
+              + " in Spark, use df.write.format(\"cassbridge\")");
+    }
+    String json = new String(Base64.getDecoder().decode(conf.get(LOAD)), StandardCharsets.UTF_8);
+    load = new Load(BridgeConfig.write(conf).bridges(), json);
+    root = new Path(conf.get(MRJobConfig.MAPREDUCE_JOB_DIR), "cassbridge-receipts");
+    files = root.getFileSystem(conf);
+  }
+
+  /** A restarted job runs all its tasks again. */
+  void reset() throws IOException {
+    files.delete(root, true);
+    files.mkdirs(committed());
+  }
+
+  /** Fails where receipts would never be read, and their rows silently lost. */
+  void checkSetUp() throws IOException {
+    if (!files.exists(committed())) {
+      throw new IOException(
+          "there is no " + committed() + ": the job has ended, or has another output committer");
+    }
+  }
+
+  private Path committed() {
+    return new Path(root, "committed");
+  }
+
+  private Path folderOf(TaskAttemptID attempt) {
+    return new Path(root, attempt.toString());
+  }
+
+  void add(TaskAttemptID attempt, String receipt) throws IOException {
+    try (OutputStream out =
+        files.create(new Path(folderOf(attempt), UUID.randomUUID().toString()))) {
+      out.write(receipt.getBytes(StandardCharsets.UTF_8));
+    }
+  }
+
+  boolean has(TaskAttemptID attempt) throws IOException {
+    return files.exists(folderOf(attempt));
+  }
+
+  /** A task that runs again after its commit replaces its receipts. */
+  void commit(TaskAttemptID attempt) throws IOException {
+    Path task = new Path(committed(), attempt.getTaskID().toString());
+    files.delete(task, true);
+    if (!files.rename(folderOf(attempt), task)) {
+      throw new IOException("cannot rename " + folderOf(attempt) + " to " + task);
+    }
+  }
+
+  void abort(TaskAttemptID attempt) throws IOException {
+    if (has(attempt)) {
+      List<String> receipts = read(folderOf(attempt));
+      files.delete(folderOf(attempt), true);
+      receipts.forEach(load::abort);
+    }
+  }
+
+  List<String> ofCommittedTasks() throws IOException {
+    List<String> receipts = new ArrayList<>();
+    for (FileStatus task : files.listStatus(committed())) {
+      receipts.addAll(read(task.getPath()));
+    }
+    return receipts;
+  }
+
+  private List<String> read(Path folder) throws IOException {
+    List<String> receipts = new ArrayList<>();
+    for (FileStatus file : files.listStatus(folder)) {
+      try (InputStream in = files.open(file.getPath())) {
+        receipts.add(new String(in.readAllBytes(), StandardCharsets.UTF_8));
+      }
+    }
+    return receipts;
+  }
+}

@@ -1,0 +1,93 @@
+package io.cassbridge.spark;
+
+import io.cassbridge.client.Options;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import org.apache.spark.sql.connector.expressions.filter.Predicate;
+import org.apache.spark.sql.connector.read.Scan;
+import org.apache.spark.sql.connector.read.SupportsPushDownLimit;
+import org.apache.spark.sql.connector.read.SupportsPushDownRequiredColumns;
+import org.apache.spark.sql.connector.read.SupportsPushDownV2Filters;
+import org.apache.spark.sql.types.StructField;
+import org.apache.spark.sql.types.StructType;
+
+final class BridgeScanBuilder
+    implements SupportsPushDownV2Filters, SupportsPushDownRequiredColumns, SupportsPushDownLimit {
+  /** Well within what a bridge takes. Each split's ticket repeats them. */
+  private static final int MAX_CONDITION_CHARS = 1 << 20;
+
+  private final BridgeTable table;
+  private final Options options;
+  private final boolean pushesDown;
+  private final List<Predicate> pushed = new ArrayList<>();
+  private final List<String> conditions = new ArrayList<>();
+  private StructType schema;
+
+  BridgeScanBuilder(BridgeTable table, Options options, boolean pushesDown) {
+    this.table = table;
+    this.options = options;
+    this.pushesDown = pushesDown;
+    schema = table.schema();
+  }
+
+  @Override
+  public Predicate[] pushPredicates(Predicate[] predicates) {
+    List<Predicate> left = new ArrayList<>();
+    int room = MAX_CONDITION_CHARS;
+    for (Predicate predicate : predicates) {
+      String condition = pushesDown ? new Pushdown(table.fields).translate(predicate) : null;
+      if (condition == null || condition.length() > room) {
+        left.add(predicate);
+      } else {
+        pushed.add(predicate);
+        conditions.add(condition);
+        room -= condition.length();
+      }
+    }
+    return left.toArray(new Predicate[0]);
+  }
+
+  @Override
+  public Predicate[] pushedPredicates() {
+    return pushed.toArray(new Predicate[0]);
+  }
+
+  /** Each split stops at the limit, and Spark applies it to them all. */
+  @Override
+  public boolean pushLimit(int limit) {
+    if (pushesDown && limit > 0) {
+      options.set("limit", Integer.toString(limit));
+    }
+    return pushesDown && limit > 0;
+  }
+
+  /** A struct comes whole, though Spark may want only some of its fields. */
+  @Override
+  public void pruneColumns(StructType required) {
+    List<String> names = Arrays.asList(required.fieldNames());
+    schema =
+        new StructType(
+            Arrays.stream(table.schema().fields())
+                .filter(field -> names.contains(field.name()))
+                .toArray(StructField[]::new));
+  }
+
+  @Override
+  public Scan build() {
+    Map<String, Object> command = options.command();
+    // Even a count needs a column.
+    command.put(
+        "columns",
+        schema.isEmpty() ? List.of(table.fields.get(0).name) : List.of(schema.fieldNames()));
+    List<String> all = new ArrayList<>(conditions);
+    if (options.get("where") != null && !options.get("where").isBlank()) {
+      all.add(options.get("where"));
+    }
+    if (!all.isEmpty()) {
+      command.put("where", String.join(" AND ", all));
+    }
+    return new BridgeScan(options.bridges(), command, schema);
+  }
+}

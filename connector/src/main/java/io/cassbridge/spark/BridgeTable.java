@@ -1,0 +1,85 @@
+package io.cassbridge.spark;
+
+import io.cassbridge.client.Field;
+import io.cassbridge.client.Options;
+import java.util.List;
+import java.util.Objects;
+import java.util.Set;
+import org.apache.spark.sql.connector.catalog.SupportsRead;
+import org.apache.spark.sql.connector.catalog.SupportsWrite;
+import org.apache.spark.sql.connector.catalog.TableCapability;
+import org.apache.spark.sql.connector.read.ScanBuilder;
+import org.apache.spark.sql.connector.write.LogicalWriteInfo;
+import org.apache.spark.sql.connector.write.WriteBuilder;
+import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.util.CaseInsensitiveStringMap;
+
+final class BridgeTable implements SupportsRead, SupportsWrite {
+  final BridgeCatalog catalog;
+  final List<Field> fields;
+  private final String name;
+  private final String quotedName;
+
+  BridgeTable(BridgeCatalog catalog, String name, String quotedName, List<Field> fields) {
+    this.catalog = catalog;
+    this.name = name;
+    this.quotedName = quotedName;
+    this.fields = fields;
+  }
+
+  @Override
+  public String name() {
+    return name;
+  }
+
+  @Override
+  @SuppressWarnings("deprecation") // Spark 3.5 still requires it.
+  public StructType schema() {
+    return SparkTypes.struct(fields);
+  }
+
+  /**
+   * With any schema accepted, Spark neither fills the columns that a write lacks with nulls, which
+   * would delete their values, nor casts. Overwrites are let through to be refused with a reason.
+   */
+  @Override
+  public Set<TableCapability> capabilities() {
+    return Set.of(
+        TableCapability.BATCH_READ,
+        TableCapability.BATCH_WRITE,
+        TableCapability.ACCEPT_ANY_SCHEMA,
+        TableCapability.TRUNCATE,
+        TableCapability.OVERWRITE_BY_FILTER,
+        TableCapability.OVERWRITE_DYNAMIC);
+  }
+
+  @Override
+  public ScanBuilder newScanBuilder(CaseInsensitiveStringMap given) {
+    SparkOptions options = catalog.with(given);
+    return new BridgeScanBuilder(this, named(options.read()), options.pushesDown());
+  }
+
+  @Override
+  public WriteBuilder newWriteBuilder(LogicalWriteInfo info) {
+    return new BridgeWrite(this, named(catalog.with(info.options()).write()), info.schema());
+  }
+
+  private Options named(Options options) {
+    options.set("table", quotedName);
+    return options;
+  }
+
+  /** Spark finds a cached table by this. */
+  @Override
+  public boolean equals(Object other) {
+    return other instanceof BridgeTable
+        && ((BridgeTable) other).catalog == catalog
+        && ((BridgeTable) other).name.equals(name)
+        && ((BridgeTable) other).schema().equals(schema());
+  }
+
+  @Override
+  public int hashCode() {
+    return Objects.hash(catalog, name);
+  }
+}

@@ -1,0 +1,170 @@
+package io.cassbridge.spark;
+
+import io.cassbridge.client.Field;
+import io.cassbridge.client.Load;
+import io.cassbridge.client.Options;
+import io.cassbridge.client.PartitionKey;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import org.apache.spark.sql.connector.distributions.Distribution;
+import org.apache.spark.sql.connector.distributions.Distributions;
+import org.apache.spark.sql.connector.expressions.Expression;
+import org.apache.spark.sql.connector.expressions.Expressions;
+import org.apache.spark.sql.connector.expressions.SortOrder;
+import org.apache.spark.sql.connector.expressions.filter.Predicate;
+import org.apache.spark.sql.connector.write.BatchWrite;
+import org.apache.spark.sql.connector.write.RequiresDistributionAndOrdering;
+import org.apache.spark.sql.connector.write.SupportsDynamicOverwrite;
+import org.apache.spark.sql.connector.write.SupportsOverwriteV2;
+import org.apache.spark.sql.connector.write.Write;
+import org.apache.spark.sql.connector.write.WriteBuilder;
+import org.apache.spark.sql.internal.SQLConf;
+import org.apache.spark.sql.types.StructType;
+
+/** A write as Spark plans it: which column is which, and how rows are shuffled. */
+final class BridgeWrite
+    implements SupportsOverwriteV2, SupportsDynamicOverwrite, RequiresDistributionAndOrdering {
+  /** A task of this many shuffled bytes fills about one SSTable for each replica. */
+  private static final long TASK_BYTES = 256 << 20;
+
+  private final BridgeTable table;
+  private final Options options;
+  private final StructType schema;
+
+  /** The table's name for each of the schema's fields. */
+  private final List<String> names;
+
+  BridgeWrite(BridgeTable table, Options options, StructType schema) {
+    this.table = table;
+    this.options = options;
+    this.schema = schema;
+    names = matchColumns();
+  }
+
+  /**
+   * Spark does not tell INSERT from a write by name. So columns go by name, unless there is one for
+   * each of the table's and none is out of its namesake's place. With format(), which rarely sees
+   * an INSERT, the others must also have the names that VALUES gives.
+   */
+  private List<String> matchColumns() {
+    List<String> columns = new ArrayList<>();
+    for (Field field : table.fields) {
+      if (!field.role.equals("writetime") && !field.role.equals("ttl")) {
+        columns.add(field.name);
+      }
+    }
+    List<String> byName = new ArrayList<>();
+    boolean byPlace = schema.size() == columns.size();
+    for (String given : schema.fieldNames()) {
+      String name = BridgeCatalog.resolve(columns, given);
+      boolean mayBeAny =
+          given.matches("col\\d+") || !table.catalog.name().startsWith(BridgeSource.CATALOG_PREFIX);
+      byPlace &=
+          name == null
+              ? mayBeAny && !isNamedBy("ttl", given) && !isNamedBy("timestamp", given)
+              : columns.indexOf(name) == byName.size();
+      byName.add(name == null ? given : name);
+    }
+    if (byPlace) {
+      return columns;
+    }
+    for (String name : byName) {
+      if (!columns.contains(name) && !isNamedBy("ttl", name) && !isNamedBy("timestamp", name)) {
+        throw new IllegalArgumentException(
+            String.format(
+                "%s has no column %s. Columns go by name: rename it, or list them as in INSERT INTO"
+                    + " t (a, b). The table has %s",
+                table.name(), name, columns));
+      }
+    }
+    return byName;
+  }
+
+  private boolean isNamedBy(String option, String column) {
+    String value = options.get(option);
+    return column.equalsIgnoreCase(value) || Field.quote(column).equals(value);
+  }
+
+  @Override
+  public Write build() {
+    return this;
+  }
+
+  @Override
+  public WriteBuilder overwrite(Predicate[] predicates) {
+    throw refuseOverwrite();
+  }
+
+  @Override
+  public WriteBuilder overwriteDynamicPartitions() {
+    throw refuseOverwrite();
+  }
+
+  private UnsupportedOperationException refuseOverwrite() {
+    return new UnsupportedOperationException(
+        "cassbridge does not overwrite "
+            + table.name()
+            + ": a truncation and an import cannot be one step, so readers would see an empty"
+            + " table, and a failure would leave one. Use mode(\"append\"), which replaces rows by"
+            + " key, after a TRUNCATE in CQL if the other rows must go");
+  }
+
+  @Override
+  public Distribution requiredDistribution() {
+    PartitionKey key = new PartitionKey(table.fields);
+    List<Expression> references = new ArrayList<>();
+    for (Field column : key.columns) {
+      if (!names.contains(column.name)) {
+        throw new IllegalArgumentException(
+            "the rows have no column " + column.name + ", which is in the key of " + table.name());
+      }
+      String given = schema.fieldNames()[names.indexOf(column.name)];
+      references.add(Expressions.column("`" + given.replace("`", "``") + "`"));
+    }
+    RingSlice slice = new RingSlice(table.name(), key, SQLConf.get().numShufflePartitions());
+    table.catalog.register(slice);
+    Expression call = Expressions.apply(slice.name(), references.toArray(new Expression[0]));
+    return Distributions.clustered(new Expression[] {call});
+  }
+
+  @Override
+  public long advisoryPartitionSizeInBytes() {
+    return TASK_BYTES;
+  }
+
+  @Override
+  public SortOrder[] requiredOrdering() {
+    return new SortOrder[0]; // The bridge sorts.
+  }
+
+  @Override
+  public String description() {
+    return "cassbridge " + options.command();
+  }
+
+  @Override
+  public BatchWrite toBatch() {
+    int writeTime = -1;
+    List<String> columns = Arrays.asList(table.schema().fieldNames());
+    for (int i = 0; i < names.size(); i++) {
+      if (isNamedBy("timestamp", names.get(i)) && !columns.contains(names.get(i))) {
+        writeTime = i;
+      }
+    }
+    for (String option : List.of("ttl", "timestamp")) { // The bridge takes these names exactly.
+      names.stream()
+          .filter(name -> isNamedBy(option, name))
+          .forEach(name -> options.set(option, Field.quote(name)));
+    }
+    try {
+      return new BridgeBatchWrite(
+          Load.begin(options),
+          new RowEncoder.Layout(schema, names.toArray(new String[0]), writeTime));
+    } catch (IOException e) {
+      throw new UncheckedIOException(e.getMessage(), e);
+    }
+  }
+}

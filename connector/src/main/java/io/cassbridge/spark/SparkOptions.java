@@ -1,0 +1,102 @@
+package io.cassbridge.spark;
+
+import io.cassbridge.client.Options;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+import org.apache.spark.sql.internal.SQLConf;
+
+/**
+ * The options of a read or a write, over those of its catalog. The Spark Cassandra Connector's
+ * settings that change rows count too, also from the session.
+ */
+final class SparkOptions {
+  static final Set<String> OF_THE_SCHEMA = Set.of("address", "decimal", "writetime");
+
+  private static final String OLD = "spark.cassandra.";
+  private static final Set<String> NOT_FOR_THE_BRIDGE =
+      Set.of("keyspace", "table", "pushdown", "cluster", "confirm-truncate");
+
+  private final Map<String, String> given = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
+
+  SparkOptions(Map<String, String> catalog, Map<String, String> own) {
+    for (Map<String, String> options : List.of(catalog, own)) {
+      options.forEach((key, value) -> given.put(isOld(key) ? key : Options.normalize(key), value));
+    }
+  }
+
+  private static boolean isOld(String key) {
+    return key.toLowerCase(Locale.ROOT).startsWith(OLD);
+  }
+
+  Options read() {
+    List<String> own = new ArrayList<>(Options.READ);
+    own.removeAll(List.of("columns", "select"));
+    if (given.containsKey("columns") || given.containsKey("select")) {
+      throw new IllegalArgumentException("choose columns with select(), and not with an option");
+    }
+    Options options = collect(own);
+    fallBack(options, "consistency", old("input.consistency.level", null));
+    String mebibytes = old("input.split.sizeInMB", null);
+    fallBack(options, "split-size", mebibytes == null ? null : mebibytes + "MiB");
+    fallBack(options, "decimal", "38,18");
+    options.set("types", "spark");
+    return options;
+  }
+
+  /** Only what decides the schema, with nothing that a write would mean otherwise. */
+  Options describe() {
+    given.keySet().retainAll(OF_THE_SCHEMA);
+    given.entrySet().removeIf(e -> e.getKey().equals("writetime") && !isSwitch(e.getValue()));
+    return read();
+  }
+
+  Options write() {
+    if (Boolean.parseBoolean(old("output.ifNotExists", null))) {
+      throw new IllegalArgumentException(
+          OLD + "output.ifNotExists cannot be honoured: an import does not look at the old rows");
+    }
+    Options options = collect(Options.WRITE);
+    String writeTime = given.get("writetime");
+    fallBack(options, "timestamp", writeTime == null || isSwitch(writeTime) ? null : writeTime);
+    fallBack(options, "timestamp", old("output.timestamp", "0"));
+    fallBack(options, "ttl", old("output.ttl", "0"));
+    fallBack(
+        options, "nulls", Boolean.parseBoolean(old("output.ignoreNulls", null)) ? "skip" : null);
+    return options;
+  }
+
+  boolean pushesDown() {
+    return !"false".equalsIgnoreCase(given.get("pushdown"));
+  }
+
+  private static boolean isSwitch(String value) {
+    return value.matches("(?i)true|false");
+  }
+
+  private Options collect(List<String> own) {
+    Options options = new Options();
+    given.forEach(
+        (name, value) -> {
+          if (!isOld(name) && !NOT_FOR_THE_BRIDGE.contains(name)) {
+            options.offer(own, name, name, value);
+          }
+        });
+    return options;
+  }
+
+  /** Returns null for a setting that is absent, or has the value that stood for that. */
+  private String old(String name, String unset) {
+    String value = given.getOrDefault(OLD + name, SQLConf.get().getConfString(OLD + name, null));
+    return value == null || value.equals(unset) ? null : value;
+  }
+
+  private static void fallBack(Options options, String name, String value) {
+    if (options.get(name) == null && value != null) {
+      options.set(name, value);
+    }
+  }
+}

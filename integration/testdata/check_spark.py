@@ -1,0 +1,293 @@
+"""Checks the connector in one Spark session, against CQL and, if it is there, its peer.
+
+Arguments: the cassbridge binary, a node, a bridge, a keyspace to make, and any tests to run.
+"""
+
+import calendar
+import datetime
+import glob
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+import unittest
+
+from cassandra import ConsistencyLevel
+from cassandra.cluster import Cluster
+from cassandra.query import SimpleStatement
+from pyspark import TaskContext
+from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
+
+BINARY, NODE, ADDRESS, KEYSPACE = sys.argv[1:5]
+PEER = "org.apache.spark.sql.cassandra"
+spark = SparkSession.builder.getOrCreate()
+spark.sparkContext.setLogLevel("ERROR")
+spark.conf.set("spark.sql.shuffle.partitions", "4")
+spark.conf.set("spark.sql.catalog.cass", "io.cassbridge.spark.BridgeCatalog")
+spark.conf.set("spark.sql.catalog.cass.address", ADDRESS)
+spark.conf.set("spark.cassandra.connection.host", NODE)
+session = Cluster([NODE], schema_metadata_enabled=False).connect()
+session.default_timeout = 120
+
+SCALARS = """a ascii, bi bigint, bl blob, bo boolean, da date, de decimal, do double, du duration,
+    fl float, ine inet, i int, si smallint, te text, ti time, ts timestamp, tu timeuuid,
+    tiny tinyint, u uuid, vi varint"""
+NESTED = """li list<text>, ma map<int, frozen<list<timestamp>>>, se set<uuid>,
+    tup tuple<int, text>, udt address, ve vector<float, 2>"""
+ROWS = [
+    """'a''b', -9223372036854775808, 0x00ff, true, '2026-03-08', 1.5, -2.5, 1y2mo3d4h5ms, 0.1,
+    '2001:db8::1', 7, -300, 'é日本', '01:02:03.000000004', '2026-03-08 02:30:00.487+0000',
+    00000000-0000-1000-8000-000000000001, -7, f0112233-4455-4677-8899-aabbccddeeff,
+    123456789012345678901234567890, ['b', 'a'], {1: ['1969-12-31 23:59:59.999+0000'], 2: []},
+    {00112233-4455-4677-8899-aabbccddeeff}, (1, null), {city: 'Oslo'}, [1.5, -2]""",
+    """'', 0, 0x, false, '1969-12-31', -0.001, -0.0, -1d, NaN, '10.0.0.1', 0, 0, '', '00:00:00', 0,
+    ffffffff-0000-1000-8000-000000000001, 0, 00000000-0000-1000-8000-000000000002, -1, [''],
+    {3: []}, {00112233-4455-4677-8899-aabbccddeeff}, (null, ''), {zip: 1}, [0, 0]""",
+]
+
+
+def cql(statement):
+    return list(session.execute(SimpleStatement(statement, consistency_level=ConsistencyLevel.ALL)))
+
+
+def as_json(table):
+    return sorted(row[0] for row in cql(f"SELECT JSON * FROM {table}"))
+
+
+def read(table, source="cassbridge", **options):
+    own = {"address": ADDRESS} if source == "cassbridge" else {}
+    return spark.read.format(source).load(keyspace=KEYSPACE, table=table, **own | options)
+
+
+def write(rows, table, source="cassbridge", mode="append", **options):
+    own = {"address": ADDRESS} if source == "cassbridge" else {}
+    rows.write.format(source).mode(mode).save(keyspace=KEYSPACE, table=table, **own | options)
+
+
+def spelled(rows):
+    """Spark spells them, so that Python's own time zone and NaN play no part."""
+    return sorted(row[0] for row in rows.select(F.to_json(F.struct("*"))).collect())
+
+
+def snapshots():
+    return glob.glob(f"{os.environ['NODE_DATA']}/{KEYSPACE}/*/snapshots/*")
+
+
+def create_types(name):
+    cql(f"CREATE TABLE {name} (k int PRIMARY KEY, {SCALARS}, {NESTED})")
+
+
+def setUpModule():
+    replication = "{'class': 'SimpleStrategy', 'replication_factor': 3}"
+    cql(f"CREATE KEYSPACE {KEYSPACE} WITH replication = {replication}")
+    session.set_keyspace(KEYSPACE)
+    cql("CREATE TYPE address (city text, zip int)")
+    create_types("types")
+    names = """a, bi, bl, bo, da, de, do, du, fl, ine, i, si, te, ti, ts, tu, tiny, u, vi,
+        li, ma, se, tup, udt, ve"""
+    for k, values in enumerate(ROWS):
+        cql(f"INSERT INTO types (k, {names}) VALUES ({k}, {values})")
+    cql("INSERT INTO types (k) VALUES (2)")
+
+
+class Bridge:
+    def __init__(self):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+        self.address = f"127.0.0.1:{self.port}"
+        command = [BINARY, "serve", "--hosts", NODE, "--listen", self.address]
+        self.process = subprocess.Popen(command, stderr=subprocess.PIPE)
+        assert b"listening" in self.process.stderr.readline()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.communicate()
+
+
+def kill_when_sent(doomed, spare, limit):
+    """Returns an address that leads to one bridge until it was sent so many bytes, and is killed."""
+    server = socket.create_server(("127.0.0.1", 0))
+
+    def copy(source, sink, counts):
+        sent = 0
+        try:
+            while data := source.recv(65536):
+                if counts and (sent := sent + len(data)) > limit:
+                    doomed.process.kill()
+                sink.sendall(data)
+            sink.shutdown(socket.SHUT_RDWR)
+        except OSError:
+            sink.close()
+
+    def accept():
+        while True:
+            client = server.accept()[0]
+            target = doomed if doomed.process.poll() is None else spare
+            bridge = socket.create_connection(("127.0.0.1", target.port))
+            for ends in [(client, bridge, True), (bridge, client, False)]:
+                threading.Thread(target=copy, args=ends, daemon=True).start()
+
+    threading.Thread(target=accept, daemon=True).start()
+    return f"127.0.0.1:{server.getsockname()[1]}"
+
+
+class Checks(unittest.TestCase):
+    maxDiff = None
+
+    def assert_released(self):
+        deadline = time.time() + 30
+        while snapshots() and time.time() < deadline:
+            time.sleep(0.1)
+        self.assertEqual(snapshots(), [])
+
+    def test_peer_reads_and_writes_the_same(self):
+        ours, theirs = read("types").cache(), read("types", PEER).cache()
+        self.assertEqual(ours.dtypes, theirs.dtypes)
+        self.assertEqual(spelled(ours.where("k < 2")), spelled(theirs.where("k < 2")))
+        # The peer makes a null collection an empty one. CQL has null.
+        self.assertEqual(spelled(ours.where("k = 2")), ['{"k":2}'])
+        # It cannot write a vector, nor a duration of its own spelling.
+        rows = ours.where("k < 2").drop("ve")
+        for source, table in [("cassbridge", "by_us"), (PEER, "by_peer")]:
+            create_types(table)
+            write(rows, table, source)
+        self.assertEqual(as_json("by_us"), as_json("by_peer"))
+        spark.catalog.clearCache()
+
+    def test_every_type_goes_there_and_back(self):
+        create_types("copied")
+        write(read("types", decimal="string"), "copied")
+        self.assertEqual(as_json("copied"), as_json("types"))
+        row = read("types").where("k = 0")
+        got = row.selectExpr("unix_micros(ts)", "unix_date(da)", "ine", "du", "udt.city").first()
+        days = (datetime.date(2026, 3, 8) - datetime.date(1970, 1, 1)).days
+        micros = calendar.timegm((2026, 3, 8, 2, 30, 0)) * 10**6 + 487_000
+        self.assertEqual(tuple(got), (micros, days, "2001:db8:0:0:0:0:0:1", "1y2mo3d4h5ms", "Oslo"))
+
+    def test_pushdown_changes_no_rows(self):
+        pushed = """k = 1|k IN (0, 2, 9)|k = 0 OR k = 2|k > 0 AND k <= 1|i != 7|i NOT IN (1, 7)
+            |a = "a'b"|te > 'z'|te = ''|bl = X'00FF'|bl < X'00'|bo|da < DATE'1970-01-01'|de > 1.49
+            |do < -1|fl = CAST(0.1 AS FLOAT)|fl > 1|si < 0|tiny = -7|vi > 5|bi < 0|li IS NULL
+            |ts >= TIMESTAMP'2026-03-08 02:30:00.487Z'|u = 'f0112233-4455-4677-8899-aabbccddeeff'"""
+        kept = """do = 0|fl = CAST('NaN' AS FLOAT)|a < 'é'|u > '1'|tu = 'x'|ine = '10.0.0.1'
+            |u = 'F0112233-4455-4677-8899-AABBCCDDEEFF'|k IN (1, NULL)|k = 0 OR i = 0
+            |ts > TIMESTAMP'2026-03-08 02:30:00.4869Z'|udt.zip = 1|te LIKE 'é%'"""
+        conditions = [c.strip() for c in f"{pushed}|{kept}".split("|")]
+        read("types").createOrReplaceTempView("pushed")
+        plain = read("types", pushdown="false").cache()
+        want = plain.selectExpr("k", *[f"{c} AS c{i}" for i, c in enumerate(conditions)]).collect()
+        plain.unpersist()
+        self.assert_released()
+        # In one query they share a snapshot.
+        parts = [f"SELECT {i} AS i, k FROM pushed WHERE {c}" for i, c in enumerate(conditions)]
+        query = spark.sql(" UNION ALL ".join(parts))
+        got = query.collect()
+        for i, condition in enumerate(conditions):
+            keys = sorted(row.k for row in got if row.i == i)
+            self.assertEqual(keys, sorted(row.k for row in want if row[i + 1]), condition)
+        plan = query._jdf.queryExecution().executedPlan().toString()
+        self.assertEqual(plan.count("+- Filter") + plan.count(") Filter"), len(kept.split("|")), plan)
+
+    def test_catalog(self):
+        cql('CREATE TABLE "Notes" (k int PRIMARY KEY, "My Text" text, n int)')
+        self.assertIn("Notes", [t.tableName for t in spark.sql(f"SHOW TABLES IN cass.{KEYSPACE}").collect()])
+        self.assertIn(KEYSPACE, [n[0] for n in spark.sql("SHOW NAMESPACES IN cass").collect()])
+        table = f"cass.{KEYSPACE}.notes"
+        spark.sql(f"INSERT INTO {table} VALUES (1, 'one', 1), (2, 'two', 2)")
+        spark.sql(f"INSERT INTO {table} (n, k) VALUES (NULL, 1), (20, 2)")
+        self.assertEqual(sorted(map(tuple, cql('SELECT * FROM "Notes"'))), [(1, "one", None), (2, "two", 20)])
+        limited = spark.sql(f"SELECT `My Text` FROM {table} WHERE k > 0 LIMIT 1")
+        self.assertIn(limited.collect()[0][0], ["one", "two"])
+        scan = limited._jdf.queryExecution().optimizedPlan().collectLeaves().head()
+        self.assertRegex(scan.scan().description(), r'columns=\[My Text\].*limit=1.*where=.*"k" > 0')
+        self.assertLess(int(str(scan.stats().sizeInBytes())), 10_000)
+
+    def test_refusals_name_their_cause(self):
+        cql("CREATE TABLE strict (k int PRIMARY KEY, v tinyint)")
+        rows = spark.range(300).selectExpr("id AS k", "id AS v")
+        for cause, action in {
+            "does not overwrite": lambda: write(rows, "strict", mode="overwrite"),
+            "cannot be one step": lambda: spark.sql(f"INSERT OVERWRITE cass.{KEYSPACE}.strict VALUES (1, 1)"),
+            "has no column w": lambda: write(rows.toDF("k", "w"), "strict"),
+            "no column k, which is in the key": lambda: write(rows.select("v"), "strict"),
+            "column v: .* is no tinyint": lambda: write(rows, "strict"),
+            "unknown option consistancy": lambda: read("strict", consistancy="ONE").count(),
+            "ifNotExists": lambda: write(rows, "strict", **{"spark.cassandra.output.ifNotExists": "true"}),
+            "TABLE_OR_VIEW_NOT_FOUND": lambda: read("absent"),
+        }.items():
+            with self.assertRaisesRegex(Exception, cause):
+                action()
+        self.assertEqual(cql("SELECT * FROM strict"), [])
+
+    def test_write_times_and_ttls(self):
+        cql("CREATE TABLE timed (k int PRIMARY KEY, v text, at timestamp)")
+        instant = "timestamp_micros(1234567)"
+        write(spark.sql(f"SELECT 1 AS k, 'x' AS v, {instant} AS at, {instant} AS W"), "timed", writetime="W", ttl=5000)
+        row = read("timed", writetime="true").withColumn("at", F.expr("unix_micros(at)")).first()
+        self.assertEqual((row["writetime(v)"], row["at"]), (1234567, 1234000))
+        self.assertAlmostEqual(row["ttl(v)"], cql("SELECT ttl(v) FROM timed")[0][0], delta=120)
+
+    def test_each_job_has_one_snapshot_of_its_own(self):
+        cql("CREATE TABLE growing (k int PRIMARY KEY)")
+        cql("INSERT INTO growing (k) VALUES (1)")
+        rows = read("growing")
+        self.assertEqual(len(rows.collect()), 1)
+        self.assert_released()
+        cql("INSERT INTO growing (k) VALUES (2)")
+        self.assertEqual(len(rows.collect()), 2)
+        self.assert_released()
+        cached = read("growing").cache()
+        self.assertEqual([cached.count(), cached.count(), len(snapshots())], [2, 2, 1])
+        cached.unpersist()
+        self.assert_released()
+
+    def test_tasks_follow_token_ranges(self):
+        """The test that runs this looks at the SSTables."""
+        key = "a, bi, bl, bo, da, de, do, fl, ine, i, si, te, ti, ts, tu, tiny, u, vi, tup, fs, id"
+        cql(f"""CREATE TABLE sliced ({SCALARS}, tup tuple<int, text>, fs frozen<set<text>>, id int,
+            PRIMARY KEY (({key}))) WITH compaction = {{'class': 'SizeTieredCompactionStrategy', 'enabled': false}}""")
+        one = read("types").where("k = 0").withColumnRenamed("li", "fs").withColumn("fs", F.array_sort("fs"))
+        spark.conf.set("spark.sql.adaptive.coalescePartitions.enabled", "false")
+        self.addCleanup(spark.conf.unset, "spark.sql.adaptive.coalescePartitions.enabled")
+        write(one.crossJoin(spark.range(200)).select(*key.split(", ")), "sliced")
+        self.assertEqual(cql("SELECT count(*) FROM sliced")[0][0], 200)
+
+    def test_bridges_die_and_tasks_fail(self):
+        cql("CREATE TABLE big (k int, c int, v text, PRIMARY KEY (k, c))")
+        count, key = 60_000, "id % 7 AS k"
+        rows = spark.range(count).selectExpr(key, "id AS c", "repeat(md5(string(id)), 30) AS v")
+        with Bridge() as doomed, Bridge() as spare:
+            write(rows, "big", address=kill_when_sent(doomed, spare, 2_000_000))
+            self.assertIsNotNone(doomed.process.poll())
+        self.assertEqual(cql("SELECT count(*) FROM big")[0][0], count)
+
+        def misbehave(pid):
+            def run(partition):
+                task = TaskContext.get()
+                for i, row in enumerate(partition):
+                    if i == 100 and task.attemptNumber() == 0:
+                        os.kill(pid, signal.SIGKILL)
+                    yield row.c, task.attemptNumber()
+                if task.attemptNumber() == 0:
+                    raise RuntimeError(f"on purpose, after {i + 1} rows")
+
+            return run
+
+        with Bridge() as doomed:
+            both = f"{doomed.address},{ADDRESS}"
+            whole = read("big", address=both, **{"split-size": "1GB"}).coalesce(1)
+            got = whole.rdd.mapPartitions(misbehave(doomed.process.pid)).collect()
+            self.assertIsNotNone(doomed.process.poll())
+        self.assertEqual(sorted(got), [(c, 1) for c in range(count)])
+        self.assert_released()
+
+
+if __name__ == "__main__":
+    unittest.main(argv=[sys.argv[0], "-v", *sys.argv[5:]])
