@@ -2,6 +2,8 @@
 TOOLS := .tools
 GOLANGCI_LINT_VERSION := v2.15.0
 JAVA_FORMAT_VERSION := 1.28.0
+SPARK_3_VERSION := 3.5.5
+SPARK_4_VERSION := 4.3.0
 
 MVN := mvn --batch-mode --quiet
 JAVA := $(if $(JAVA_HOME),$(JAVA_HOME)/bin/java,java)
@@ -9,6 +11,9 @@ GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 JAVA_FORMAT := $(TOOLS)/google-java-format-$(JAVA_FORMAT_VERSION)-all-deps.jar
 PYTHON_ENV := $(TOOLS)/python/installed
 RUFF := $(TOOLS)/python/bin/ruff
+MYPY := $(TOOLS)/python/bin/mypy
+SPARK_3 := $(TOOLS)/spark-3/pyspark-$(SPARK_3_VERSION).dist-info
+SPARK_4 := $(TOOLS)/spark-4/pyspark-$(SPARK_4_VERSION).dist-info
 JAVA_FILES := $(shell find bench connector/src examples integration internal -name '*.java')
 JAR := bin/cassbridge-connector.jar
 
@@ -33,20 +38,21 @@ demo: build jar
 	@exec $(TOOLS)/demo
 
 # For example: make bench BENCH="--tables events --rows 2000000 --runs 1"
-bench: build
+bench: build jar $(SPARK_3)
 	go build -o $(TOOLS)/bench ./bench
 	@exec $(TOOLS)/bench $(BENCH)
 
-test: lint build jar $(PYTHON_ENV)
+test: lint build jar $(SPARK_3) $(SPARK_4)
 	$(MVN) --file connector/pom.xml test
 	go test -count=1 -p=1 -timeout=27m ./...
 
-lint: $(GOLANGCI_LINT) $(JAVA_FORMAT) $(PYTHON_ENV)
+lint: $(GOLANGCI_LINT) $(JAVA_FORMAT) $(PYTHON_ENV) $(SPARK_3)
 	go vet ./...
 	$(GOLANGCI_LINT) run
 	"$(JAVA)" -jar $(JAVA_FORMAT) --dry-run --set-exit-if-changed $(JAVA_FILES)
 	$(RUFF) check .
 	$(RUFF) format --check .
+	PYTHONPATH=$(dir $(SPARK_3)) $(MYPY) --cache-dir $(TOOLS)/mypy
 
 format: $(GOLANGCI_LINT) $(JAVA_FORMAT) $(PYTHON_ENV)
 	$(GOLANGCI_LINT) fmt
@@ -70,3 +76,9 @@ $(PYTHON_ENV): integration/requirements.txt
 	python3 -m venv --clear $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	touch $@
+
+# PyPI's pyspark holds a whole Spark.
+$(SPARK_3) $(SPARK_4): | $(PYTHON_ENV)
+	rm -rf $(@D)
+	$(TOOLS)/python/bin/pip install --quiet --disable-pip-version-check --no-deps --no-compile --target $(@D) \
+		$(subst -,==,$(basename $(@F)))

@@ -27,7 +27,8 @@ const (
 )
 
 type benchmark struct {
-	binary             string
+	binary, jar        string
+	spark              testenv.Spark
 	rows, runs, vnodes int
 	tables, cases      []string
 
@@ -39,11 +40,14 @@ type benchmark struct {
 func main() {
 	b := &benchmark{}
 	pflag.StringVar(&b.binary, "cassbridge", "bin/cassbridge", "the binary to measure")
+	pflag.StringVar(&b.jar, "jar", "bin/cassbridge-connector.jar", "the connector to measure")
+	pflag.StringVar(&b.spark.Home, "spark", ".tools/spark-3/pyspark", "a Spark 3.5")
+	pflag.StringVar(&b.spark.Python, "python", "python3", "the Python that Spark runs")
 	pflag.IntVar(&b.rows, "rows", targetRows, "rows per table; collections gets half as many")
 	pflag.IntVar(&b.runs, "runs", 3, "runs of each command on events, of which the median counts; other tables and the peers' loads get one")
 	pflag.IntVar(&b.vnodes, "vnodes", 16, "tokens per node")
 	pflag.StringSliceVar(&b.tables, "tables", []string{"events", "singles", "collections"}, "the tables to run")
-	pflag.StringSliceVar(&b.cases, "cases", []string{"dump", "load"}, "what to measure")
+	pflag.StringSliceVar(&b.cases, "cases", []string{"dump", "load", "spark"}, "what to measure")
 	pflag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := b.run(ctx)
@@ -63,7 +67,7 @@ func (b *benchmark) run(ctx context.Context) (err error) {
 		}
 		chosen = append(chosen, tables[i])
 	}
-	cases := map[string]func(context.Context, table, int64) (string, error){"dump": b.compareDumps, "load": b.compareLoads}
+	cases := map[string]func(context.Context, table, int64) (string, error){"dump": b.compareDumps, "load": b.compareLoads, "spark": b.compareSpark}
 	for _, name := range b.cases {
 		if cases[name] == nil {
 			return fmt.Errorf("there is no case %q", name)
@@ -103,8 +107,12 @@ func (b *benchmark) run(ctx context.Context) (err error) {
 
 // line is a row of the report. The speed-ups are over each peer.
 func line(t table, rows int64, name string, m measurement, speedups, verdict string) string {
-	return fmt.Sprintf("| %s | %d | %s | %.1f s | %.1f s | %d MiB | %.1f s | %.1f s | %s | %s |\n", t.name, rows, name,
-		m.wall.Seconds(), m.client.Seconds(), m.peakBytes>>20, m.cassandra.Seconds(), m.sidecars.Seconds(), speedups, verdict)
+	var peak string
+	if m.peakBytes > 0 {
+		peak = fmt.Sprintf("%d MiB", m.peakBytes>>20)
+	}
+	return fmt.Sprintf("| %s | %d | %s | %.1f s | %.1f s | %s | %.1f s | %.1f s | %s | %s |\n", t.name, rows, name,
+		m.wall.Seconds(), m.client.Seconds(), peak, m.cassandra.Seconds(), m.sidecars.Seconds(), speedups, verdict)
 }
 
 // verdict is empty where no target is set.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -18,27 +19,35 @@ type measurement struct {
 	peakBytes                         int64
 }
 
-func measure(env *testenv.Env, cmd *exec.Cmd) (m measurement, err error) {
-	syscall.Sync() // Leaves no earlier run's writes to this one.
-	cassandra, sidecars, err := serverCPU(env)
-	if err != nil {
-		return m, err
-	}
+func measure(env *testenv.Env, cmd *exec.Cmd) (measurement, error) {
 	var out strings.Builder
+	var peakBytes int64
 	cmd.Env, cmd.Stdout, cmd.Stderr = testenv.CleanEnviron(), &out, &out
-	start := time.Now()
-	if err := cmd.Start(); err != nil {
-		return m, err
-	}
-	peak := watchPeakMemory(cmd.Process.Pid)
-	err = cmd.Wait()
-	if m.wall, m.peakBytes = time.Since(start), peak(); err != nil {
+	m, err := measureRunning(env, nil, func() error {
+		if err := cmd.Start(); err != nil {
+			return err
+		}
+		peak := watchPeakMemory(cmd.Process.Pid)
+		defer func() { peakBytes = peak() }()
+		return cmd.Wait()
+	})
+	if err != nil {
 		return m, fmt.Errorf("%s: %w\n%s", cmd.Path, err, out.String())
 	}
-	m.client = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
-	m.cassandra, m.sidecars, err = serverCPU(env)
-	m.cassandra, m.sidecars = m.cassandra-cassandra, m.sidecars-sidecars
-	return m, err
+	m.client, m.peakBytes = cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime(), peakBytes
+	return m, nil
+}
+
+// measureRunning is for work that is done by clients which run already. Their peak memory is not that of this work, and is left out.
+func measureRunning(env *testenv.Env, clients []int, work func() error) (measurement, error) {
+	syscall.Sync() // Leaves no earlier run's writes to this one.
+	before, beforeErr := usedSoFar(env, clients)
+	start := time.Now()
+	workErr := work()
+	wall := time.Since(start)
+	after, afterErr := usedSoFar(env, clients)
+	return measurement{wall: wall, client: after.client - before.client, cassandra: after.cassandra - before.cassandra, sidecars: after.sidecars - before.sidecars},
+		cmp.Or(workErr, beforeErr, afterErr)
 }
 
 // watchPeakMemory follows the kernel's high-water mark. That of getrusage is of
@@ -66,18 +75,23 @@ func watchPeakMemory(pid int) (result func() int64) {
 	}
 }
 
-// serverCPU is the CPU time that the servers have used so far.
-func serverCPU(env *testenv.Env) (cassandra, sidecars time.Duration, err error) {
-	for _, node := range env.Nodes {
-		for process, total := range map[*testenv.Process]*time.Duration{node.Cassandra: &cassandra, node.Sidecar: &sidecars} {
-			used, err := processCPU(process.PID())
-			if err != nil {
-				return 0, 0, err
-			}
-			*total += used
-		}
+// usedSoFar has the CPU times of the servers and of some clients.
+func usedSoFar(env *testenv.Env, clients []int) (m measurement, err error) {
+	totals := map[int]*time.Duration{}
+	for _, pid := range clients {
+		totals[pid] = &m.client
 	}
-	return cassandra, sidecars, nil
+	for _, node := range env.Nodes {
+		totals[node.Cassandra.PID()], totals[node.Sidecar.PID()] = &m.cassandra, &m.sidecars
+	}
+	for pid, total := range totals {
+		used, err := processCPU(pid)
+		if err != nil {
+			return m, err
+		}
+		*total += used
+	}
+	return m, nil
 }
 
 // processCPU includes the children that have ended, such as a sidecar's nodetools.

@@ -82,12 +82,11 @@ func (b *Bridge) dumpPart(ctx context.Context, request Request, options DumpOpti
 	defer system.Close()
 	parts := hdfsout.JoinParts(system, destination, options.Part.Job, options.Output)
 	result := &DumpResult{Destination: system.URL(destination), Complete: true}
-	if m := parts.Published(); m != nil && m.Job != "" && m.Job == options.Part.Job {
-		result.Manifest = &manifest.Manifest{Source: m.Source}
-		return result, nil
-	}
 	plan, err := b.agreeOnPlan(ctx, parts, request, options)
-	if err != nil {
+	if errors.Is(err, hdfsout.ErrPublished) {
+		result.Manifest = &manifest.Manifest{Source: parts.Published().Source}
+		return result, nil
+	} else if err != nil {
 		return nil, err
 	}
 	defer b.keep(ctx, plan.Handle)()

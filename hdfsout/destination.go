@@ -48,10 +48,11 @@ func (d *Dump) finishEarlierSwap() error {
 
 // discardReplaced renames before it deletes, so that half a dump is never moved back.
 func (d *Dump) discardReplaced() error {
-	if err := d.system.Rename(d.replaced, d.staging); err != nil {
+	discarded := hiddenBeside(d.destination) + newID()
+	if err := d.system.Rename(d.replaced, discarded); err != nil {
 		return err
 	}
-	return d.system.RemoveAll(d.staging)
+	return d.system.RemoveAll(discarded)
 }
 
 // checkDestination reports whether there is something to replace, and fails if that is not allowed.

@@ -40,18 +40,22 @@ func destination(t *testing.T) (filesystem.FS, string) {
 }
 
 // dump writes a file for each row.
-func dump(system filesystem.FS, path string, rows int, overwrite bool) (err error) {
+func dump(system filesystem.FS, path string, rows int, overwrite bool) error {
 	d, err := Begin(system, path, numbers, Options{Overwrite: overwrite, FileBytes: 1})
 	if err != nil {
 		return err
 	}
+	return fill(d, rows, manifest.Source{})
+}
+
+func fill(d *Dump, rows int, source manifest.Source) error {
 	batch, _, batchErr := array.RecordFromJSON(memory.DefaultAllocator, schema, strings.NewReader(`[{"n": 1}]`))
 	writer, err := d.NewWriter()
 	for err = errors.Join(err, batchErr); rows > 0 && err == nil; rows-- {
 		err = writer.Write(batch)
 	}
 	if writer.Discard(); err == nil {
-		_, err = d.Commit(context.Background(), manifest.Source{})
+		_, err = d.Commit(context.Background(), source)
 	}
 	if err != nil {
 		_ = d.Abort()

@@ -24,6 +24,9 @@ const (
 	wholeName     = "whole"
 )
 
+// ErrPublished means that a job with this name has put its dump in place already.
+var ErrPublished = errors.New("the dump is in place")
+
 // Parts is a dump that several processes write. They meet in a hidden folder
 // beside the destination, and settle each question by a rename that only one can win:
 //
@@ -35,9 +38,9 @@ const (
 // RUN goes by the plan, so that a straggler cannot leave a part for a later run to find.
 type Parts struct {
 	// whole is the dump that is published, with no staging folder yet.
-	whole       *Dump
-	folder, run string
-	patience    time.Duration
+	whole            *Dump
+	job, folder, run string
+	patience         time.Duration
 }
 
 // JoinParts touches nothing yet. Runs with different job names do not meet.
@@ -47,7 +50,7 @@ func JoinParts(system filesystem.FS, destination, job string, options Options) *
 	if job != "" {
 		folder += fmt.Sprintf("-%.8x", sha256.Sum256([]byte(job)))
 	}
-	return &Parts{whole: whole, folder: folder, patience: takeOverAfter + rand.N(takeOverAfter)}
+	return &Parts{whole: whole, job: job, folder: folder, patience: takeOverAfter + rand.N(takeOverAfter)}
 }
 
 // Folder is the URL of the hidden folder.
@@ -65,6 +68,8 @@ func (p *Parts) Plan(ctx context.Context, propose func() ([]byte, error)) (plan 
 	for start := time.Now(); ; {
 		if plan, err = p.readPlan(); !errors.Is(err, fs.ErrNotExist) {
 			return plan, err
+		} else if m := p.Published(); m != nil && m.Job != "" && m.Job == p.job {
+			return nil, ErrPublished
 		} else if err := p.whole.check(); err != nil {
 			return nil, err
 		} else if err := system.MkdirAll(p.folder); err != nil {
@@ -186,6 +191,9 @@ func (p *Parts) gather(count int) (err error) {
 			_ = d.system.Rename(d.staging, path.Join(p.folder, "plan", wholeName))
 		}
 	}()
+	if err := d.check(); err != nil {
+		return err
+	}
 	var whole *manifest.Manifest
 	var files []manifest.File
 	for part := 1; part <= count; part++ {

@@ -30,45 +30,9 @@ func TestPyarrowAndDuckDBReadEveryType(t *testing.T) {
 	equal(t, "snapshots left", snapshots(t), nil)
 }
 
-// mapReduce compiles a job and runs it with only the connector's jar added.
-func mapReduce(t *testing.T, source string, args ...string) outcome {
-	t.Helper()
-	classes := t.TempDir()
-	classPath := env.HDFS.ClassPath() + ":" + jar + ":" + classes
-	check(t, env.JDK.Compile(t.Context(), classPath, classes, source))
-	return runProgram(t, env.JDK.Java, append([]string{"-cp", classPath, strings.TrimSuffix(filepath.Base(source), ".java")}, args...)...)
-}
-
-func hadoopFS(t *testing.T, args ...string) string {
-	t.Helper()
-	out, err := env.HDFS.FS(t.Context(), args...)
-	check(t, err)
-	return out
-}
-
-func TestMapReduceExample(t *testing.T) {
-	address := "-Dcassbridge.address=" + startBridge(t, "127.0.0.1", freePort(t))
-	const source = "../examples/mapreduce/CountBy.java"
-	mapReduce(t, source, address, "-Dcassbridge.split-size=50KB", orders(t), "status", "/by-status").succeeds(t)
-	equal(t, "counts", hadoopFS(t, "-cat", "/by-status/part-*"), "new\t5000\npaid\t10000\nsent\t5000\n")
-	equal(t, "snapshots left", snapshots(t), nil)
-
-	failed := mapReduce(t, source, address, orders(t), "colour", "/by-colour")
-	if contains(t, failed.stderr, `unknown column "colour"`); failed.code == 0 {
-		t.Error("a job on an unknown column succeeded")
-	}
-}
-
 func TestMapReduceGetsEveryTypeAndSplitLocations(t *testing.T) {
-	locations := mapReduce(t, "testdata/PrintRows.java",
-		"-Dcassbridge.address="+startBridge(t, "127.0.0.1", freePort(t)), "-Dcassbridge.table="+everyType(t), "/types").succeeds(t)
+	rows, locations := printRows(t, "/types", "-Dcassbridge.table="+everyType(t))
 	equal(t, "locations", slices.Compact(strings.Fields(locations)), []string{env.Hosts()})
-	var rows []string
-	for line := range strings.Lines(hadoopFS(t, "-cat", "/types/part-*")) {
-		_, row, _ := strings.Cut(strings.TrimSpace(line), "\t")
-		rows = append(rows, row)
-	}
-	slices.Sort(rows)
 	equal(t, "rows", rows, []string{
 		`{"k":1,"as cii":"a\"b","bigint":-9223372036854775808,"blob":"AP8=","boolean":true,"date":"1969-12-31","decimal":1.50,` +
 			`"double":-2.5,"duration":{"months":1,"days":2,"nanoseconds":3},"float":0.25,"inet":"2001:db8:0:0:0:0:0:1","list":["b","a"],` +

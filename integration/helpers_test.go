@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -99,6 +100,25 @@ func orders(t *testing.T) string {
 		check(t, group.Wait())
 	})
 	return "shop.orders"
+}
+
+const wideRows, widePartitions, wideValueBytes = 30_000, 120, 1000
+
+var wideOnce sync.Once
+
+// wide returns the name of a shared table that takes many batches, and does not compress.
+func wide(t *testing.T) string {
+	t.Helper()
+	wideOnce.Do(func() {
+		execute(t, connect(t, env.Nodes[0]), createKeyspace("shop", 3), "CREATE TABLE shop.wide (k int, c int, v blob, PRIMARY KEY (k, c))")
+		text, value, random := []byte("k,c,v\n"), make([]byte, wideValueBytes), rand.NewChaCha8([32]byte{})
+		for i := range wideRows {
+			_, _ = random.Read(value) // It never fails.
+			text = fmt.Appendf(text, "%d,%d,0x%x\n", i%widePartitions, i/widePartitions, value)
+		}
+		load(t, "--blobs", "hex", writeFile(t, "wide.csv", string(text)), "shop.wide")
+	})
+	return "shop.wide"
 }
 
 // planned is a job that is read in this process.
@@ -203,6 +223,12 @@ func (o outcome) fails(t *testing.T, parts ...string) {
 	contains(t, o.stderr, parts...)
 }
 
+func (o outcome) usage(t *testing.T, parts ...string) {
+	t.Helper()
+	equal(t, "exit code", o.code, 2)
+	contains(t, o.stderr, parts...)
+}
+
 // snapshots lists the jobs' snapshot folders on all nodes.
 func snapshots(t *testing.T) (folders []string) {
 	t.Helper()
@@ -232,10 +258,10 @@ func stopSidecar(t *testing.T, node *testenv.Node) {
 	t.Cleanup(func() { check(t, node.StartSidecar(context.Background())) })
 }
 
-func startBridge(t *testing.T, host string, port int) string {
+func startBridge(t *testing.T, host string, port int, flags ...string) string {
 	t.Helper()
 	address := host + ":" + strconv.Itoa(port)
-	process, err := env.StartBridge(t.Context(), address)
+	process, err := env.StartBridge(t.Context(), address, flags...)
 	check(t, err)
 	t.Cleanup(process.Stop)
 	return address

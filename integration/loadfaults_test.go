@@ -27,6 +27,12 @@ import (
 // intercept puts a proxy before each sidecar, and returns their port. A request
 // whose path ends in suffix goes to fault first, and on only if that returns true.
 func intercept(t *testing.T, suffix string, fault func(node *testenv.Node, w http.ResponseWriter) bool) string {
+	return interceptAll(t, func(node *testenv.Node, w http.ResponseWriter, r *http.Request) bool {
+		return !strings.HasSuffix(r.URL.Path, suffix) || fault(node, w)
+	})
+}
+
+func interceptAll(t *testing.T, passes func(*testenv.Node, http.ResponseWriter, *http.Request) bool) string {
 	port := strconv.Itoa(freePort(t))
 	for _, node := range env.Nodes {
 		listener, err := net.Listen("tcp", net.JoinHostPort(node.Address, port))
@@ -34,7 +40,7 @@ func intercept(t *testing.T, suffix string, fault func(node *testenv.Node, w htt
 		proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: node.Address + ":9043"})
 		proxy.Transport, proxy.ErrorLog = &http.Transport{DisableKeepAlives: true}, log.New(io.Discard, "", 0)
 		server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if !strings.HasSuffix(r.URL.Path, suffix) || fault(node, w) {
+			if passes(node, w, r) {
 				proxy.ServeHTTP(w, r)
 			}
 		})}

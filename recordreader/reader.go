@@ -67,7 +67,7 @@ type Replica struct {
 type Batch struct {
 	// Rows is valid only until the function that received it returns.
 	Rows arrow.RecordBatch
-	// Last is the position of the last row, valid as long as Rows is. It is nil if the read has ended.
+	// Last is the position of the last row, valid as long as Rows is. It is nil if no rows are left.
 	Last *Position
 	// EmptyValues counts the zero-length values, of types such as int, that became null.
 	EmptyValues int64
@@ -145,12 +145,12 @@ func (b *batcher) add(partition *source, clustering, row [][]byte) error {
 	for _, value := range row {
 		b.bytes += len(value) + cellOverhead
 	}
-	if b.wanted--; b.wanted == 0 {
-		return errLimit
-	} else if b.bytes < batchBytes {
+	if b.wanted--; b.wanted != 0 && b.bytes < batchBytes {
 		return nil
+	} else if err := b.flush(&Position{partition.Key, clustering}); err != nil || b.wanted != 0 {
+		return err
 	}
-	return b.flush(&Position{partition.Key, clustering})
+	return errLimit
 }
 
 func (b *batcher) flush(last *Position) error {

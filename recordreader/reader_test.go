@@ -200,3 +200,30 @@ func TestMergeAllocatesNothingPerCell(t *testing.T) {
 		t.Errorf("merging %d rows took %.0f allocations", len(f.Rows), extra)
 	}
 }
+
+// A limit of one and a resume after it walk through every row's position.
+func TestResumesAfterEveryRow(t *testing.T) {
+	eachFixture(t, func(t *testing.T, f *fixtures.Fixture) {
+		tables, err := f.Open(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		query := Query{Table: f.Table, Columns: f.Table.Columns, Now: f.Now, Limit: 1}
+		var rows []string
+		for before := -1; len(rows) > before && len(rows) <= len(f.Rows); {
+			before = len(rows)
+			if err := Read(t.Context(), query, []Replica{{tables, wholeRing}}, func(batch Batch) error {
+				rows, query.After = append(rows, cqltest.Rows(batch.Rows, query.Columns)...), &Position{Key: slices.Clone(batch.Last.Key)}
+				for _, value := range batch.Last.Clustering {
+					query.After.Clustering = append(query.After.Clustering, slices.Clone(value))
+				}
+				return nil
+			}); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if diff := cmp.Diff(f.Rows, slices.Sorted(slices.Values(rows))); diff != "" {
+			t.Error(diff)
+		}
+	})
+}

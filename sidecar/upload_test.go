@@ -3,6 +3,7 @@ package sidecar
 import (
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -134,4 +135,40 @@ func TestOnlyUnusedUploadsExpire(t *testing.T) {
 	left("notes.txt nb-2-big-Data.db.staged")
 	age(2 * DefaultUploadLease)
 	left("notes.txt")
+}
+
+func TestAttemptsAreGatheredIntoOneImport(t *testing.T) {
+	r := newRig(t, takeFiles)
+	attempts := []string{staged.ID + ":a", staged.ID + ":b", staged.ID + ":c"}
+	for _, id := range attempts {
+		for _, name := range []string{"nb-1-big-Data.db", "nb-1-big-Index.db"} {
+			component, err := NewComponent(name, sectionOf([]byte(id)))
+			must(t, err, r.client.Upload(t.Context(), "127.0.0.1", Upload{id, staged.Keyspace, staged.Table}, component))
+		}
+	}
+	gather := func(files int, ids ...string) error {
+		return r.client.Gather(t.Context(), "127.0.0.1", staged, ids, files)
+	}
+	wantError(t, gather(5, attempts[:2]...), "have 4 of their 5 files")
+	wantError(t, gather(2, staged.ID+":d"), "not found")
+	wantError(t, gather(2, "../.."), "list of upload ids")
+	must(t, gather(6, attempts...), gather(4, attempts[0], attempts[2]), r.client.Import(t.Context(), "127.0.0.1", staged, 4))
+	found, _ := filepath.Glob(filepath.Join(r.config.DataDirs[0], "*/*/nb-2-big-Data.db"))
+	if contents, _ := os.ReadFile(strings.Join(found, "")); string(contents) != attempts[2] || strings.Count(r.calls(), "import --") != 1 {
+		t.Errorf("the second SSTable is of %q, after %s", contents, r.calls())
+	}
+	if must(t, r.client.RemoveUpload(t.Context(), "127.0.0.1", staged.ID)); len(r.staging()) > 0 {
+		t.Errorf("left: %v", r.staging())
+	}
+}
+
+func TestAttemptsShareTheirJobsLease(t *testing.T) {
+	s := &staging{dir: t.TempDir(), lease: time.Hour, log: slog.New(slog.DiscardHandler)}
+	other := strings.Replace(staged.ID, "0a", "0b", 1) + ":a"
+	for id, age := range map[string]time.Duration{staged.ID + ":a": 2 * time.Hour, staged.ID + ":b": 0, other: 2 * time.Hour} {
+		must(t, os.Mkdir(s.root(id), 0o755), os.Chtimes(s.root(id), time.Time{}, time.Now().Add(-age)))
+	}
+	if s.expire(); !exists(s.root(staged.ID+":a")) || exists(s.root(other)) {
+		t.Error("the early attempt of a live job must stay, and that of a dead one go")
+	}
 }

@@ -156,3 +156,36 @@ func TestRefusals(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestRangesNeedOnlyTheirOwnReplicas(t *testing.T) {
+	in := newInput(t, rand.New(rand.NewPCG(1, 1)), 8, 4, 1, cluster.LocalOne, 1e9)
+	in.Ranges, in.Cores = []cql.Range{{Start: 4, End: 5}}, 8
+	owner := mustPlan(t, in)[0].Hosts[0]
+	in.Sizes = map[string]int64{owner: 1e9}
+	if splits := mustPlan(t, in); len(splits) != 1 || !slices.Equal(splits[0].Ranges(), in.Ranges) {
+		t.Errorf("%+v", splits)
+	}
+}
+
+func TestRecutKeepsEachSplitsRanges(t *testing.T) {
+	in := newInput(t, rand.New(rand.NewPCG(1, 1)), 6, 8, 3, cluster.LocalQuorum, 1e10)
+	var earlier [][]cql.Range
+	for _, split := range mustPlan(t, in) {
+		earlier = append(earlier, split.Ranges())
+	}
+	delete(in.Sizes, "n0")
+	in.TargetBytes = 1e9
+	for i, split := range Recut(mustPlan(t, in), earlier) {
+		if !slices.Equal(split.Ranges(), earlier[i]) {
+			t.Errorf("split %d has %v, and had %v", i, split.Ranges(), earlier[i])
+		}
+		for _, piece := range split.Pieces {
+			owners := cluster.Within(in.Ring, []cql.Range{piece.Range})[0].Replicas
+			for _, replica := range piece.Replicas {
+				if replica == "n0" || !slices.ContainsFunc(owners, func(n *cluster.Node) bool { return n.Address == replica }) {
+					t.Errorf("%v is read from %s", piece.Range, replica)
+				}
+			}
+		}
+	}
+}

@@ -10,7 +10,9 @@ from pyspark.sql import SparkSession, functions
 
 def main(address: str, source: str, table: str) -> None:
     spark = SparkSession.builder.getOrCreate()
-    words = spark.read.text(source).select(functions.explode(functions.split("value", r"\s+")).alias("word"))
+    words = spark.read.text(source).select(
+        functions.explode(functions.split("value", r"\s+")).alias("word")
+    )
     counts = words.where("word != ''").groupBy("word").count()
     counts.write.format("cassbridge").mode("append").save(address=address, table=table)
 

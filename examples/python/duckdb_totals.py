@@ -15,7 +15,9 @@ def count_orders(client: flight.FlightClient) -> pa.Table:
     command = {"table": "shop.orders", "columns": ["status"], "where": "status != 'new'"}
     info = client.get_flight_info(flight.FlightDescriptor.for_command(json.dumps(command)))
     try:
-        batches = (chunk.data for endpoint in info.endpoints for chunk in client.do_get(endpoint.ticket))
+        batches = (
+            chunk.data for endpoint in info.endpoints for chunk in client.do_get(endpoint.ticket)
+        )
         orders = duckdb.from_arrow(pa.RecordBatchReader.from_batches(info.schema, batches))
         return pa.table(orders.aggregate("status, count(*) AS orders").order("status"))
     finally:

@@ -21,14 +21,16 @@ public final class PrintRows {
     @Override
     public List<InputSplit> getSplits(JobContext context) throws IOException {
       List<InputSplit> splits = super.getSplits(context);
-      for (InputSplit split : splits) {
-        try {
+      try {
+        Thread.sleep(
+            1000 * context.getConfiguration().getLong("wait.seconds", 0)); // As in a queue.
+        for (InputSplit split : splits) {
           String[] hosts = split.getLocations();
           Arrays.sort(hosts);
           System.out.println(String.join(",", hosts));
-        } catch (InterruptedException e) {
-          throw new IOException(e);
         }
+      } catch (InterruptedException e) {
+        throw new IOException(e);
       }
       return splits;
     }

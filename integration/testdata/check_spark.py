@@ -1,6 +1,6 @@
 """Checks the connector in one Spark session, against CQL and, if it is there, its peer.
 
-Arguments: the cassbridge binary, a node, a bridge, a keyspace to make, and any tests to run.
+Arguments: the cassbridge binary, a node, a bridge, a keyspace to make, and unittest's own.
 """
 
 import calendar
@@ -25,7 +25,7 @@ from pyspark.sql import functions as F
 BINARY, NODE, ADDRESS, KEYSPACE = sys.argv[1:5]
 PEER = "org.apache.spark.sql.cassandra"
 spark = SparkSession.builder.getOrCreate()
-spark.sparkContext.setLogLevel("ERROR")
+spark.sparkContext.setLogLevel("OFF")
 spark.conf.set("spark.sql.shuffle.partitions", "4")
 spark.conf.set("spark.sql.catalog.cass", "io.cassbridge.spark.BridgeCatalog")
 spark.conf.set("spark.sql.catalog.cass.address", ADDRESS)
@@ -86,7 +86,8 @@ def setUpModule():
     cql(f"CREATE KEYSPACE {KEYSPACE} WITH replication = {replication}")
     session.set_keyspace(KEYSPACE)
     cql("CREATE TYPE address (city text, zip int)")
-    create_types("types")
+    for table in ["types", "copied", "by_us", "by_peer"]:
+        create_types(table)
     names = """a, bi, bl, bo, da, de, do, du, fl, ine, i, si, te, ti, ts, tu, tiny, u, vi,
         li, ma, se, tup, udt, ve"""
     for k, values in enumerate(ROWS):
@@ -141,28 +142,28 @@ def kill_when_sent(doomed, spare, limit):
 class Checks(unittest.TestCase):
     maxDiff = None
 
+    def tearDown(self):
+        spark.catalog.clearCache()
+
     def assert_released(self):
         deadline = time.time() + 30
         while snapshots() and time.time() < deadline:
             time.sleep(0.1)
         self.assertEqual(snapshots(), [])
 
+    @unittest.skipIf(spark.version >= "4", "the peer is for Spark 3")
     def test_peer_reads_and_writes_the_same(self):
         ours, theirs = read("types").cache(), read("types", PEER).cache()
         self.assertEqual(ours.dtypes, theirs.dtypes)
         self.assertEqual(spelled(ours.where("k < 2")), spelled(theirs.where("k < 2")))
         # The peer makes a null collection an empty one. CQL has null.
         self.assertEqual(spelled(ours.where("k = 2")), ['{"k":2}'])
-        # It cannot write a vector, nor a duration of its own spelling.
-        rows = ours.where("k < 2").drop("ve")
+        rows = ours.where("k < 2")
         for source, table in [("cassbridge", "by_us"), (PEER, "by_peer")]:
-            create_types(table)
             write(rows, table, source)
         self.assertEqual(as_json("by_us"), as_json("by_peer"))
-        spark.catalog.clearCache()
 
     def test_every_type_goes_there_and_back(self):
-        create_types("copied")
         write(read("types", decimal="string"), "copied")
         self.assertEqual(as_json("copied"), as_json("types"))
         row = read("types").where("k = 0")
@@ -193,20 +194,28 @@ class Checks(unittest.TestCase):
             keys = sorted(row.k for row in got if row.i == i)
             self.assertEqual(keys, sorted(row.k for row in want if row[i + 1]), condition)
         plan = query._jdf.queryExecution().executedPlan().toString()
-        self.assertEqual(plan.count("+- Filter") + plan.count(") Filter"), len(kept.split("|")), plan)
+        self.assertEqual(
+            plan.count("+- Filter") + plan.count(") Filter"), len(kept.split("|")), plan
+        )
 
     def test_catalog(self):
         cql('CREATE TABLE "Notes" (k int PRIMARY KEY, "My Text" text, n int)')
-        self.assertIn("Notes", [t.tableName for t in spark.sql(f"SHOW TABLES IN cass.{KEYSPACE}").collect()])
+        self.assertIn(
+            "Notes", [t.tableName for t in spark.sql(f"SHOW TABLES IN cass.{KEYSPACE}").collect()]
+        )
         self.assertIn(KEYSPACE, [n[0] for n in spark.sql("SHOW NAMESPACES IN cass").collect()])
         table = f"cass.{KEYSPACE}.notes"
         spark.sql(f"INSERT INTO {table} VALUES (1, 'one', 1), (2, 'two', 2)")
         spark.sql(f"INSERT INTO {table} (n, k) VALUES (NULL, 1), (20, 2)")
-        self.assertEqual(sorted(map(tuple, cql('SELECT * FROM "Notes"'))), [(1, "one", None), (2, "two", 20)])
+        self.assertEqual(
+            sorted(map(tuple, cql('SELECT * FROM "Notes"'))), [(1, "one", None), (2, "two", 20)]
+        )
         limited = spark.sql(f"SELECT `My Text` FROM {table} WHERE k > 0 LIMIT 1")
         self.assertIn(limited.collect()[0][0], ["one", "two"])
         scan = limited._jdf.queryExecution().optimizedPlan().collectLeaves().head()
-        self.assertRegex(scan.scan().description(), r'columns=\[My Text\].*limit=1.*where=.*"k" > 0')
+        self.assertRegex(
+            scan.scan().description(), r'columns=\[My Text\].*limit=1.*where=.*"k" > 0'
+        )
         self.assertLess(int(str(scan.stats().sizeInBytes())), 10_000)
 
     def test_refusals_name_their_cause(self):
@@ -214,12 +223,16 @@ class Checks(unittest.TestCase):
         rows = spark.range(300).selectExpr("id AS k", "id AS v")
         for cause, action in {
             "does not overwrite": lambda: write(rows, "strict", mode="overwrite"),
-            "cannot be one step": lambda: spark.sql(f"INSERT OVERWRITE cass.{KEYSPACE}.strict VALUES (1, 1)"),
+            "cannot be one step": lambda: spark.sql(
+                f"INSERT OVERWRITE cass.{KEYSPACE}.strict VALUES (1, 1)"
+            ),
             "has no column w": lambda: write(rows.toDF("k", "w"), "strict"),
             "no column k, which is in the key": lambda: write(rows.select("v"), "strict"),
             "column v: .* is no tinyint": lambda: write(rows, "strict"),
             "unknown option consistancy": lambda: read("strict", consistancy="ONE").count(),
-            "ifNotExists": lambda: write(rows, "strict", **{"spark.cassandra.output.ifNotExists": "true"}),
+            "ifNotExists": lambda: write(
+                rows, "strict", **{"spark.cassandra.output.ifNotExists": "true"}
+            ),
             "TABLE_OR_VIEW_NOT_FOUND": lambda: read("absent"),
         }.items():
             with self.assertRaisesRegex(Exception, cause):
@@ -229,7 +242,12 @@ class Checks(unittest.TestCase):
     def test_write_times_and_ttls(self):
         cql("CREATE TABLE timed (k int PRIMARY KEY, v text, at timestamp)")
         instant = "timestamp_micros(1234567)"
-        write(spark.sql(f"SELECT 1 AS k, 'x' AS v, {instant} AS at, {instant} AS W"), "timed", writetime="W", ttl=5000)
+        write(
+            spark.sql(f"SELECT 1 AS k, 'x' AS v, {instant} AS at, {instant} AS W"),
+            "timed",
+            writetime="W",
+            ttl=5000,
+        )
         row = read("timed", writetime="true").withColumn("at", F.expr("unix_micros(at)")).first()
         self.assertEqual((row["writetime(v)"], row["at"]), (1234567, 1234000))
         self.assertAlmostEqual(row["ttl(v)"], cql("SELECT ttl(v) FROM timed")[0][0], delta=120)
@@ -249,11 +267,16 @@ class Checks(unittest.TestCase):
         self.assert_released()
 
     def test_tasks_follow_token_ranges(self):
-        """The test that runs this looks at the SSTables."""
+        # The test that runs this looks at the SSTables.
         key = "a, bi, bl, bo, da, de, do, fl, ine, i, si, te, ti, ts, tu, tiny, u, vi, tup, fs, id"
         cql(f"""CREATE TABLE sliced ({SCALARS}, tup tuple<int, text>, fs frozen<set<text>>, id int,
             PRIMARY KEY (({key}))) WITH compaction = {{'class': 'SizeTieredCompactionStrategy', 'enabled': false}}""")
-        one = read("types").where("k = 0").withColumnRenamed("li", "fs").withColumn("fs", F.array_sort("fs"))
+        one = (
+            read("types")
+            .where("k = 0")
+            .withColumnRenamed("li", "fs")
+            .withColumn("fs", F.array_sort("fs"))
+        )
         spark.conf.set("spark.sql.adaptive.coalescePartitions.enabled", "false")
         self.addCleanup(spark.conf.unset, "spark.sql.adaptive.coalescePartitions.enabled")
         write(one.crossJoin(spark.range(200)).select(*key.split(", ")), "sliced")
@@ -290,4 +313,4 @@ class Checks(unittest.TestCase):
 
 
 if __name__ == "__main__":
-    unittest.main(argv=[sys.argv[0], "-v", *sys.argv[5:]])
+    unittest.main(argv=[sys.argv[0], "-v", *sys.argv[5:]], warnings="ignore")

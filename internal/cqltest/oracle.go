@@ -39,7 +39,9 @@ func selectAll(table *cql.Table) (selectors []string, targets []any, values []ra
 	values = make([]raw, len(table.Columns))
 	for i, column := range table.Columns {
 		name := Quote(column.Name)
-		if column.Type.Kind == cql.Tuple { // The driver takes the outermost tuple apart.
+		if column.Of != nil {
+			name = string(column.Role) + "(" + Quote(column.Of.Name) + ")"
+		} else if column.Type.Kind == cql.Tuple { // The driver takes the outermost tuple apart.
 			name, targets = "("+name+", "+name+")", append(targets, &raw{})
 		}
 		selectors, targets = append(selectors, name), append(targets, &values[i])
@@ -98,8 +100,20 @@ func roundTimes(value []byte, isList bool) string {
 // other cells that are older than the row's key, and so can lose a row whose
 // key has expired while such a cell lives.
 func Select(ctx context.Context, session *gocql.Session, table *cql.Table, columns []*cql.Column, level string) ([]string, error) {
+	return SelectWhere(ctx, session, table, columns, level, "")
+}
+
+// SelectTimes returns the table's Times for each row, sorted.
+func SelectTimes(ctx context.Context, session *gocql.Session, table *cql.Table) ([]string, error) {
+	times := *table
+	times.Columns = table.Times
+	return Select(ctx, session, &times, table.Times, "ALL")
+}
+
+// SelectWhere is Select, with the rest of a statement.
+func SelectWhere(ctx context.Context, session *gocql.Session, table *cql.Table, columns []*cql.Column, level, rest string) ([]string, error) {
 	selectors, targets, values := selectAll(table)
-	query := "SELECT " + strings.Join(selectors, ", ") + " FROM " + Quote(table.Schema.Keyspace) + "." + Quote(table.Schema.Name)
+	query := "SELECT " + strings.Join(selectors, ", ") + " FROM " + Quote(table.Schema.Keyspace) + "." + Quote(table.Schema.Name) + rest
 	iter := session.Query(query).WithContext(ctx).Consistency(gocql.ParseConsistency(level)).Iter()
 	var rows []string
 	for iter.Scan(targets...) {
@@ -122,21 +136,25 @@ func fromCQL(t *cql.Type, value []byte) string {
 		return part
 	}
 	length := func() int { return int(int32(binary.BigEndian.Uint32(take(4)))) }
+	takeOrNull := func() []byte {
+		if n := length(); n >= 0 {
+			return take(n)
+		}
+		return nil
+	}
 	var parts []string
 	switch t.Kind {
 	case cql.List, cql.Set, cql.Map:
 		for n := length(); n > 0; n-- {
 			for _, elem := range t.Elems {
-				parts = append(parts, fromCQL(elem, take(length())))
+				parts = append(parts, fromCQL(elem, takeOrNull()))
 			}
 		}
 	case cql.Tuple, cql.UserType:
 		for _, elem := range t.Elems {
 			var part []byte
 			if len(value) > 0 {
-				if n := length(); n >= 0 {
-					part = take(n)
-				}
+				part = takeOrNull()
 			}
 			parts = append(parts, fromCQL(elem, part))
 		}

@@ -15,6 +15,8 @@ import java.util.ArrayDeque;
 import java.util.Queue;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
+import java.util.logging.Level;
+import java.util.logging.Logger;
 
 /**
  * One gRPC call, on a connection of its own. It has no deadline, since a bridge may keep it waiting
@@ -23,6 +25,14 @@ import java.util.function.BooleanSupplier;
 final class Call<Q, R> extends ClientCall.Listener<R> implements Closeable {
   private static final int FLOW_CONTROL_BYTES = 4 << 20;
   private static final int MESSAGES_AHEAD = 2;
+
+  /** gRPC would tell every task's stderr that it has no epoll. The reference keeps the level. */
+  private static final Logger NETTY_LOG =
+      Logger.getLogger(NettyChannelBuilder.class.getPackageName());
+
+  static {
+    NETTY_LOG.setLevel(Level.WARNING);
+  }
 
   private final String address;
   private final Runnable waiting;

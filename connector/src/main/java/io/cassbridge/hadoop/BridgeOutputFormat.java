@@ -33,7 +33,7 @@ public class BridgeOutputFormat<K> extends OutputFormat<K, Row>
   @Override
   public void checkOutputSpecs(FileSystem ignored, JobConf conf) throws IOException {
     begin(conf);
-    conf.setOutputCommitter(MapredCommitter.class); // In this API a format has no say in that.
+    MapredCommitter.install(conf);
   }
 
   private static void begin(Configuration conf) throws IOException {

@@ -32,8 +32,12 @@ final class Receipts {
     conf.set(LOAD, Base64.getEncoder().encodeToString(load.json.getBytes(StandardCharsets.UTF_8)));
   }
 
+  static boolean isLoad(Configuration conf) {
+    return conf.get(LOAD) != null;
+  }
+
   Receipts(Configuration conf) throws IOException {
-    if (conf.get(LOAD) == null || conf.get(MRJobConfig.MAPREDUCE_JOB_DIR) == null) {
+    if (!isLoad(conf) || conf.get(MRJobConfig.MAPREDUCE_JOB_DIR) == null) {
       throw new IOException(
           "BridgeOutputFormat must be the output format of a job that Hadoop submits;"
               + " in Spark, use df.write.format(\"cassbridge\")");

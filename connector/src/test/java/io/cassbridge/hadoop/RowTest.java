@@ -68,6 +68,28 @@ class RowTest {
   }
 
   @Test
+  void setCopiesValuesIntoTheClassesThatGettersReturn() {
+    ByteBuffer slice = ByteBuffer.wrap(new byte[] {1, 2, 3}, 1, 2);
+    Row row =
+        new Row()
+            .set("b", slice)
+            .set("l", List.of(new java.util.Date(5)))
+            .set("t", Instant.ofEpochSecond(-1, 999_999))
+            .set("gone", 1)
+            .set("n", 1)
+            .set("n", null)
+            .unset("gone");
+    slice.put((byte) 9);
+    assertEquals(
+        "{\"b\":\"AgM=\",\"l\":[\"1970-01-01T00:00:00.005Z\"],\"t\":\"1969-12-31T23:59:59Z\",\"n\":null}",
+        row.toString());
+    assertEquals(-1000, row.getTimestamp(2).getTime());
+    assertEquals(2, row.getBytes("B").get());
+    assertFalse(row.getBool(3));
+    assertThrows(IllegalArgumentException.class, () -> row.set("x", new Object()));
+  }
+
+  @Test
   void printsAsJson() throws IOException {
     assertEquals(
         ("{'a':'é\\'\\n','b':1,'c':2,'d':'NaN','e':true,'f':0.1,'g':3,'h':-4,"

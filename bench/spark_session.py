@@ -1,0 +1,53 @@
+"""One Spark session. It takes a command on each line, and prints a line when that is done."""
+
+import json
+import sys
+
+from pyspark.sql import DataFrame, SparkSession, functions
+from pyspark.sql.types import MapType
+
+NODES, BRIDGE = sys.argv[1:]
+LEVEL = "LOCAL_QUORUM"
+OPTIONS = {
+    "cassbridge": {"address": BRIDGE, "keyspace": "bench"},
+    "org.apache.spark.sql.cassandra": {
+        "spark.cassandra.connection.host": NODES,
+        "spark.cassandra.input.consistency.level": LEVEL,
+        "spark.cassandra.output.consistency.level": LEVEL,
+        "keyspace": "bench",
+    },
+}
+spark = SparkSession.builder.getOrCreate()
+spark.sparkContext.setLogLevel("ERROR")
+
+
+def read(source: str, table: str) -> DataFrame:
+    return spark.read.format(source).options(table=table, **OPTIONS[source]).load()
+
+
+def aggregate(source: str, table: str) -> str:
+    """Counts the rows, and hashes every value."""
+    rows = read(source, table)
+    values = [
+        functions.map_entries(field.name) if isinstance(field.dataType, MapType) else field.name
+        for field in sorted(rows.schema, key=lambda field: field.name)
+    ]
+    result = rows.agg(functions.count("*"), functions.bit_xor(functions.xxhash64(*values)))
+    return " ".join(map(str, result.collect()[0]))
+
+
+def prepare(table: str, folder: str) -> None:
+    """Saves the table with its partitions out of token order, and each one's rows together."""
+    rows = read("cassbridge", table).repartition(8, "device")
+    rows.sortWithinPartitions("device", "ts").write.mode("overwrite").parquet(folder)
+
+
+def write(source: str, folder: str, table: str) -> None:
+    writer = spark.read.parquet(folder).write.format(source).mode("append")
+    writer.options(table=table, **OPTIONS[source]).save()
+
+
+if __name__ == "__main__":
+    for line in sys.stdin:
+        name, *arguments = json.loads(line)
+        print("done", globals()[name](*arguments), flush=True)
