@@ -38,6 +38,8 @@ type commit struct {
 
 	// everyReplica is not saved: whoever resumes a job by hand learns of a missed replica from the exit code.
 	everyReplica bool
+	// caller, if set, ends when whoever asked for the commit has gone.
+	caller context.Context
 }
 
 // LoadResult describes a load that met its consistency level.
@@ -205,7 +207,8 @@ func (b *Bridge) finish(ctx context.Context, c *commit, events LoadEvents, resum
 	// The rows have landed, so an interrupt no longer changes the outcome.
 	_, _, changed := b.recheck(context.WithoutCancel(ctx), c)
 	result.Advice = c.advise(failed, changed)
-	if resumable { // The others keep the commit, and their note that they have imported.
+	// A caller that has died cannot know the outcome, and will ask with --resume.
+	if resumable || c.caller != nil && c.caller.Err() != nil { // The others keep the commit, and their note that they have imported.
 		b.discard(ctx, c.Job, slices.DeleteFunc(slices.Collect(maps.Keys(c.Files)), func(node string) bool { return c.Missed[node] == "" }))
 	} else {
 		b.discard(ctx, c.Job, slices.Collect(maps.Keys(c.Files)))

@@ -83,7 +83,12 @@ func (f *flightService) GetSchema(ctx context.Context, descriptor *flight.Flight
 	if err != nil {
 		return nil, f.statusOf(err)
 	}
-	s, err := f.bridge.survey(ctx, request)
+	conn, err := cluster.Connect(ctx, f.bridge.hosts)
+	if err != nil {
+		return nil, f.statusOf(err)
+	}
+	defer conn.Close()
+	s, err := surveyTable(ctx, conn, request)
 	if err != nil {
 		return nil, f.statusOf(err)
 	}

@@ -46,8 +46,8 @@ func parseReceipts(text []byte) (receipts []receipt, err error) {
 
 // commitUploads imports the receipts' uploads and no others, as the job of the first.
 // It runs to its end whatever becomes of the caller, and may be repeated if it was cut short.
-func (b *Bridge) commitUploads(ctx context.Context, receipts []receipt) (*LoadResult, error) {
-	ctx, job := context.WithoutCancel(ctx), receipts[0].writeJob
+func (b *Bridge) commitUploads(caller context.Context, receipts []receipt) (*LoadResult, error) {
+	ctx, job := context.WithoutCancel(caller), receipts[0].writeJob
 	l, _, err := b.join(ctx, job)
 	if err != nil {
 		return nil, err
@@ -68,13 +68,13 @@ func (b *Bridge) commitUploads(ctx context.Context, receipts []receipt) (*LoadRe
 	} else if c, err = parseCommit(saved); err != nil {
 		return nil, err
 	}
-	c.everyReplica = l.request.target.everyReplica
+	c.everyReplica, c.caller = l.request.target.everyReplica, caller
 	result, err := b.finish(ctx, c, LoadEvents{Importing: func(job string) {
 		b.log.Info("importing; if this is cut short, `cassbridge load --resume JOB` finishes it", "table", l.target.table, "job", job)
 	}}, saved != nil)
 	for _, r := range receipts {
-		if r.Job != job.Job {
-			b.discard(ctx, r.Job, slices.Collect(maps.Keys(r.Files)))
+		if r.Upload != "" && (r.Job != job.Job || caller.Err() != nil) { // These do not go with the job's own upload.
+			b.discard(ctx, r.Upload, slices.Collect(maps.Keys(r.Files)))
 		}
 	}
 	if err != nil {

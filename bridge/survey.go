@@ -42,11 +42,7 @@ func (b *Bridge) survey(ctx context.Context, request Request) (*survey, error) {
 }
 
 func surveyOn(ctx context.Context, conn *cluster.Conn, request Request) (s *survey, err error) {
-	s = &survey{request: request}
-	if s.table, err = conn.Table(ctx, request.Table); err != nil {
-		return nil, err
-	}
-	if err := s.chooseRows(); err != nil {
+	if s, err = surveyTable(ctx, conn, request); err != nil {
 		return nil, err
 	}
 	if s.replication, err = conn.Replication(ctx, s.table.Schema.Keyspace); err != nil {
@@ -68,6 +64,15 @@ func surveyOn(ctx context.Context, conn *cluster.Conn, request Request) (s *surv
 	}
 	s.clock, err = conn.Clock(ctx)
 	return s, err
+}
+
+// surveyTable leaves out the ring, and so needs no consistency level that could be met.
+func surveyTable(ctx context.Context, conn *cluster.Conn, request Request) (s *survey, err error) {
+	s = &survey{request: request}
+	if s.table, err = conn.Table(ctx, request.Table); err != nil {
+		return nil, err
+	}
+	return s, s.chooseRows()
 }
 
 func (s *survey) chooseRows() (err error) {

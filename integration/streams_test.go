@@ -251,4 +251,24 @@ func TestOnlyCommittedUploadsAreImported(t *testing.T) {
 	}
 }
 
+func TestACommitWhoseCallerDiesIsResumed(t *testing.T) {
+	_, table, _ := faultTable(t, "orphaned")
+	caller, die := context.WithCancel(t.Context())
+	port := intercept(t, "/import", func(*testenv.Node, http.ResponseWriter) bool {
+		die()
+		return true
+	})
+	client := flightClient(t, startBridge(t, "127.0.0.1", freePort(t), "--sidecar-port", port))
+	job, receipts := staged(t, client, fmt.Sprintf(`{"table": %q}`, table), 1)
+	equal(t, "status", status.Code(second(act(caller, client, "commit", receipts...))), codes.Canceled)
+	for deadline := time.Now().Add(time.Minute); len(uploads(t, env)) > len(env.Nodes) && time.Now().Before(deadline); {
+		time.Sleep(100 * time.Millisecond)
+	}
+	equal(t, "rows that the bridge imported by itself", rowsByNode(t, table), []int{1, 1, 1})
+	var described struct{ Job string }
+	check(t, json.Unmarshal(job, &described))
+	equal(t, "nodes that have imported", len(load(t, "--resume", described.Job).Imported), 3)
+	equal(t, "uploads left", uploads(t, env), nil)
+}
+
 func second[T any](_ T, err error) error { return err }

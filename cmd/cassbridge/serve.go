@@ -23,9 +23,8 @@ func serveCommand() *cobra.Command {
 			var err error
 			if options.MemoryBytes, err = bridge.ParseSize(memory); err != nil {
 				return fmt.Errorf("memory: %w", err)
-			} else if options.MemoryBytes < bridge.MinServeMemory {
-				return fmt.Errorf("serve needs a --memory of %dMiB or more", bridge.MinServeMemory>>20)
 			}
+			options.MemoryBytes = max(options.MemoryBytes, bridge.MinServeMemory) // A config file may have the smaller one of a load.
 			b, err := f.bridge(command)
 			if err != nil {
 				return err

@@ -14,6 +14,7 @@ import sys
 import threading
 import time
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 
 from cassandra import ConsistencyLevel
 from cassandra.cluster import Cluster
@@ -264,6 +265,15 @@ class Checks(unittest.TestCase):
         cached = read("growing").cache()
         self.assertEqual([cached.count(), cached.count(), len(snapshots())], [2, 2, 1])
         cached.unpersist()
+        self.assert_released()
+
+    def test_four_jobs_at_once_from_threads_and_sessions(self):
+        def count(k):
+            reader = spark.newSession().read.format("cassbridge").option("address", ADDRESS)
+            return reader.load(table=f"{KEYSPACE}.types").where(f"k = {k}").count()
+
+        with ThreadPoolExecutor(4) as threads:
+            self.assertEqual(list(threads.map(count, range(4))), [1, 1, 1, 0])
         self.assert_released()
 
     def test_tasks_follow_token_ranges(self):

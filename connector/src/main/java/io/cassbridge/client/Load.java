@@ -1,10 +1,14 @@
 package io.cassbridge.client;
 
+import com.google.common.util.concurrent.Uninterruptibles;
 import java.io.IOException;
 import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.FutureTask;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -74,10 +78,25 @@ public final class Load implements Serializable {
     LOG.warn("committing a load; {}", resumeHint()); // Spark's shells hide all below a warning.
     List<String> body = new ArrayList<>(receipts);
     body.add(0, json);
-    String result = bridges().act(Bridges.PATIENCE_MILLIS, "commit", String.join("\n", body));
+    // An interrupt would bring an abort, which must not overtake a commit that is under way.
+    String result =
+        uninterrupted(
+            () -> bridges().act(Bridges.PATIENCE_MILLIS, "commit", String.join("\n", body)));
     String advice = Bridges.JSON.fromJson(result, Described.class).advice;
     if (advice != null) {
       LOG.warn("{}", advice);
+    }
+  }
+
+  private static String uninterrupted(Callable<String> work) throws IOException {
+    FutureTask<String> task = new FutureTask<>(work);
+    Thread thread = new Thread(task, "cassbridge-commit");
+    thread.setDaemon(true);
+    thread.start();
+    try {
+      return Uninterruptibles.getUninterruptibly(task);
+    } catch (ExecutionException e) {
+      throw new IOException(e.getCause().getMessage(), e.getCause());
     }
   }
 
