@@ -14,10 +14,10 @@ RUFF := $(TOOLS)/python/bin/ruff
 MYPY := $(TOOLS)/python/bin/mypy
 SPARK_3 := $(TOOLS)/spark-3/pyspark-$(SPARK_3_VERSION).dist-info
 SPARK_4 := $(TOOLS)/spark-4/pyspark-$(SPARK_4_VERSION).dist-info
-JAVA_FILES := $(shell find bench connector/src examples integration internal -name '*.java')
+JAVA_FILES := $(shell find bench connector/src examples integration internal testenv -name '*.java')
 JAR := bin/cassbridge-connector.jar
 
-.PHONY: build jar demo test lint format bench fixtures clean
+.PHONY: build jar demo test test-matrix fuzz lint format bench fixtures clean
 .NOTPARALLEL:
 
 build:
@@ -45,6 +45,20 @@ bench: build jar $(SPARK_3)
 test: lint build jar $(SPARK_3) $(SPARK_4)
 	$(MVN) --file connector/pom.xml test
 	go test -count=1 -p=1 -timeout=27m ./...
+
+# Cassandra 4.0 and 4.1 need TESTENV_JAVA11_HOME. For example: make test-matrix MATRIX=-cassandra=4.1
+MATRIX := -cassandra=4.0 -cassandra=4.1 -format=nb -format=oa -format=da -random
+test-matrix: build jar $(PYTHON_ENV)
+	for cluster in $(MATRIX); do \
+		echo "$$cluster"; \
+		go test -count=1 -timeout=1h ./integration -run '^Test(EqualsCQL|LoadEqualsInsert|LoadRestores.*)$$' $$cluster || exit; \
+	done
+
+FUZZTIME := 10m
+fuzz:
+	grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ target; do \
+		go test -short -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) "$$(dirname "$$file")" || exit; \
+	done
 
 lint: $(GOLANGCI_LINT) $(JAVA_FORMAT) $(PYTHON_ENV) $(SPARK_3)
 	go vet ./...

@@ -47,7 +47,7 @@ func main() {
 	pflag.IntVar(&b.runs, "runs", 3, "runs of each command on events, of which the median counts; other tables and the peers' loads get one")
 	pflag.IntVar(&b.vnodes, "vnodes", 16, "tokens per node")
 	pflag.StringSliceVar(&b.tables, "tables", []string{"events", "singles", "collections"}, "the tables to run")
-	pflag.StringSliceVar(&b.cases, "cases", []string{"dump", "load", "spark"}, "what to measure")
+	pflag.StringSliceVar(&b.cases, "cases", []string{"dump", "load", "spark", "limits"}, "what to measure")
 	pflag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := b.run(ctx)
@@ -68,6 +68,10 @@ func (b *benchmark) run(ctx context.Context) (err error) {
 		chosen = append(chosen, tables[i])
 	}
 	cases := map[string]func(context.Context, table, int64) (string, error){"dump": b.compareDumps, "load": b.compareLoads, "spark": b.compareSpark}
+	withLimits := slices.Contains(b.cases, "limits") // It has tables of its own.
+	if b.cases = slices.DeleteFunc(b.cases, func(name string) bool { return name == "limits" }); len(b.cases) == 0 {
+		chosen = nil
+	}
 	for _, name := range b.cases {
 		if cases[name] == nil {
 			return fmt.Errorf("there is no case %q", name)
@@ -97,6 +101,12 @@ func (b *benchmark) run(ctx context.Context) (err error) {
 				return err
 			}
 			report += lines
+		}
+	}
+	if withLimits {
+		lines, err := b.measureLimits(ctx)
+		if report += lines; err != nil {
+			return err
 		}
 	}
 	if fmt.Print(report); b.missed {

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"cassbridge/testenv"
 )
@@ -44,7 +45,8 @@ func (b *benchmark) startSpark(ctx context.Context) (s *sparkSession, err error)
 	jars, _ := filepath.Glob(peerFolder + "/*.jar") // Without it, the peer's first run fails.
 	ports, err := testenv.FreePorts(1)
 	script := filepath.Join(b.env.Dir, "spark_session.py")
-	if err = errors.Join(err, os.WriteFile(script, sessionSource, 0o644)); err != nil {
+	pipe := filepath.Join(b.env.Dir, "spark-commands") // spark-submit passes no input on to Python.
+	if err = errors.Join(err, os.WriteFile(script, sessionSource, 0o644), os.RemoveAll(pipe), syscall.Mkfifo(pipe, 0o600)); err != nil {
 		return nil, err
 	}
 	s = &sparkSession{env: b.env}
@@ -53,14 +55,14 @@ func (b *benchmark) startSpark(ctx context.Context) (s *sparkSession, err error)
 		return nil, err
 	}
 	s.cmd = exec.CommandContext(ctx, b.spark.Submit(), "--driver-memory", "4g", "--conf", "spark.ui.enabled=false",
-		"--jars", strings.Join(append(jars, b.jar), ","), script, b.env.Hosts(), address)
+		"--jars", strings.Join(append(jars, b.jar), ","), script, b.env.Hosts(), address, pipe)
 	s.cmd.Env, s.cmd.Stderr = b.spark.Environ(b.env.JDK), &s.log
 	replies, err := s.cmd.StdoutPipe()
 	if err != nil {
 		return nil, err
 	}
 	s.replies = bufio.NewScanner(replies)
-	if s.commands, err = s.cmd.StdinPipe(); err != nil {
+	if s.commands, err = os.OpenFile(pipe, os.O_RDWR, 0); err != nil {
 		return nil, err
 	}
 	return s, s.cmd.Start()

@@ -6,7 +6,7 @@ import sys
 from pyspark.sql import DataFrame, SparkSession, functions
 from pyspark.sql.types import MapType
 
-NODES, BRIDGE = sys.argv[1:]
+NODES, BRIDGE, COMMANDS = sys.argv[1:]
 LEVEL = "LOCAL_QUORUM"
 OPTIONS = {
     "cassbridge": {"address": BRIDGE, "keyspace": "bench"},
@@ -48,6 +48,7 @@ def write(source: str, folder: str, table: str) -> None:
 
 
 if __name__ == "__main__":
-    for line in sys.stdin:
-        name, *arguments = json.loads(line)
-        print("done", globals()[name](*arguments), flush=True)
+    with open(COMMANDS) as commands:
+        for line in commands:
+            name, *arguments = json.loads(line)
+            print("done", globals()[name](*arguments), flush=True)

@@ -59,7 +59,7 @@ func (t table) fill(ctx context.Context, env *testenv.Env, rows int) (live int64
 		return 0, fmt.Errorf("generate %s: %w", t.name, err)
 	}
 	if err := execute(ctx, env,
-		"CREATE KEYSPACE IF NOT EXISTS bench WITH replication = {'class': 'NetworkTopologyStrategy', 'replication_factor': 3}",
+		createKeyspace,
 		t.create()+" WITH compaction = {'class': 'SizeTieredCompactionStrategy', 'enabled': false}", // The SSTables must stay apart.
 	); err != nil {
 		return 0, err
@@ -121,6 +121,8 @@ func (t table) runGenerator(ctx context.Context, env *testenv.Env, rows int, dir
 	}
 	return out, nil
 }
+
+const createKeyspace = "CREATE KEYSPACE IF NOT EXISTS bench WITH replication = {'class': 'NetworkTopologyStrategy', 'replication_factor': 3}"
 
 func execute(ctx context.Context, env *testenv.Env, statements ...string) error {
 	session, err := env.Nodes[0].Session()

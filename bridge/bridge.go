@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"cassbridge/cluster"
+	"cassbridge/cql"
 	"cassbridge/sidecar"
 	"cassbridge/snapshot"
 	"cassbridge/sstable"
@@ -26,6 +28,12 @@ type Config struct {
 	Hosts []string
 	// SidecarPort is the same on every node. Zero means 9043.
 	SidecarPort int
+	// ReadTimeout is how long a sidecar may take over one read. Zero means 30 seconds.
+	ReadTimeout time.Duration
+	// Backup, if it has locations, is read in place of a cluster.
+	Backup snapshot.BackupOptions
+	// Clock, unless zero, decides a backup's TTLs in place of the present.
+	Clock time.Time
 	// Log receives warnings. Nil means slog's default.
 	Log *slog.Logger
 }
@@ -37,9 +45,13 @@ type Bridge struct {
 	log      *slog.Logger
 	sidecars *sidecar.Client
 	indexes  *sstable.Cache
+	// backup is nil for a cluster.
+	backup *backup
 
 	mu       sync.Mutex
 	replicas map[replicaKey]*cachedReplica
+	// failedAt has when a read from each node last failed.
+	failedAt map[string]time.Time
 }
 
 type replicaKey struct {
@@ -56,16 +68,45 @@ type cachedReplica struct {
 
 // New returns a bridge. It does not connect yet.
 func New(config Config) *Bridge {
-	return &Bridge{
+	b := &Bridge{
 		hosts: config.Hosts, log: cmp.Or(config.Log, slog.Default()),
 		sidecars: sidecar.NewClient(cmp.Or(config.SidecarPort, sidecar.DefaultPort)),
 		indexes:  sstable.NewCache(indexCacheBytes),
-		replicas: map[replicaKey]*cachedReplica{},
+		replicas: map[replicaKey]*cachedReplica{}, failedAt: map[string]time.Time{},
 	}
+	b.sidecars.ReadTimeout = cmp.Or(config.ReadTimeout, sidecar.DefaultReadTimeout)
+	if len(config.Backup.Locations) > 0 {
+		b.backup = &backup{options: config.Backup, clock: config.Clock, indexes: b.indexes, tables: map[cql.TableName]*snapshot.BackupTable{}}
+	}
+	return b
 }
 
 // Close drops the bridge's connections. It releases no snapshot.
-func (b *Bridge) Close() { b.sidecars.Close() }
+func (b *Bridge) Close() {
+	if b.sidecars.Close(); b.backup != nil && b.backup.folders != nil {
+		b.backup.folders.Close()
+	}
+}
+
+func (b *Bridge) connect(ctx context.Context) (*cluster.Conn, error) {
+	if b.backup != nil {
+		return nil, fmt.Errorf("this bridge reads a backup, so loading is %w", cql.ErrUnsupported)
+	}
+	return cluster.Connect(ctx, b.hosts)
+}
+
+// Tables lists the tables of each keyspace.
+func (b *Bridge) Tables(ctx context.Context) (map[string][]string, error) {
+	if b.backup != nil {
+		return b.backup.list(ctx)
+	}
+	conn, err := b.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	return conn.Tables(ctx)
+}
 
 // replica lists a snapshot on a node, once per process.
 func (b *Bridge) replica(ctx context.Context, key replicaKey, tableID string) (_ *snapshot.Replica, err error) {

@@ -86,7 +86,7 @@ func (b *Bridge) Resume(ctx context.Context, job string, events LoadEvents) (*Lo
 
 // nodes lists the addresses of the whole ring.
 func (b *Bridge) nodes(ctx context.Context) (addresses []string, err error) {
-	conn, err := cluster.Connect(ctx, b.hosts)
+	conn, err := b.connect(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -3,10 +3,12 @@ package bridge
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"runtime"
 
 	"golang.org/x/sync/errgroup"
 
+	"cassbridge/cluster"
 	"cassbridge/hdfsout"
 	"cassbridge/internal/filesystem"
 	"cassbridge/internal/manifest"
@@ -22,6 +24,8 @@ type DumpOptions struct {
 	Destination string
 	Output      hdfsout.Options
 	Part        Part
+	// Resume goes on with an unfinished dump if there is one, and keeps this one's work if it fails.
+	Resume bool
 	// Progress, if set, is called once the job is planned and after each batch, never concurrently.
 	Progress func(Progress)
 }
@@ -33,47 +37,97 @@ type DumpResult struct {
 	EmptyValues int64
 	// Complete is false while other parts are missing.
 	Complete bool
+	// ResumedSplits counts those that an earlier run had finished.
+	ResumedSplits int
 }
 
-// Dump writes a table as files, using every core. Whatever happens it leaves
-// no snapshot, and unless it succeeds no destination. A part leaves the snapshot to the others.
-func (b *Bridge) Dump(ctx context.Context, request Request, options DumpOptions) (*DumpResult, error) {
+// Dump writes a table as files, using every core. Unless it succeeds it leaves no
+// destination, and unless it is a part or is to be resumed, no snapshot.
+func (b *Bridge) Dump(ctx context.Context, request Request, options DumpOptions) (_ *DumpResult, err error) {
 	if options.Part.Count > 0 {
 		return b.dumpPart(ctx, request, options)
-	}
-	s, err := b.survey(ctx, request)
-	if err != nil {
-		return nil, err
 	}
 	system, destination, err := filesystem.Open(ctx, options.Destination)
 	if err != nil {
 		return nil, err
 	}
 	defer system.Close()
-	dump, err := hdfsout.Begin(system, destination, hdfsout.Rows{Columns: s.columns, Arrow: request.Arrow}, options.Output)
+	var dump *hdfsout.Dump
+	var plan storedPlan
+	if options.Resume {
+		dump, plan, err = b.resumeDump(ctx, system, destination, request, options)
+	}
+	if dump == nil && err == nil {
+		dump, plan, err = b.beginDump(ctx, system, destination, request, options)
+	}
 	if err != nil {
 		return nil, err
 	}
-	job, err := b.plan(ctx, s)
-	if err != nil {
+	defer b.keep(ctx, plan.Handle)()
+	result := &DumpResult{Destination: system.URL(destination), Complete: true, ResumedSplits: len(dump.Finished)}
+	workers := int(min(int64(runtime.GOMAXPROCS(0)), 1+plan.Bytes/bytesPerWorker))
+	result.Manifest, result.EmptyValues, err = b.writeDump(ctx, dump, plan.tickets(Part{Number: 1, Count: 1}), workers, plan.Ticket.source(request), options.Progress)
+	if err != nil && options.Resume {
+		dump.Suspend()
+		return nil, err
+	}
+	if b.ReleaseOrWarn(ctx, plan.Handle); err != nil {
 		b.abort(dump)
-		return nil, err
-	}
-	defer b.ReleaseOrWarn(ctx, job.Handle)
-	defer b.keep(ctx, job.Handle)()
-	tickets := make([]*Ticket, len(job.Splits))
-	for i, split := range job.Splits {
-		tickets[i] = job.Ticket(split)
-	}
-	result := &DumpResult{Destination: system.URL(destination), Complete: true}
-	workers := int(min(int64(runtime.GOMAXPROCS(0)), 1+job.Bytes()/bytesPerWorker))
-	if result.Manifest, result.EmptyValues, err = b.writeDump(ctx, dump, tickets, workers, tickets[0].source(request), options.Progress); err != nil {
 		return nil, err
 	}
 	return result, nil
 }
 
+func (b *Bridge) beginDump(ctx context.Context, system filesystem.FS, destination string, request Request, options DumpOptions) (
+	dump *hdfsout.Dump, plan storedPlan, err error,
+) {
+	s, err := b.survey(ctx, request)
+	if err != nil {
+		return nil, plan, err
+	}
+	if dump, err = hdfsout.Begin(system, destination, hdfsout.Rows{Columns: s.columns, Arrow: request.Arrow}, options.Output); err != nil {
+		return nil, plan, err
+	}
+	job, err := b.plan(ctx, s)
+	if err == nil {
+		plan = job.storedPlan(settingsOf(request, options))
+		if err = dump.SavePlan(plan); err != nil {
+			b.ReleaseOrWarn(ctx, job.Handle)
+		}
+	}
+	if err != nil {
+		b.abort(dump)
+	}
+	return dump, plan, err
+}
+
+// resumeDump returns no dump if there is none to go on with.
+func (b *Bridge) resumeDump(ctx context.Context, system filesystem.FS, destination string, request Request, options DumpOptions) (
+	dump *hdfsout.Dump, plan storedPlan, err error,
+) {
+	unfinished, err := hdfsout.FindUnfinished(system, destination)
+	if unfinished == nil {
+		return nil, plan, err
+	}
+	if plan, err = parseStoredPlan(unfinished.Plan, settingsOf(request, options)); err != nil {
+		return nil, plan, fmt.Errorf("the unfinished dump %s: %w", unfinished.URL(), err)
+	}
+	if b.isGone(ctx, plan) {
+		b.log.Warn("the snapshot of the unfinished dump is gone, so the dump begins anew", "snapshot", plan.Handle.Snapshot.Name)
+		b.ReleaseOrWarn(ctx, plan.Handle)
+		return nil, plan, unfinished.Remove()
+	}
+	rows, err := plan.rows()
+	if err == nil {
+		dump, err = unfinished.Resume(rows, options.Output)
+	}
+	return dump, plan, err
+}
+
 func (t *Ticket) source(request Request) manifest.Source {
+	if t.Fingerprints[backupNode] != "" {
+		request.Consistency = cluster.All
+	}
 	return manifest.Source{Schema: t.Schema, Columns: t.Columns, Where: request.Where, Consistency: string(request.Consistency), SnapshotTime: t.Clock}
 }
 
@@ -83,54 +137,55 @@ func (b *Bridge) abort(dump *hdfsout.Dump) {
 	}
 }
 
-// writeDump commits the dump with the tickets' rows, or aborts it.
+// writeDump commits the dump with the rows of the tickets that it has not finished.
 func (b *Bridge) writeDump(ctx context.Context, dump *hdfsout.Dump, tickets []*Ticket, workers int, source manifest.Source, report func(Progress)) (
 	written *manifest.Manifest, emptyValues int64, err error,
 ) {
 	tracker := &tracker{report: report}
-	tracker.add(Progress{})
-	if err = cmp.Or(b.writeSplits(ctx, tickets, workers, dump, tracker), context.Cause(ctx)); err == nil {
-		written, err = dump.Commit(ctx, source)
-	}
-	if err != nil {
-		b.abort(dump)
-	}
-	return written, tracker.total.EmptyValues, err
-}
-
-// writeSplits gives each worker a writer of its own, so that rows go from
-// SSTable to file without changing hands.
-func (b *Bridge) writeSplits(ctx context.Context, tickets []*Ticket, workers int, dump *hdfsout.Dump, tracker *tracker) error {
-	waiting, whole := make(chan *Ticket, len(tickets)), 0.0
-	for _, ticket := range tickets {
-		waiting <- ticket
-		whole += ticket.shareUpTo(nil)
+	waiting, whole, finished := make(chan int, len(tickets)), 0.0, 0.0
+	for i, ticket := range tickets {
+		if whole += ticket.shareUpTo(nil); dump.Finished[i] {
+			finished += ticket.shareUpTo(nil)
+		} else {
+			waiting <- i
+		}
 	}
 	close(waiting)
-	group, ctx := errgroup.WithContext(ctx)
-	for range workers {
+	tracker.add(Progress{Done: finished / cmp.Or(whole, 1)})
+	group, working := errgroup.WithContext(ctx)
+	for range workers { // Each has a writer of its own, so that rows go from SSTable to file without changing hands.
 		group.Go(func() error {
 			writer, err := dump.NewWriter()
 			if err != nil {
 				return err
 			}
 			defer writer.Discard()
-			for ticket := range waiting {
-				done := 0.0
-				if err := b.Read(ctx, ticket, func(batch recordreader.Batch) error {
-					share := ticket.shareUpTo(batch.Last) / whole
-					tracker.add(Progress{batch.Rows.NumRows(), share - done, batch.EmptyValues})
-					if done = share; ctx.Err() != nil {
-						return context.Cause(ctx)
-					}
-					return writer.Write(batch.Rows)
-				}); err != nil {
+			for i := range waiting {
+				if err := b.writeSplit(working, tickets[i], writer, tracker, whole); err != nil {
+					return err
+				} else if err := writer.EndSplit(i); err != nil {
 					return err
 				}
-				tracker.add(Progress{Done: ticket.shareUpTo(nil)/whole - done})
 			}
 			return writer.Close()
 		})
 	}
-	return group.Wait()
+	if err = cmp.Or(group.Wait(), context.Cause(ctx)); err == nil {
+		written, err = dump.Commit(ctx, source)
+	}
+	return written, tracker.total.EmptyValues, err
+}
+
+// writeSplit reports its progress as a part of whole, the dump's share of the ring.
+func (b *Bridge) writeSplit(ctx context.Context, ticket *Ticket, writer hdfsout.Writer, tracker *tracker, whole float64) error {
+	done := 0.0
+	defer func() { tracker.add(Progress{Done: ticket.shareUpTo(nil)/whole - done}) }()
+	return b.Read(ctx, ticket, func(batch recordreader.Batch) error {
+		share := ticket.shareUpTo(batch.Last) / whole
+		tracker.add(Progress{batch.Rows.NumRows(), share - done, batch.EmptyValues})
+		if done = share; ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		return writer.Write(batch.Rows)
+	})
 }

@@ -14,13 +14,9 @@ import (
 	"cassbridge/internal/filesystem"
 	"cassbridge/internal/manifest"
 	"cassbridge/sidecar"
-	"cassbridge/splits"
 )
 
-const (
-	partsPlanVersion = 1
-	maxParts         = 100_000
-)
+const maxParts = 100_000
 
 // Part is one process's share of a job. The zero value is the whole.
 type Part struct {
@@ -39,37 +35,6 @@ func ParsePart(text string) (part Part, err error) {
 		return part, fmt.Errorf("%.100q is no part: write K/N, with K from 1 to N and N at most %d", text, maxParts)
 	}
 	return part, nil
-}
-
-// partsPlan is what the first process of a dump in parts leaves for the others.
-type partsPlan struct {
-	FormatVersion int `json:"format_version"`
-	// Settings are those that all parts must share.
-	Settings string `json:"settings"`
-	Handle   Handle `json:"handle"`
-	// Ticket is every split's, but for its pieces. The splits are dealt out to the parts in turn.
-	Ticket Ticket           `json:"ticket"`
-	Splits [][]splits.Piece `json:"splits"`
-}
-
-func parsePartsPlan(text []byte) (plan partsPlan, err error) {
-	if err = json.Unmarshal(text, &plan); err == nil && plan.FormatVersion != partsPlanVersion {
-		err = fmt.Errorf("its plan has format version %d, which needs a later cassbridge", plan.FormatVersion)
-	}
-	return plan, err
-}
-
-func (p *partsPlan) tickets(part Part) (tickets []*Ticket) {
-	for i := part.Number - 1; i < len(p.Splits); i += part.Count {
-		tickets = append(tickets, p.Ticket.narrow(p.Splits[i]))
-	}
-	return tickets
-}
-
-func settingsOf(r Request, o DumpOptions) string {
-	return fmt.Sprintf("%d parts of %v, columns %v, where %q, at %s, decimals %d,%d, as %s, compression %q, dialect %q, folders %v",
-		o.Part.Count, r.Table, r.Columns, r.Where, r.Consistency, r.Arrow.Precision, r.Arrow.Scale,
-		o.Output.Format, o.Output.Compression, o.Output.Dialect, o.Output.PartitionBy)
 }
 
 // dumpPart writes one part, and publishes the dump if that was the last. Parts
@@ -112,7 +77,7 @@ func (b *Bridge) dumpPart(ctx context.Context, request Request, options DumpOpti
 	return result, nil
 }
 
-func (b *Bridge) agreeOnPlan(ctx context.Context, parts *hdfsout.Parts, request Request, options DumpOptions) (plan partsPlan, err error) {
+func (b *Bridge) agreeOnPlan(ctx context.Context, parts *hdfsout.Parts, request Request, options DumpOptions) (plan storedPlan, err error) {
 	var own *Job
 	defer func() {
 		if own != nil && own.Handle.Snapshot != plan.Handle.Snapshot {
@@ -132,34 +97,31 @@ func (b *Bridge) agreeOnPlan(ctx context.Context, parts *hdfsout.Parts, request 
 		if err != nil {
 			return nil, err
 		}
-		draft := partsPlan{FormatVersion: partsPlanVersion, Settings: settings, Handle: own.Handle, Ticket: own.wholeTicket()}
-		for _, split := range own.Splits {
-			draft.Splits = append(draft.Splits, split.Pieces)
-		}
-		return json.Marshal(draft)
+		return json.Marshal(own.storedPlan(settings))
 	})
 	if err != nil {
 		return plan, err
 	}
-	if plan, err = parsePartsPlan(text); err == nil && plan.Settings != settings {
-		err = fmt.Errorf("it was begun as %.500s, and this is %.500s; give all parts the same flags, or delete it", plan.Settings, settings)
-	}
-	if err != nil {
+	if plan, err = parseStoredPlan(text, settings); err != nil {
 		err = fmt.Errorf("the unfinished dump %s: %w", parts.Folder(), err)
 	}
 	return plan, err
 }
 
-func (b *Bridge) writePart(ctx context.Context, parts *hdfsout.Parts, plan partsPlan, request Request, options DumpOptions) (*manifest.Manifest, int64, error) {
-	query, err := plan.Ticket.narrow(plan.Splits[0]).query()
+func (b *Bridge) writePart(ctx context.Context, parts *hdfsout.Parts, plan storedPlan, request Request, options DumpOptions) (*manifest.Manifest, int64, error) {
+	rows, err := plan.rows()
 	if err != nil {
 		return nil, 0, err
 	}
-	dump, err := parts.Begin(options.Part.Number, hdfsout.Rows{Columns: query.Columns, Arrow: query.Arrow})
+	dump, err := parts.Begin(options.Part.Number, rows)
 	if err != nil {
 		return nil, 0, err
 	}
 	source := plan.Ticket.source(request)
 	source.Job = options.Part.Job
-	return b.writeDump(ctx, dump, plan.tickets(options.Part), runtime.GOMAXPROCS(0), source, options.Progress)
+	written, emptyValues, err := b.writeDump(ctx, dump, plan.tickets(options.Part), runtime.GOMAXPROCS(0), source, options.Progress)
+	if err != nil {
+		b.abort(dump)
+	}
+	return written, emptyValues, err
 }

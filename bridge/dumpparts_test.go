@@ -14,14 +14,11 @@ func TestReadsPartsPlanVersion1(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	plan, err := parsePartsPlan(stored)
-	if err != nil {
-		t.Fatal(err)
-	}
 	part := Part{Number: 2, Count: 2}
 	request, _ := Options{Table: "shop.orders", Where: "k > 1"}.Parse()
-	if settings := settingsOf(request, DumpOptions{Part: part, Output: hdfsout.Options{Format: fileformat.Parquet}}); plan.Settings != settings {
-		t.Errorf("the same flags now give %s", settings)
+	plan, err := parseStoredPlan(stored, settingsOf(request, DumpOptions{Part: part, Output: hdfsout.Options{Format: fileformat.Parquet}}))
+	if err != nil {
+		t.Fatal(err)
 	}
 	tickets := plan.tickets(part)
 	query, err := tickets[0].query()

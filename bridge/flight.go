@@ -83,12 +83,7 @@ func (f *flightService) GetSchema(ctx context.Context, descriptor *flight.Flight
 	if err != nil {
 		return nil, f.statusOf(err)
 	}
-	conn, err := cluster.Connect(ctx, f.bridge.hosts)
-	if err != nil {
-		return nil, f.statusOf(err)
-	}
-	defer conn.Close()
-	s, err := surveyTable(ctx, conn, request)
+	s, err := f.bridge.surveyTable(ctx, request)
 	if err != nil {
 		return nil, f.statusOf(err)
 	}
@@ -189,7 +184,7 @@ func (f *flightService) statusOf(err error) error {
 		code = codes.Unimplemented
 	case errors.Is(err, sstable.ErrCorrupt) || errors.Is(err, cql.ErrMalformed):
 		code = codes.DataLoss
-	case unavailable || unreachable || errors.Is(err, cluster.ErrUnreachable):
+	case unavailable || unreachable || errors.Is(err, sidecar.ErrNoAnswer) || errors.Is(err, cluster.ErrUnreachable):
 		code = codes.Unavailable
 	}
 	f.bridge.log.Warn("call failed", "code", code, "error", err)

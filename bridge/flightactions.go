@@ -10,8 +10,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-
-	"cassbridge/cluster"
 )
 
 // action answers with one JSON result, or with none for nil.
@@ -114,10 +112,5 @@ func (f *flightService) abort(ctx context.Context, body []byte) (any, error) {
 }
 
 func (f *flightService) tables(ctx context.Context, _ []byte) (any, error) {
-	conn, err := cluster.Connect(ctx, f.bridge.hosts)
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	return conn.Tables(ctx)
+	return f.bridge.Tables(ctx)
 }

@@ -67,6 +67,7 @@ func (b *Bridge) plan(ctx context.Context, s *survey) (_ *Job, err error) {
 		Name: sidecar.JobPrefix + s.clock.Format("20060102-150405-") + strings.ToLower(rand.Text()[:10]),
 	}
 	var inherited []string
+	job.Handle.Nodes = []string{}
 	if shared := s.request.Shared; shared != nil {
 		if shared.Source != s.digest() {
 			return nil, fmt.Errorf("the snapshot %s is not of %s, or the schema or the ring has changed since it was taken", shared.Snapshot.Name, s.table)
@@ -80,8 +81,10 @@ func (b *Bridge) plan(ctx context.Context, s *survey) (_ *Job, err error) {
 		job.Handle.Nodes, job.Handle.Clock, job.Handle.Source = append(job.Handle.Nodes, inherited...), s.clock, s.digest()
 	}()
 	ring := s.ring.Place(s.replication)
-	results := b.takeSnapshots(ctx, job, wantedNodes(cluster.Within(ring, s.ranges), s.quotas), inherited)
-	if ctx.Err() != nil {
+	var results []snapshotResult
+	if s.backup != nil {
+		results = []snapshotResult{{node: backupNode, replica: &snapshot.Replica{Bytes: s.backup.Bytes, Fingerprint: s.backup.Fingerprint}}}
+	} else if results = b.takeSnapshots(ctx, job, wantedNodes(cluster.Within(ring, s.ranges), s.quotas), inherited); ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
 	sizes := map[string]int64{}
@@ -89,8 +92,6 @@ func (b *Bridge) plan(ctx context.Context, s *survey) (_ *Job, err error) {
 	for _, result := range results {
 		if result.err != nil {
 			failures = append(failures, result.err.Error())
-		} else if err := result.replica.Check(); err != nil {
-			return nil, err
 		} else {
 			sizes[result.node], job.fingerprints[result.node] = result.replica.Bytes, result.replica.Fingerprint
 		}
@@ -110,6 +111,9 @@ func (b *Bridge) plan(ctx context.Context, s *survey) (_ *Job, err error) {
 	}
 	for _, failure := range failures {
 		b.log.Warn("reading without a replica", "error", failure)
+	}
+	for i := 0; s.backup != nil && i < len(job.Splits); i++ {
+		job.Splits[i].Hosts = []string{}
 	}
 	return job, b.confirm(ctx, s)
 }
@@ -151,6 +155,9 @@ func (b *Bridge) takeSnapshots(ctx context.Context, job *Job, nodes, inherited [
 			}
 			if result.err == nil {
 				result.replica, result.err = b.replica(ctx, replicaKey{job.Handle.Snapshot, node}, job.Table().Schema.ID)
+			}
+			if result.err == nil {
+				result.err = result.replica.Check()
 			}
 		})
 	}

@@ -8,7 +8,6 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/google/uuid"
 
@@ -16,7 +15,6 @@ import (
 	"cassbridge/hdfsin"
 	"cassbridge/recordwriter"
 	"cassbridge/sidecar"
-	"cassbridge/sstable"
 )
 
 // LoadEvents tell of a load as it goes. Either may be nil.
@@ -81,7 +79,7 @@ func (b *Bridge) Load(ctx context.Context, request LoadRequest, events LoadEvent
 
 // prepare learns all that it takes to write the files, and refuses what would fail later.
 func (l *load) prepare(ctx context.Context) (options recordwriter.Options, err error) {
-	conn, err := cluster.Connect(ctx, l.hosts)
+	conn, err := l.connect(ctx)
 	if err != nil {
 		return options, err
 	}
@@ -98,7 +96,7 @@ func (l *load) prepare(ctx context.Context) (options recordwriter.Options, err e
 		}
 		options.TableIsEmpty = conn.IsEmpty(ctx, t.table)
 	}
-	options.LateExpiry = l.mayExpireLate() && l.allTakeLateExpiry(ctx, conn)
+	options.LateExpiry = l.allTakeLateExpiry(ctx, conn)
 	return options, nil
 }
 
@@ -133,15 +131,10 @@ func divideMemory(total int64, nodes int) (sort int64, workers int) {
 	return max(total-total/8-program-count*perWorker, count*leastSort), int(count)
 }
 
-func (l *load) mayExpireLate() bool {
-	longest := int64(l.target.storage.DefaultTTL)
-	if l.request.ttl.Constant != nil {
-		longest = *l.request.ttl.Constant
-	}
-	return l.request.ttl.Column != "" || l.target.clock.Add(time.Duration(longest)*time.Second).Unix() > sstable.MaxExpiryNB
-}
-
 func (l *load) allTakeLateExpiry(ctx context.Context, conn *cluster.Conn) bool {
+	if takes, _ := conn.TakesLateExpiry(ctx); !takes {
+		return false
+	}
 	up := slices.DeleteFunc(slices.Clone(l.target.replicas), func(node string) bool { return l.down[node] != "" })
 	return len(onEach(up, func(node string) error {
 		peer, err := conn.Peer(ctx, node)
@@ -202,7 +195,7 @@ func (l *load) stage(ctx context.Context, options recordwriter.Options) error {
 }
 
 func addBatch(input *recordwriter.Input, batch *hdfsin.Batch, rejects *rejects) error {
-	rows := recordwriter.Batch{Rows: batch.Rows, Spelling: batch.Spelling, Sequence: batch.Sequence}
+	rows := recordwriter.Batch{Rows: batch.Rows, Spelling: batch.Spelling, Sequence: batch.Sequence, Dumped: batch.Dumped}
 	for _, fault := range batch.Faults {
 		rows.Faults = append(rows.Faults, recordwriter.Fault{Row: fault.Row, Field: fault.Field, Reason: fault.Reason})
 	}

@@ -53,6 +53,8 @@ type Request struct {
 	Limit int64
 	// WriteTime adds the table's Times where no Columns are named.
 	WriteTime bool
+	// AllTimes adds the write times and TTLs of the Columns and of the row's key, which a load restores.
+	AllTimes bool
 	// Shared, unless nil, is the snapshot to read.
 	Shared *Handle
 	// Splits, unless empty, are the ranges that each split is to have.

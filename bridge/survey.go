@@ -15,6 +15,7 @@ import (
 	"cassbridge/arrowconv"
 	"cassbridge/cluster"
 	"cassbridge/cql"
+	"cassbridge/snapshot"
 )
 
 // survey is what CQL tells of a job's table, before any file is touched.
@@ -30,10 +31,15 @@ type survey struct {
 	replication cluster.Replication
 	datacenter  string
 	quotas      []cluster.Quota
+	// backup is set if the table is read from one. The ring then has one node, which stands for it.
+	backup *snapshot.BackupTable
 }
 
 func (b *Bridge) survey(ctx context.Context, request Request) (*survey, error) {
-	conn, err := cluster.Connect(ctx, b.hosts)
+	if b.backup != nil {
+		return b.backup.survey(ctx, request)
+	}
+	conn, err := b.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -42,13 +48,18 @@ func (b *Bridge) survey(ctx context.Context, request Request) (*survey, error) {
 }
 
 func surveyOn(ctx context.Context, conn *cluster.Conn, request Request) (s *survey, err error) {
-	if s, err = surveyTable(ctx, conn, request); err != nil {
+	s = &survey{request: request}
+	if s.table, err = conn.Table(ctx, request.Table); err != nil {
 		return nil, err
 	}
 	if s.replication, err = conn.Replication(ctx, s.table.Schema.Keyspace); err != nil {
 		return nil, err
 	}
 	if s.ring, err = conn.Ring(ctx); err != nil {
+		return nil, err
+	}
+	s.table.Partitioner = s.ring.Partitioner
+	if err := s.chooseRows(); err != nil {
 		return nil, err
 	}
 	s.datacenter = cmp.Or(request.Datacenter, s.ring.LocalDatacenter)
@@ -67,8 +78,16 @@ func surveyOn(ctx context.Context, conn *cluster.Conn, request Request) (s *surv
 }
 
 // surveyTable leaves out the ring, and so needs no consistency level that could be met.
-func surveyTable(ctx context.Context, conn *cluster.Conn, request Request) (s *survey, err error) {
-	s = &survey{request: request}
+func (b *Bridge) surveyTable(ctx context.Context, request Request) (*survey, error) {
+	if b.backup != nil {
+		return b.backup.survey(ctx, request)
+	}
+	conn, err := b.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	s := &survey{request: request}
 	if s.table, err = conn.Table(ctx, request.Table); err != nil {
 		return nil, err
 	}
@@ -78,8 +97,13 @@ func surveyTable(ctx context.Context, conn *cluster.Conn, request Request) (s *s
 func (s *survey) chooseRows() (err error) {
 	if s.columns, err = s.table.Select(s.request.Columns); err != nil {
 		return err
+	} else if s.request.AllTimes {
+		s.columns = slices.Concat(s.columns, s.table.TimesOf(s.columns))
 	} else if s.request.WriteTime && len(s.request.Columns) == 0 {
 		s.columns = slices.Concat(s.columns, s.table.Times)
+	}
+	if s.request.Ranges != nil && s.table.Partitioner.IsRandom() {
+		return fmt.Errorf("token-range is %w under RandomPartitioner", cql.ErrUnsupported)
 	}
 	filter, err := cql.ParseFilter(s.request.Where, s.table, arrowconv.ParseLiteral)
 	if err != nil {

@@ -1,7 +1,6 @@
 package bridge
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -9,8 +8,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"cassbridge/arrowconv"
 	"cassbridge/cql"
@@ -37,6 +34,10 @@ type Ticket struct {
 	Snapshot string            `json:"snapshot"`
 	// Fingerprints pin the snapshot's files on each node that the pieces name.
 	Fingerprints map[string]string `json:"fingerprints"`
+	// Datacenters has the nodes' if the level has a quota for each, so that a spare must be of the same.
+	Datacenters map[string]string `json:"datacenters,omitempty"`
+	// Cuts place keys beside the nodes' tokens under RandomPartitioner.
+	Cuts map[int64]uint64 `json:"cuts,omitempty"`
 	Pieces       []splits.Piece    `json:"pieces"`
 }
 
@@ -45,27 +46,45 @@ func (j *Job) Ticket(split splits.Split) *Ticket { return j.wholeTicket().narrow
 
 // wholeTicket has no pieces, and the fingerprints of all nodes.
 func (j *Job) wholeTicket() Ticket {
-	request := j.survey.request
+	request, datacenters := j.survey.request, map[string]string{}
+	for i := 0; len(j.survey.quotas) > 1 && i < len(j.survey.ring.Nodes); i++ {
+		datacenters[j.survey.ring.Nodes[i].Address] = j.survey.ring.Nodes[i].Datacenter
+	}
 	return Ticket{
+		Datacenters: datacenters, Cuts: j.Table().Partitioner.Cuts(),
 		Version: ticketVersion, Schema: j.Table().Schema, Columns: cql.ColumnNames(j.survey.columns), Arrow: request.Arrow,
 		Where: request.Where, Limit: request.Limit, Clock: j.survey.clock, Snapshot: j.Handle.Snapshot.Name, Fingerprints: j.fingerprints,
 	}
 }
 
 func (t Ticket) narrow(pieces []splits.Piece) *Ticket {
-	all := t.Fingerprints
-	t.Pieces, t.Fingerprints = pieces, map[string]string{}
+	whole := t
+	t.Pieces, t.Fingerprints, t.Datacenters, t.Cuts = pieces, map[string]string{}, map[string]string{}, map[int64]uint64{}
 	for _, piece := range pieces {
-		for _, node := range piece.Replicas {
-			t.Fingerprints[node] = all[node]
+		for _, node := range slices.Concat(piece.Replicas, piece.Spares) {
+			if t.Fingerprints[node] = whole.Fingerprints[node]; len(whole.Datacenters) > 0 {
+				t.Datacenters[node] = whole.Datacenters[node]
+			}
+		}
+		for _, token := range []int64{piece.Start, piece.End} {
+			if low, isCut := whole.Cuts[token]; isCut {
+				t.Cuts[token] = low
+			}
 		}
 	}
 	return &t
 }
 
-// handle names the nodes that the ticket reads.
+// handle names the nodes that the ticket may read.
 func (t *Ticket) handle() Handle {
-	return Handle{Snapshot: t.snapshot(), Nodes: slices.Collect(maps.Keys(t.rangesByNode()))}
+	nodes := map[string]bool{}
+	for _, piece := range t.Pieces {
+		for _, node := range slices.Concat(piece.Replicas, piece.Spares) {
+			nodes[node] = true
+		}
+	}
+	delete(nodes, backupNode)
+	return Handle{Snapshot: t.snapshot(), Nodes: slices.Collect(maps.Keys(nodes))}
 }
 
 func (t *Ticket) snapshot() sidecar.Snapshot {
@@ -94,6 +113,7 @@ func (t *Ticket) query() (query recordreader.Query, err error) {
 	if query.Table, err = cql.NewTable(t.Schema); err != nil {
 		return query, err
 	}
+	query.Table.Partitioner = query.Table.Partitioner.OnRing(t.Cuts)
 	names := make([]cql.Name, len(t.Columns))
 	for i, column := range t.Columns {
 		names[i] = cql.Name{Text: column, Quoted: true}
@@ -128,21 +148,12 @@ func (h Handle) validate() error {
 	return h.Snapshot.Validate()
 }
 
-func (t *Ticket) rangesByNode() map[string][]cql.Range {
-	ranges := map[string][]cql.Range{}
-	for _, piece := range t.Pieces {
-		for _, node := range slices.Compact(slices.Sorted(slices.Values(piece.Replicas))) {
-			ranges[node] = cql.AppendRange(ranges[node], piece.Range)
-		}
-	}
-	return ranges
-}
-
 // shareUpTo is the part of the ring that lies in the split and not past a row. Nil is the split's end.
 func (t *Ticket) shareUpTo(row *recordreader.Position) (share float64) {
 	token := cql.MaxToken
 	if row != nil {
-		token = cql.Token(row.Key)
+		partitioner, _ := cql.ParsePartitioner(t.Schema.Partitioner) // The ticket was checked.
+		token = partitioner.Token(row.Key)
 	}
 	for _, piece := range t.Pieces {
 		if piece.Start < token {
@@ -152,29 +163,3 @@ func (t *Ticket) shareUpTo(row *recordreader.Position) (share float64) {
 	return share
 }
 
-// Read calls emit with each batch of a split's rows.
-func (b *Bridge) Read(ctx context.Context, ticket *Ticket, emit func(recordreader.Batch) error) error {
-	query, err := ticket.query()
-	if err != nil {
-		return invalid(err)
-	}
-	return b.read(ctx, ticket, query, emit)
-}
-
-// read takes the query that checking the ticket gave.
-func (b *Bridge) read(ctx context.Context, ticket *Ticket, query recordreader.Query, emit func(recordreader.Batch) error) error {
-	ranges := ticket.rangesByNode()
-	replicas := make([]recordreader.Replica, len(ranges))
-	group, opening := errgroup.WithContext(ctx)
-	for i, node := range slices.Sorted(maps.Keys(ranges)) {
-		replicas[i].Ranges = ranges[node]
-		group.Go(func() (err error) {
-			replicas[i].SSTables, err = b.sstables(opening, ticket, node)
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	return recordreader.Read(ctx, query, replicas, emit)
-}

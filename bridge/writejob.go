@@ -9,7 +9,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"cassbridge/cluster"
 	"cassbridge/cql"
 	"cassbridge/recordwriter"
 )
@@ -88,7 +87,7 @@ func (b *Bridge) join(ctx context.Context, job writeJob) (l *load, options recor
 	} else if uuid.Validate(job.Job) != nil {
 		return nil, options, invalid(fmt.Errorf("%.100q is no job", job.Job))
 	}
-	conn, err := cluster.Connect(ctx, b.hosts)
+	conn, err := b.connect(ctx)
 	if err != nil {
 		return nil, options, err
 	}

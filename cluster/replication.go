@@ -113,7 +113,12 @@ func vnodesOf(nodes []*Node) (vnodes []vnode) {
 			vnodes = append(vnodes, vnode{token, node})
 		}
 	}
-	slices.SortFunc(vnodes, func(a, b vnode) int { return cmp.Compare(a.token, b.token) })
+	slices.SortFunc(vnodes, func(a, b vnode) int {
+		if a.token != b.token {
+			return cmp.Compare(a.token, b.token)
+		}
+		return cmp.Compare(a.node.lowBits[a.token], b.node.lowBits[b.token])
+	})
 	return vnodes
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"slices"
-	"strconv"
 	"strings"
 
 	"cassbridge/cql"
@@ -18,6 +17,8 @@ type Node struct {
 	Address          string
 	Datacenter, Rack string
 	Tokens           []int64
+	// lowBits has what RandomPartitioner's tokens lose in Tokens.
+	lowBits map[int64]uint64
 }
 
 // Ring is the nodes that own tokens, sorted by address.
@@ -25,12 +26,19 @@ type Ring struct {
 	Nodes []*Node
 	// LocalDatacenter is that of the node that was asked.
 	LocalDatacenter string
+	// Partitioner knows the nodes' tokens.
+	Partitioner cql.Partitioner
 }
 
 // Ring reads the ring. A node that is still joining owns nothing yet, and is not in it.
 func (c *Conn) Ring(ctx context.Context) (*Ring, error) {
-	ring := &Ring{}
-	var datacenter, rack, partitioner string
+	partitioner, err := c.partitioner(ctx)
+	if err != nil {
+		return nil, err
+	}
+	cuts := map[int64]uint64{}
+	ring := &Ring{Partitioner: partitioner.OnRing(cuts)}
+	var datacenter, rack string
 	var clientAddress, internalAddress net.IP
 	var tokens []string
 	var tokenErr error
@@ -39,21 +47,19 @@ func (c *Conn) Ring(ctx context.Context) (*Ring, error) {
 		if len(clientAddress) == 0 || clientAddress.IsUnspecified() {
 			clientAddress = internalAddress
 		}
-		node := &Node{Address: clientAddress.String(), Datacenter: datacenter, Rack: rack}
+		node := &Node{Address: clientAddress.String(), Datacenter: datacenter, Rack: rack, lowBits: map[int64]uint64{}}
 		for _, text := range tokens {
-			token, err := strconv.ParseInt(text, 10, 64)
-			node.Tokens, tokenErr = append(node.Tokens, token), cmp.Or(tokenErr, err)
+			token, low, err := partitioner.ParseToken(text)
+			if node.Tokens, tokenErr = append(node.Tokens, token), cmp.Or(tokenErr, err); partitioner.IsRandom() {
+				node.lowBits[token], cuts[token] = low, max(cuts[token], low)
+			}
 		}
 		if slices.Sort(node.Tokens); len(node.Tokens) > 0 {
 			ring.Nodes = append(ring.Nodes, node)
 		}
 	}
-	if err := c.each(ctx, "SELECT rpc_address, broadcast_address, data_center, rack, tokens, partitioner FROM system.local",
-		nil, append(targets, &partitioner), add); err != nil {
+	if err := c.each(ctx, "SELECT rpc_address, broadcast_address, data_center, rack, tokens FROM system.local", nil, targets, add); err != nil {
 		return nil, err
-	}
-	if partitioner != cql.Partitioner {
-		return nil, fmt.Errorf("the partitioner %s is %w", partitioner, cql.ErrUnsupported)
 	}
 	if ring.LocalDatacenter = datacenter; len(ring.Nodes) == 0 {
 		return nil, fmt.Errorf("the node at %s has not joined the ring; name another in --hosts", c.address)

@@ -12,24 +12,17 @@ import (
 	"cassbridge/cql"
 )
 
-// Table reads a table's definition, and refuses the kinds that cannot be read from files.
+// Table reads the definition of a table or a materialized view.
 func (c *Conn) Table(ctx context.Context, name cql.TableName) (*cql.Table, error) {
 	schema, err := c.findTable(ctx, name)
 	if err != nil {
 		return nil, err
 	}
 	key := []any{schema.Keyspace, schema.Name}
-	var id gocql.UUID
-	var flags []string
-	if err := c.each(ctx, "SELECT id, flags FROM system_schema.tables WHERE keyspace_name = ? AND table_name = ?",
-		key, []any{&id, &flags}, nil); err != nil {
+	if schema.Columns, err = c.columns(ctx, key); err != nil {
 		return nil, err
 	}
-	if !slices.Contains(flags, "compound") || slices.Contains(flags, "dense") || slices.Contains(flags, "super") {
-		return nil, fmt.Errorf("table %s: COMPACT STORAGE is %w", name.Table, cql.ErrUnsupported)
-	}
-	schema.ID = hex.EncodeToString(id.Bytes())
-	if schema.Columns, err = c.columns(ctx, key); err != nil {
+	if err := c.describe(ctx, &schema); err != nil {
 		return nil, err
 	}
 	if schema.DroppedAt, err = c.droppedColumns(ctx, key); err != nil {
@@ -38,11 +31,12 @@ func (c *Conn) Table(ctx context.Context, name cql.TableName) (*cql.Table, error
 	if schema.UserTypes, err = c.userTypes(ctx, schema.Keyspace); err != nil {
 		return nil, err
 	}
-	table, err := cql.NewTable(schema)
-	if err == nil {
-		table.Schema.UserTypes = userTypesOf(table)
+	partitioner, err := c.partitioner(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return table, err
+	schema.Partitioner = partitioner.Name()
+	return cql.NewTable(schema)
 }
 
 func (c *Conn) findTable(ctx context.Context, name cql.TableName) (schema cql.Schema, err error) {
@@ -64,22 +58,23 @@ func (c *Conn) findTable(ctx context.Context, name cql.TableName) (schema cql.Sc
 	}
 	if schema.Name, found = name.Table.Resolve(slices.Concat(tables, views)); !found {
 		return schema, fmt.Errorf("%w table %s in keyspace %s%s", cql.ErrNotFound, name.Table, name.Keyspace, name.Table.Hint(tables))
-	} else if slices.Contains(views, schema.Name) {
-		return schema, fmt.Errorf("%s is a materialized view, which is %w; read its base table", name.Table, cql.ErrUnsupported)
 	}
 	return schema, nil
 }
 
-// Tables lists the tables of each keyspace.
+// Tables lists the tables and views of each keyspace.
 func (c *Conn) Tables(ctx context.Context) (map[string][]string, error) {
 	tables := map[string][]string{}
 	var keyspace, table string
 	if err := c.each(ctx, "SELECT keyspace_name FROM system_schema.keyspaces", nil, []any{&keyspace}, func() { tables[keyspace] = []string{} }); err != nil {
 		return nil, err
 	}
-	return tables, c.each(ctx, "SELECT keyspace_name, table_name FROM system_schema.tables", nil, []any{&keyspace, &table}, func() {
-		tables[keyspace] = append(tables[keyspace], table)
-	})
+	for _, query := range []string{"SELECT keyspace_name, table_name FROM system_schema.tables", "SELECT keyspace_name, view_name FROM system_schema.views"} {
+		if err := c.each(ctx, query, nil, []any{&keyspace, &table}, func() { tables[keyspace] = append(tables[keyspace], table) }); err != nil {
+			return nil, err
+		}
+	}
+	return tables, nil
 }
 
 func (c *Conn) names(ctx context.Context, query string, args ...any) (names []string, err error) {
@@ -127,20 +122,43 @@ func (c *Conn) userTypes(ctx context.Context, keyspace string) (map[string][]cql
 	return userTypes, err
 }
 
-// userTypesOf leaves out the keyspace's types that the table does not use.
-func userTypesOf(table *cql.Table) map[string][]cql.Field {
-	used := map[string][]cql.Field{}
-	var visit func(*cql.Type)
-	visit = func(t *cql.Type) {
-		if t.Kind == cql.UserType {
-			used[t.Name] = table.Schema.UserTypes[t.Name]
-		}
-		for _, elem := range t.Elems {
-			visit(elem)
+// describe fills in what system_schema says of a table, or of a view and its base.
+func (c *Conn) describe(ctx context.Context, schema *cql.Schema) (err error) {
+	key := []any{schema.Keyspace, schema.Name}
+	var id gocql.UUID
+	var flags []string
+	defer func() { schema.ID = hex.EncodeToString(id.Bytes()) }()
+	if err := c.each(ctx, "SELECT id, base_table_name FROM system_schema.views WHERE keyspace_name = ? AND view_name = ?",
+		key, []any{&id, &schema.ViewOf}, nil); err != nil {
+		return err
+	} else if schema.ViewOf != "" {
+		base, err := c.columns(ctx, []any{schema.Keyspace, schema.ViewOf})
+		schema.KeyDecides = keySize(schema.Columns) > keySize(base)
+		return err
+	}
+	if err := c.each(ctx, "SELECT id, flags FROM system_schema.tables WHERE keyspace_name = ? AND table_name = ?",
+		key, []any{&id, &flags}, nil); err != nil {
+		return err
+	}
+	if schema.Compact, err = cql.CompactByFlags(flags); err != nil {
+		return fmt.Errorf("table %s: %w", cql.Quote(schema.Name), err)
+	}
+	return nil
+}
+
+func keySize(columns []cql.ColumnSchema) (size int) {
+	for _, column := range columns {
+		if column.Role == cql.PartitionKey || column.Role == cql.Clustering {
+			size++
 		}
 	}
-	for _, column := range table.Columns {
-		visit(column.Type)
+	return size
+}
+
+func (c *Conn) partitioner(ctx context.Context) (cql.Partitioner, error) {
+	var class string
+	if err := c.each(ctx, "SELECT partitioner FROM system.local", nil, []any{&class}, nil); err != nil {
+		return cql.Partitioner{}, err
 	}
-	return used
+	return cql.ParsePartitioner(class)
 }

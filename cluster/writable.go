@@ -14,6 +14,9 @@ import (
 // Storage reads a table's options, and refuses one that files cannot be added to.
 func (c *Conn) Storage(ctx context.Context, table *cql.Table) (s cql.Storage, err error) {
 	keyspace, name := table.Schema.Keyspace, table.Schema.Name
+	if base := table.Schema.ViewOf; base != "" {
+		return s, fmt.Errorf("%s cannot be loaded: it is a materialized view, whose rows come from %s", table, cql.Quote(base))
+	}
 	var views []string
 	var view, base string
 	if err := c.each(ctx, "SELECT view_name, base_table_name FROM system_schema.views WHERE keyspace_name = ?", []any{keyspace}, []any{&view, &base}, func() {

@@ -214,7 +214,7 @@ func (f *Filter) values(types []*Type, terms []term) (values [][]byte, err error
 
 func (f *Filter) value(t *Type, given term) ([]byte, error) {
 	switch {
-	case given.function == "token" && t == bigIntType:
+	case given.function == "token" && t == bigIntType && !f.table.Partitioner.IsRandom():
 		var types []*Type
 		for _, column := range f.table.PartitionKey {
 			types = append(types, column.Type)
@@ -250,7 +250,9 @@ func timeUUIDBound(milliseconds int64, last bool) []byte {
 }
 
 func (f *Filter) addTokens(r relation, columns []*Column) error {
-	if !slices.Equal(columns, f.table.PartitionKey) {
+	if f.table.Partitioner.IsRandom() {
+		return fmt.Errorf("token() is %w under %s", ErrUnsupported, randomName)
+	} else if !slices.Equal(columns, f.table.PartitionKey) {
 		return fmt.Errorf("token() takes the partition key, which is %s", strings.Join(ColumnNames(f.table.PartitionKey), ", "))
 	}
 	bounds := map[string][]string{"=": {">=", "<="}, between: {">=", "<="}, "<": {"<"}, "<=": {"<="}, ">": {">"}, ">=": {">="}}[r.operator]
@@ -296,7 +298,7 @@ func (f *Filter) keyRanges() (ranges []Range) {
 			allowed := f.keyValues[column]
 			components[i], rest = allowed[rest%len(allowed)][0], rest/len(allowed)
 		}
-		tokens[combination] = Token(AppendKey(nil, components))
+		tokens[combination] = f.table.Partitioner.Token(AppendKey(nil, components))
 	}
 	slices.Sort(tokens)
 	for _, token := range slices.Compact(tokens) {

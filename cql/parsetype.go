@@ -64,6 +64,8 @@ func (p *typeParser) parse(in *lexer, depth int, frozen bool) (*Type, error) {
 	}
 	if !name.Quoted && kind < List {
 		return &Type{Kind: kind}, nil
+	} else if name.Text == emptyName && depth == 0 && p.userTypes[emptyName] == nil {
+		return &Type{Kind: Blob, Empty: true}, nil
 	}
 	return p.expandUserType(name.Text, depth, frozen)
 }

@@ -34,6 +34,13 @@ type Schema struct {
 	// DroppedAt gives, by column name, the write time up to which its cells are hidden.
 	DroppedAt map[string]int64   `json:"dropped_at,omitempty"`
 	UserTypes map[string][]Field `json:"user_types,omitempty"`
+	// Partitioner is empty for Murmur3Partitioner.
+	Partitioner string  `json:"partitioner,omitempty"`
+	Compact     Compact `json:"compact,omitempty"`
+	// ViewOf is a materialized view's base table.
+	ViewOf string `json:"view_of,omitempty"`
+	// KeyDecides is set for a view with a regular column of its base in its key. Cells alone make no row there.
+	KeyDecides bool `json:"key_decides,omitempty"`
 }
 
 // ColumnSchema is one column of a Schema.
@@ -55,12 +62,16 @@ type Storage struct {
 
 // Table is a Schema with its types parsed. It does not change once built.
 type Table struct {
-	Schema  Schema
+	Schema      Schema
+	Partitioner Partitioner
+	// Columns are those that SELECT * gives.
 	Columns []*Column
-	// The same columns, by role.
+	// The same columns by role, with any that COMPACT STORAGE hides.
 	PartitionKey, Clustering, Static, Regular []*Column
 	// Times are the write time and the TTL of each column outside the key. They are not among Columns.
 	Times []*Column
+	// KeyTimes are those of the row's key, which INSERT writes and CQL has no function for.
+	KeyTimes []*Column
 }
 
 // Column is one column of a Table.
@@ -75,9 +86,16 @@ type Column struct {
 	Of *Column
 }
 
-// NewTable checks a schema and parses its types.
-func NewTable(schema Schema) (*Table, error) {
-	table := &Table{Schema: schema}
+// IsKeyTime reports whether the column is the write time or TTL of a liveness, rather than of cells.
+func (c *Column) IsKeyTime() bool { return c.Of != nil && c.Of.Index < 0 }
+
+// NewTable checks a schema and parses its types. It keeps only the user types that the table has.
+func NewTable(schema Schema) (table *Table, err error) {
+	table = &Table{Schema: schema}
+	if table.Partitioner, err = ParsePartitioner(schema.Partitioner); err != nil {
+		return nil, err
+	}
+	table.Schema.UserTypes = map[string][]Field{}
 	byRole := map[Role]*[]*Column{
 		PartitionKey: &table.PartitionKey, Clustering: &table.Clustering, Static: &table.Static, Regular: &table.Regular,
 	}
@@ -91,22 +109,49 @@ func NewTable(schema Schema) (*Table, error) {
 			return nil, fmt.Errorf("table %s, column %s: %w", table, Quote(c.Name), err)
 		}
 		column := &Column{Name: c.Name, Type: t, Role: c.Role, Descending: c.Descending, Index: len(*peers)}
-		*peers = append(*peers, column)
-		table.Columns = append(table.Columns, column)
+		if *peers = append(*peers, column); !schema.Compact.hides(column) {
+			table.Columns = append(table.Columns, column)
+		}
+		table.keepUserTypes(t, schema.UserTypes)
 	}
 	if len(table.PartitionKey) == 0 {
 		return nil, fmt.Errorf("table %s has no partition key", table)
 	}
 	for _, column := range slices.Concat(table.Static, table.Regular) {
-		table.Times = append(table.Times, timeColumn(WriteTime, bigIntType, column), timeColumn(TTL, intType, column))
+		if !schema.Compact.hides(column) {
+			table.Times = append(table.Times, timeColumn(WriteTime, bigIntType, column), timeColumn(TTL, intType, column))
+		}
 	}
+	key := &Column{Name: "*", Type: bigIntType, Role: Regular, Index: -1}
+	if schema.Compact == Dense && len(table.Regular) == 1 && table.Regular[0].Type.Empty {
+		key.Index = 0 // That cell stands for the key.
+	} else if schema.Compact != "" {
+		return table, nil
+	}
+	table.KeyTimes = []*Column{timeColumn(WriteTime, bigIntType, key), timeColumn(TTL, intType, key)}
 	return table, nil
+}
+
+func (t *Table) keepUserTypes(used *Type, all map[string][]Field) {
+	if used.Kind == UserType {
+		t.Schema.UserTypes[used.Name] = all[used.Name]
+	}
+	for _, elem := range used.Elems {
+		t.keepUserTypes(elem, all)
+	}
+}
+
+// TimesOf returns the Times of some columns, and the KeyTimes.
+func (t *Table) TimesOf(columns []*Column) []*Column {
+	return slices.DeleteFunc(slices.Concat(t.Times, t.KeyTimes), func(c *Column) bool {
+		return slices.Contains(columns, c) || !slices.Contains(t.KeyTimes, c) && !slices.Contains(columns, c.Of)
+	})
 }
 
 // timeColumn has a list, as in CQL, where each element is a cell of its own.
 func timeColumn(role Role, t *Type, of *Column) *Column {
 	if of.Type.MultiCell {
-		t = &Type{Kind: List, Elems: []*Type{t}}
+		t = &Type{Kind: List, Elems: []*Type{t}, NullElems: true}
 	}
 	return &Column{Name: timeName(role, of.Name), Type: t, Role: role, Of: of}
 }
@@ -125,6 +170,24 @@ func (t *Table) CompareClustering(a, b [][]byte) int {
 	return 0
 }
 
+// CompareStored goes by the clustering columns that both have. Nil is null, which
+// compact storage allows, and comes first in a descending column too.
+func (t *Table) CompareStored(a, b [][]byte) int {
+	for i, column := range t.Clustering[:min(len(a), len(b))] {
+		switch {
+		case a[i] != nil && b[i] != nil:
+			if order := column.Compare(a[i], b[i]); order != 0 {
+				return order
+			}
+		case a[i] != nil:
+			return 1
+		case b[i] != nil:
+			return -1
+		}
+	}
+	return 0
+}
+
 // Compare orders two values as the column's rows are stored.
 func (c *Column) Compare(a, b []byte) int {
 	if c.Descending {
@@ -138,7 +201,7 @@ func (t *Table) Select(names []Name) ([]*Column, error) {
 	if len(names) == 0 {
 		return t.Columns, nil
 	}
-	candidates := slices.Concat(t.Columns, t.Times)
+	candidates := slices.Concat(t.Columns, t.Times, t.KeyTimes)
 	existing := ColumnNames(candidates)
 	var selected []*Column
 	for _, name := range names {

@@ -11,9 +11,6 @@ import (
 	"strings"
 )
 
-// Partitioner is the only partitioner whose tokens this package computes.
-const Partitioner = "org.apache.cassandra.dht.Murmur3Partitioner"
-
 // The ends of the ring. No key has MinToken, so (MinToken, MaxToken] holds every key.
 const (
 	MinToken int64 = math.MinInt64

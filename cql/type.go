@@ -67,6 +67,10 @@ type Type struct {
 	FieldNames []string
 	// Dimension is a vector's length.
 	Dimension int
+	// Empty marks the blob that holds nothing, which tables made with COMPACT STORAGE can have.
+	Empty bool
+	// NullElems marks a list of write times or TTLs, which unlike CQL's lists can hold nulls.
+	NullElems bool
 }
 
 var intType, bigIntType = &Type{Kind: Int}, &Type{Kind: BigInt}
@@ -78,6 +82,10 @@ const VariableWidth = -1
 // stores tinyint, smallint, date and time with one, though their size is fixed.
 func (t *Type) Width() int {
 	switch t.Kind {
+	case Blob:
+		if t.Empty {
+			return 0
+		}
 	case Boolean:
 		return 1
 	case Int, Float:
@@ -109,6 +117,11 @@ func (t *Type) String() string {
 	}
 	var text string
 	switch t.Kind {
+	case Blob:
+		if t.Empty {
+			return emptyName
+		}
+		return t.Kind.String()
 	case Vector:
 		return fmt.Sprintf("vector<%s, %d>", elems[0], t.Dimension)
 	case List, Set, Map, Tuple:

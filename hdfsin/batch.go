@@ -1,6 +1,7 @@
 package hdfsin
 
 import (
+	"time"
 	"fmt"
 	"strconv"
 
@@ -24,6 +25,8 @@ type Batch struct {
 	Sequence uint64
 	// Faults are the rows that could not be read, in order.
 	Faults []Fault
+	// Dumped is when the rows' snapshot was taken, if a manifest says so.
+	Dumped time.Time
 
 	file    *file
 	columns []column
@@ -54,6 +57,9 @@ func (in *input) emit(w *worker, b *Batch, fields []arrow.Field, arrays []arrow.
 		b.columns, fields, arrays = append(b.columns, folder.column), append(fields, textField(folder.name)), append(arrays, values.array())
 	}
 	b.file, b.Spelling, b.Sequence = in.file, &in.spelling, uint64(in.number)<<40+uint64(b.first)
+	if in.dump != nil {
+		b.Dumped = in.dump.SnapshotTime
+	}
 	b.Rows = array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, int64(rows))
 	return w.use(b)
 }

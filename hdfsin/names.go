@@ -36,6 +36,8 @@ type matcher struct {
 	renamed map[string]int
 	// selected is nil if all are.
 	selected map[string]bool
+	// optional are the write times and TTLs of the selected columns.
+	optional map[string]bool
 }
 
 var separators = strings.NewReplacer(" ", "_", "-", "_")
@@ -70,6 +72,9 @@ func newMatcher(table *cql.Table, options Options) (*matcher, error) {
 	for _, c := range table.Columns {
 		add(c.Name, c.Type)
 	}
+	for _, c := range table.TimesOf(table.Columns) {
+		add(c.Name, c.Type)
+	}
 	for _, name := range options.Extra {
 		add(name, &cql.Type{Kind: cql.Text})
 	}
@@ -96,7 +101,10 @@ func newMatcher(table *cql.Table, options Options) (*matcher, error) {
 	for _, name := range options.Extra {
 		selected[name] = true
 	}
-	m.selected = selected
+	m.selected, m.optional = selected, map[string]bool{}
+	for _, c := range table.TimesOf(m.selectedColumns()) {
+		m.optional[c.Name] = true
+	}
 	return m, nil
 }
 
@@ -121,7 +129,7 @@ func (m *matcher) match(name string, applySelection bool) (column, error) {
 	switch {
 	case found && i < 0:
 		return column{}, fmt.Errorf("the column %.200q fits more than one of %s; choose with --map", name, m.table)
-	case applySelection && m.selected != nil && (!found || !m.selected[m.targets[i].name]):
+	case applySelection && m.selected != nil && (!found || !m.selected[m.targets[i].name] && !m.optional[m.targets[i].name]):
 		return column{}, nil
 	case !found:
 		return column{}, fmt.Errorf("table %s has no column %.200q; rename it with --map, or leave it out with --columns", m.table, name)

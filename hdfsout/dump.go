@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"io"
 	"path"
 	"slices"
 	"strings"
@@ -60,6 +61,9 @@ type Rows struct {
 // No file system swaps folders in one step, so an earlier dump moves aside
 // first. If a crash falls between the renames, the next Begin moves it back.
 type Dump struct {
+	// Finished has the numbers of the splits that an earlier run wrote.
+	Finished map[int]bool
+
 	system  filesystem.FS
 	options Options
 	// rows are those given, and inFiles the same without the columns that name folders.
@@ -68,6 +72,9 @@ type Dump struct {
 	partitions *partitions
 
 	destination, staging, replaced string
+
+	// resumable is set once the plan is saved.
+	resumable bool
 
 	mu    sync.Mutex
 	begun int
@@ -86,22 +93,25 @@ func newDump(system filesystem.FS, destination string, options Options) *Dump {
 }
 
 // Begin checks the destination, and makes the staging folder.
-func Begin(system filesystem.FS, destination string, rows Rows, options Options) (_ *Dump, err error) {
+func Begin(system filesystem.FS, destination string, rows Rows, options Options) (*Dump, error) {
 	d := newDump(system, destination, options)
+	return d, d.prepare(rows, func() error { return system.MkdirAll(d.staging) })
+}
+
+func (d *Dump) prepare(rows Rows, makeStaging func() error) (err error) {
 	d.rows, d.inFiles = rows, rows
 	if err := d.check(); err != nil {
-		return nil, err
+		return err
 	}
-	if len(options.PartitionBy) > 0 {
+	if len(d.options.PartitionBy) > 0 {
 		if d.partitions, err = newPartitions(d); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	if err := system.MkdirAll(d.staging); err != nil {
+	if err = makeStaging(); err != nil {
 		d.partitions.close()
-		return nil, err
 	}
-	return d, nil
+	return err
 }
 
 // Commit publishes the dump, once every Writer is closed. If it fails, call Abort.
@@ -124,6 +134,9 @@ func (d *Dump) Commit(ctx context.Context, source manifest.Source) (*manifest.Ma
 		for _, place := range d.partitions.inFolder {
 			m.PartitionBy = append(m.PartitionBy, d.rows.Columns[place].Name)
 		}
+	}
+	if err := d.dropCheckpoints(); err != nil {
+		return nil, err
 	}
 	return m, d.seal(m)
 }
@@ -160,6 +173,15 @@ func (d *Dump) writeEmptyFile() error {
 		return err
 	}
 	return writer.Close()
+}
+
+func readFile(system filesystem.FS, name string) ([]byte, error) {
+	file, err := system.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(file)
 }
 
 func writeFile(system filesystem.FS, name, text string) error {

@@ -124,6 +124,9 @@ func (p *partitions) newWriter() (Writer, error) {
 	return &partitionWriter{partitions: p, buffer: p.sorter.Buffers[p.writers-1], known: map[uint64]bool{}, text: []byte{}}, nil
 }
 
+// EndSplit keeps nothing, since no file is written before all rows are sorted.
+func (w *partitionWriter) EndSplit(int) error { return nil }
+
 func (w *partitionWriter) Close() error { return nil }
 
 func (w *partitionWriter) Discard() {}

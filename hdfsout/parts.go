@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"math/rand/v2"
 	"path"
@@ -87,7 +86,7 @@ func (p *Parts) Plan(ctx context.Context, propose func() ([]byte, error)) (plan 
 	draft := path.Join(p.folder, "plan-"+newID())
 	defer system.RemoveAll(draft)
 	if plan, err = propose(); err == nil {
-		err = errors.Join(system.MkdirAll(path.Join(draft, wholeName)), writeFile(system, path.Join(draft, "plan.json"), string(plan)))
+		err = errors.Join(system.MkdirAll(path.Join(draft, wholeName)), writeFile(system, path.Join(draft, planName), string(plan)))
 	}
 	if err != nil {
 		return nil, errors.Join(err, system.RemoveAll(claim))
@@ -100,12 +99,7 @@ func (p *Parts) Plan(ctx context.Context, propose func() ([]byte, error)) (plan 
 }
 
 func (p *Parts) readPlan() ([]byte, error) {
-	file, err := p.whole.system.Open(path.Join(p.folder, "plan/plan.json"))
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	plan, err := io.ReadAll(file)
+	plan, err := readFile(p.whole.system, path.Join(p.folder, "plan", planName))
 	p.run = path.Join(p.folder, fmt.Sprintf("%.8x", sha256.Sum256(plan)))
 	return plan, err
 }

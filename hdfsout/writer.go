@@ -18,6 +18,8 @@ import (
 type Writer interface {
 	// Write does not keep the batch.
 	Write(arrow.RecordBatch) error
+	// EndSplit says that all rows of a split have been written.
+	EndSplit(number int) error
 	Close() error
 	// Discard gives up what Close has not finished.
 	Discard()
@@ -48,6 +50,8 @@ type fileWriter struct {
 	folder string
 	// sink is nil between files.
 	sink *sink
+	// unsaved is the work since its last checkpoint.
+	unsaved checkpoint
 }
 
 func (d *Dump) newFileWriter() (w *fileWriter, err error) {
@@ -121,6 +125,9 @@ func (w *fileWriter) Close() error {
 		return err
 	}
 	s.file.CRC32C = fmt.Sprintf("%08x", s.crc)
+	if w.dump.resumable {
+		w.unsaved.Files = append(w.unsaved.Files, s.file)
+	}
 	w.dump.mu.Lock()
 	defer w.dump.mu.Unlock()
 	w.dump.files = append(w.dump.files, s.file)

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -21,7 +22,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the differential test's first seed")
-	seedCount = flag.Uint64("seeds", 15, "the number of random tables in the differential test")
+	seedCount = flag.Uint64("seeds", 16, "the number of random tables in the differential test")
 )
 
 const writesPerStep = 80
@@ -43,8 +44,8 @@ func TestEqualsCQL(t *testing.T) {
 	session := connect(t, env.Nodes[0])
 	var subjects []subject
 	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
-		factor := 1 + int(seed%3)
-		s := subject{cqltest.NewWorkload(seed, "random"+strconv.Itoa(factor)), seed, factor}
+		factor, traits := 1+int(seed%3), cqltest.Traits{Shape: cqltest.ShapeOf(seed), Version: *version, LateTTLs: takesLateTTLs()}
+		s := subject{cqltest.NewWorkload(seed, "random"+strconv.Itoa(factor), traits), seed, factor}
 		execute(t, session, createKeyspace(s.Keyspace, factor))
 		execute(t, session, s.Create...)
 		subjects = append(subjects, s)
@@ -60,7 +61,7 @@ func TestEqualsCQL(t *testing.T) {
 	for i, down := range env.Nodes {
 		stop(t, down)
 		writeRound(t, random, subjects, 1+i, slices.Delete(slices.Clone(env.Nodes), i, i+1))
-		down.Set("storage_compatibility_mode", "UPGRADING") // It goes from writing nb to oa, so merges mix the two.
+		upgrade(down)
 		check(t, down.Start(t.Context()))
 	}
 	_, err := env.Nodes[1].Nodetool(t.Context(), "compact", subjects[0].Keyspace)
@@ -72,9 +73,12 @@ func TestEqualsCQL(t *testing.T) {
 	var rows, diverged int
 	for _, s := range subjects {
 		t.Run(fmt.Sprintf("seed=%d/rf=%d", s.seed, s.factor), func(t *testing.T) {
-			n, differ := compareSubject(t, session, s)
+			n, differ := compareSubject(t, session, s, s.Table)
 			if rows += n; differ {
 				diverged++
+			}
+			if s.View != "" {
+				compareSubject(t, session, s, s.View)
 			}
 		})
 	}
@@ -87,6 +91,7 @@ func TestEqualsCQL(t *testing.T) {
 			t.Errorf("%s is empty", table)
 		}
 	}
+	execute(t, session, "DROP KEYSPACE IF EXISTS random1", "DROP KEYSPACE IF EXISTS random2", "DROP KEYSPACE IF EXISTS random3") // They would slow every restart.
 }
 
 // writeRound writes through the nodes that are up, with flushes at random points.
@@ -101,6 +106,9 @@ func writeRound(t *testing.T, random *rand.Rand, subjects []subject, round int, 
 		var group errgroup.Group
 		group.SetLimit(8)
 		for _, s := range subjects {
+			if s.View != "" && len(up) < len(env.Nodes) { // A view's replica that was down would be written to at any later time.
+				continue
+			}
 			group.Go(func() error {
 				for range writesPerStep {
 					if err := writeToLiveReplicas(coordinator, s.Write(round), s.factor); err != nil {
@@ -150,13 +158,19 @@ func scriptedWrites(random *rand.Rand, round int) (statements []string) {
 }
 
 // compareSubject reads with ours first, because CQL's reads repair what they touch.
-func compareSubject(t *testing.T, session *gocql.Session, s subject) (rows int, replicasDiffer bool) {
+func compareSubject(t *testing.T, session *gocql.Session, s subject, name string) (rows int, replicasDiffer bool) {
 	t.Helper()
 	random := rand.New(rand.NewPCG(s.seed, 2))
-	options := bridge.Options{Table: s.Keyspace + "." + s.Table, Consistency: []string{"LOCAL_QUORUM", "QUORUM", "LOCAL_QUORUM", "ALL"}[s.seed%4]}
+	options := bridge.Options{Table: s.Keyspace + "." + name, Consistency: []string{"LOCAL_QUORUM", "QUORUM", "LOCAL_QUORUM", "ALL"}[s.seed%4]}
+	if s.Shape == cqltest.Counters || name == s.View { // What quorums of these give depends on which they are.
+		options.Consistency = "ALL"
+	}
 	few := plan(t, env, options)
 	table := few.Table()
 	options.SplitSize = strconv.FormatInt(1+few.Bytes()/int64(20+random.IntN(200)), 10)
+	handle, err := json.Marshal(few.Handle)
+	check(t, err)
+	options.Snapshot = string(handle)
 	many := plan(t, env, options)
 	if len(many.Splits) <= len(few.Splits) {
 		t.Errorf("%d splits of %s bytes, and %d by default", len(many.Splits), options.SplitSize, len(few.Splits))
@@ -177,6 +191,9 @@ func compareSubject(t *testing.T, session *gocql.Session, s subject) (rows int, 
 		return want
 	}
 	want := selectRows(table.Columns)
+	if s.factor == 1 { // Its snapshot's folders are then a whole backup.
+		equal(t, "rows from the snapshot's folders", backupRows(t, few), want)
+	}
 	equal(t, "rows", got, want)
 	equal(t, "rows from many splits", gotMany, want)
 	equal(t, fmt.Sprintf("columns %q", cql.ColumnNames(projection)), gotProjected, selectRows(projection))

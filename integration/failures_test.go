@@ -13,10 +13,7 @@ import (
 
 func TestClearErrors(t *testing.T) {
 	execute(t, connect(t, env.Nodes[0]), createKeyspace("shop", 3),
-		"CREATE TABLE shop.compact (k int, c int, v int, PRIMARY KEY (k, c)) WITH COMPACT STORAGE",
-		"CREATE TABLE shop.custom (k int PRIMARY KEY, v 'org.apache.cassandra.db.marshal.LexicalUUIDType')",
-		"CREATE TABLE shop.base (k int PRIMARY KEY, v int)",
-		"CREATE MATERIALIZED VIEW shop.by_v AS SELECT * FROM shop.base WHERE k IS NOT NULL AND v IS NOT NULL PRIMARY KEY (v, k)")
+		"CREATE TABLE shop.custom (k int PRIMARY KEY, v 'org.apache.cassandra.db.marshal.LexicalUUIDType')")
 	folder, nobody := t.TempDir(), strconv.Itoa(freePort(t))
 	out := filepath.Join(folder, "out")
 	for _, c := range []struct{ args, want []string }{
@@ -28,9 +25,7 @@ func TestClearErrors(t *testing.T) {
 		{[]string{"--sidecar-port", nobody, orders(t), out}, []string{"sidecar " + env.Nodes[0].Address + ":" + nobody + ": unreachable"}},
 		{[]string{orders(t), "hdfs://127.0.0.1:" + nobody + "/out"}, []string{"cannot reach the NameNode at 127.0.0.1:" + nobody}},
 		{[]string{"--decimal", "5,0", everyType(t), out}, []string{"column decimal", "1.50 does not fit"}},
-		{[]string{"shop.compact", out}, []string{"COMPACT STORAGE is not supported"}},
 		{[]string{"shop.custom", out}, []string{"column v", "LexicalUUIDType", "not supported"}},
-		{[]string{"shop.by_v", out}, []string{"materialized view"}},
 		{[]string{"system.local", out}, []string{"LocalStrategy is not supported"}},
 	} {
 		cassbridge(t, append([]string{"dump"}, c.args...)...).fails(t, c.want...)
@@ -54,7 +49,7 @@ func TestDestinationsThatCannotTakeADump(t *testing.T) {
 	leftNothing(t, folder)
 }
 
-func TestCorruptFileFailsTheDump(t *testing.T) {
+func TestCorruptFileIsNeverRead(t *testing.T) {
 	session := connect(t, env.Nodes[0])
 	execute(t, session, createKeyspace("shop", 3), "CREATE TABLE shop.rotten (k int PRIMARY KEY)", "INSERT INTO shop.rotten (k) VALUES (1)")
 	_, err := env.Nodes[0].Nodetool(t.Context(), "flush", "shop", "rotten")
@@ -68,6 +63,11 @@ func TestCorruptFileFailsTheDump(t *testing.T) {
 	folder := t.TempDir()
 	cassbridge(t, "dump", "--consistency", "ALL", "shop.rotten", folder+"/out").fails(t, env.Nodes[0].Address, filepath.Base(paths[0]), "offset 0", "crc")
 	leftNothing(t, folder)
+
+	// At a quorum another replica takes its place. Of many splits, some are planned on it.
+	done := cassbridge(t, "dump", "--split-size", "1", "shop.rotten", folder+"/out")
+	contains(t, done.succeeds(t), "Wrote 1 row")
+	contains(t, done.stderr, "a replica failed", filepath.Base(paths[0]), "crc")
 }
 
 func TestSnapshotThatLostAnSSTableIsNotRead(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 
 	"cassbridge/cql"
 	"cassbridge/internal/cqltest"
+	"cassbridge/testenv"
 )
 
 var loadSeedCount = flag.Uint64("load-seeds", 7, "the number of random tables that are loaded")
@@ -53,12 +54,14 @@ func TestLoadEqualsInsert(t *testing.T) {
 	onEveryNode("verify", "--force", "--extended-verify", "--check-tokens")
 	for _, node := range env.Nodes {
 		node.Stop()
-		node.Set("storage_compatibility_mode", "UPGRADING")
+		upgrade(node)
 		check(t, node.Start(t.Context()))
 	}
 	t.Run("after a restart", func(t *testing.T) { compareTwins(t, all) })
-	t.Run("statistics", func(t *testing.T) { checkStatistics(t, "nb", "900000") })
-	t.Run("statistics past 2038", func(t *testing.T) { checkStatistics(t, "oa", "630720000") })
+	if *version == testenv.LatestVersion && *format == "" {
+		t.Run("statistics", func(t *testing.T) { checkStatistics(t, "nb", "900000") })
+		t.Run("statistics past 2038", func(t *testing.T) { checkStatistics(t, "oa", "630720000") })
+	}
 	onEveryNode("compact")
 	t.Run("after a major compaction", func(t *testing.T) { compareTwins(t, all) })
 	equal(t, "uploads left", uploads(t, env), nil)
@@ -71,11 +74,11 @@ func compareTwins(t *testing.T, all []twins) {
 		group.Go(func() error {
 			for _, pair := range all {
 				for _, read := range append([]string{""}, pair.reads...) {
-					want, err := cqltest.SelectWithTimes(t.Context(), session, pair.table, pair.name+"_twin "+read)
+					want, err := cqltest.SelectWithTimes(t.Context(), session, *version, pair.table, pair.name+"_twin "+read)
 					if err != nil || read == "" && len(want) == 0 {
 						return fmt.Errorf("%s_twin %s gave %d rows: %w", pair.name, read, len(want), err)
 					}
-					got, err := cqltest.SelectWithTimes(t.Context(), session, pair.table, pair.name+" "+read)
+					got, err := cqltest.SelectWithTimes(t.Context(), session, *version, pair.table, pair.name+" "+read)
 					if err != nil {
 						return fmt.Errorf("%s %s: %w", pair.name, read, err)
 					}
@@ -124,7 +127,7 @@ func dayStart(number int) int { return number * 1000 * cqltest.TimeStep }
 // The files are a dump of a third table that lists the rows, in a format that goes by the seed.
 func loadRandom(t *testing.T, session *gocql.Session, seed uint64) twins {
 	random, factor := rand.New(rand.NewPCG(seed, 3)), 1+int(seed%3)
-	w := cqltest.NewWorkload(seed, "loaded"+strconv.Itoa(factor))
+	w := cqltest.NewWorkload(seed, "loaded"+strconv.Itoa(factor), cqltest.Traits{Version: *version})
 	name := w.Keyspace + "." + w.Table
 	if seed%2 == 0 {
 		w.Create[len(w.Create)-1] += " AND default_time_to_live = 500000"
@@ -193,9 +196,10 @@ func insertDay(t *testing.T, session *gocql.Session, random *rand.Rand, w *cqlte
 func loadWide(t *testing.T, session *gocql.Session) twins {
 	const name, rows = "loaded2.wide", 1500
 	execute(t, session, createKeyspace("loaded2", 2))
+	sai := map[bool]string{true: " USING 'sai'"}[*version >= "5.0"]
 	for _, table := range []string{name, name + "_twin"} {
 		execute(t, session, "CREATE TABLE "+table+` (k int, a text, b int, s int STATIC, tag int, code int, v text, PRIMARY KEY (k, a, b))
-			WITH CLUSTERING ORDER BY (a ASC, b DESC)`, "CREATE INDEX ON "+table+" (tag)", "CREATE INDEX ON "+table+" (code) USING 'sai'")
+			WITH CLUSTERING ORDER BY (a ASC, b DESC)`, "CREATE INDEX ON "+table+" (tag)", "CREATE INDEX ON "+table+" (code)"+sai)
 	}
 	text, reads := []byte("k,a,b,s,tag,code,v\n"), []string{"WHERE k = 0", "WHERE k = 1 ORDER BY a DESC", "WHERE tag = 7", "WHERE code = 11"}
 	batch := session.NewBatch(gocql.UnloggedBatch)

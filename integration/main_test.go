@@ -6,6 +6,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"testing"
@@ -17,6 +18,12 @@ var (
 	env *testenv.Env
 	// What `make test` builds and installs.
 	root, binary, jar, python string
+)
+
+var (
+	version = flag.String("cassandra", testenv.LatestVersion, "the version of Cassandra")
+	format  = flag.String("format", "", "the only SSTable version that Cassandra 5.0 writes: nb, oa or da (default: nb, and from the first restart on oa and da)")
+	useRandom = flag.Bool("random", false, "use RandomPartitioner")
 )
 
 func TestMain(m *testing.M) {
@@ -53,10 +60,26 @@ func runWithServers(m *testing.M) (code int, err error) {
 			"column_index_size":          "1KiB",
 			"materialized_views_enabled": true,
 		}
+		if maps.Copy(nodes[i].Settings, testenv.FormatSettings(*format)); takesLateTTLs() {
+			nodes[i].Settings["storage_compatibility_mode"] = "NONE"
+		}
 	}
 	nodes[2].Settings["uuid_sstable_identifiers_enabled"] = true
-	if env, err = testenv.Start(context.Background(), testenv.Options{Cassbridge: binary, ShortLived: true, Nodes: nodes}); err != nil {
+	if env, err = testenv.Start(context.Background(), testenv.Options{
+Cassbridge: binary, Version: *version, RandomPartitioner: *useRandom, ShortLived: true, ResidentNodetool: true, Nodes: nodes,
+}); err != nil {
 		return 0, err
 	}
 	return m.Run(), env.Stop()
+}
+
+func takesLateTTLs() bool { return *format == "oa" || *format == "da" }
+
+// upgrade makes a stopped node write a newer format, so that merges mix them.
+func upgrade(node *testenv.Node) {
+	if *format != "" {
+		return
+	} else if node.SetFormat("oa"); node == env.Nodes[1] {
+		node.SetFormat("da")
+	}
 }

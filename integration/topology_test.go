@@ -35,7 +35,7 @@ func describeRing(t *testing.T, node *testenv.Node, keyspace string) map[int64][
 }
 
 func TestDatacentersAndRacks(t *testing.T) {
-	wide, err := testenv.Start(t.Context(), testenv.Options{Cassbridge: binary, ShortLived: true, NoHDFS: true, Nodes: []testenv.NodeSpec{
+	wide, err := testenv.Start(t.Context(), testenv.Options{Cassbridge: binary, ShortLived: true, ResidentNodetool: true, NoHDFS: true, Nodes: []testenv.NodeSpec{
 		{Datacenter: "east", Rack: "a"}, {Datacenter: "east", Rack: "a"}, {Datacenter: "east", Rack: "b"}, {Datacenter: "west", Rack: "a"},
 	}})
 	check(t, err)
@@ -68,10 +68,17 @@ func TestDatacentersAndRacks(t *testing.T) {
 	for k := range 200 {
 		execute(t, session, fmt.Sprintf("INSERT INTO racks.t (k) VALUES (%d)", k))
 	}
-	for _, level := range []string{"LOCAL_QUORUM", "EACH_QUORUM"} {
+	for _, level := range []string{"ONE", "LOCAL_QUORUM", "QUORUM", "EACH_QUORUM", "ALL"} {
 		t.Run(level, func(t *testing.T) {
 			equal(t, "rows", matchesCQL(t, wide, session, bridge.Options{Table: "racks.t", Consistency: level}), 200)
 		})
+	}
+	for datacenter, others := range map[string][]*testenv.Node{"east": wide.Nodes[3:], "west": wide.Nodes[:3]} {
+		p := newTap(t, wide)
+		equal(t, "rows", dumpSummary(t, p.flag(), "--hosts", wide.Hosts(), "--dc", datacenter, "racks.t", t.TempDir()+"/out").Rows, 200)
+		for _, node := range wide.Nodes {
+			equal(t, "whether a read in "+datacenter+" got no byte from "+node.Address, p.served[node.Address] == 0, slices.Contains(others, node))
+		}
 	}
 	checkSplitsCommand(t, wide, "east")
 	checkSplitsCommand(t, wide, "west")

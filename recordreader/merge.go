@@ -1,7 +1,6 @@
 package recordreader
 
 import (
-	"bytes"
 	"cmp"
 	"math"
 	"slices"
@@ -76,8 +75,9 @@ func newMerger(query Query, out *batcher) *merger {
 		values:   make([][]byte, len(columns)),
 		filter:   query.Filter, filtered: filtered, filterValues: make([][]byte, len(filtered)), after: query.After,
 	}
+	m.regular.keyDecides = table.Schema.KeyDecides
 	m.output = m.values[:len(query.Columns)]
-	m.partitions.compare = func(a, b *source) int { return bytes.Compare(a.Key, b.Key) }
+	m.partitions.compare = func(a, b *source) int { return table.Partitioner.CompareTied(a.Key, b.Key) }
 	m.rows.compare = m.compareRows
 	return m
 }
@@ -87,7 +87,7 @@ func (m *merger) run(sources []*source) error {
 	for {
 		for _, s := range m.inPartition {
 			if ok, err := s.NextPartition(); err != nil {
-				return err
+				return s.blame(err)
 			} else if ok {
 				m.partitions.push(s, uint64(s.Token)^1<<63)
 			}
@@ -150,9 +150,10 @@ func (m *merger) add(partition *source, clustering [][]byte) error {
 }
 
 func (m *merger) isPast(partition *source, clustering [][]byte) bool {
-	order := cmp.Or(cmp.Compare(partition.Token, cql.Token(m.after.Key)), bytes.Compare(partition.Key, m.after.Key))
+	partitioner := m.table.Partitioner
+	order := cmp.Or(cmp.Compare(partition.Token, partitioner.Token(m.after.Key)), partitioner.CompareTied(partition.Key, m.after.Key))
 	if order == 0 && len(clustering) > 0 && len(m.after.Clustering) > 0 {
-		order = m.table.CompareClustering(clustering, m.after.Clustering)
+		order = m.table.CompareStored(clustering, m.after.Clustering)
 	}
 	return order > 0
 }
@@ -176,7 +177,7 @@ func (m *merger) mergeRows(partitionDeletedAt int64) (hasRows bool, err error) {
 	for {
 		for _, s := range m.inRow {
 			if ok, err := s.NextRow(); err != nil {
-				return false, err
+				return false, s.blame(err)
 			} else if ok {
 				m.rows.push(s, m.rowPrefix(&s.Row))
 			}
@@ -186,6 +187,8 @@ func (m *merger) mergeRows(partitionDeletedAt int64) (hasRows bool, err error) {
 		}
 		if m.inRow = m.rows.pop(m.inRow); m.inRow[0].Row.Side != sstable.At {
 			deletedAt = max(partitionDeletedAt, m.crossBounds())
+			continue
+		} else if m.table.Schema.Compact == cql.StaticCompact { // Only Thrift can have written the row, or see it.
 			continue
 		}
 		live, err := m.mergeRow(deletedAt)
@@ -233,6 +236,9 @@ func (m *merger) rowPrefix(row *sstable.Row) uint64 {
 		}
 		return 0
 	}
+	if row.Clustering[0] == nil {
+		return 0
+	}
 	column := m.table.Clustering[0]
 	prefix := column.Type.SortPrefix(row.Clustering[0])
 	if column.Descending {
@@ -243,10 +249,8 @@ func (m *merger) rowPrefix(row *sstable.Row) uint64 {
 
 func (m *merger) compareRows(a, b *source) int {
 	x, y := a.Row.Clustering, b.Row.Clustering
-	for i, column := range m.table.Clustering[:min(len(x), len(y))] {
-		if order := column.Compare(x[i], y[i]); order != 0 {
-			return order
-		}
+	if order := m.table.CompareStored(x, y); order != 0 {
+		return order
 	}
 	// A bound with fewer values lies outside all that share them.
 	switch {

@@ -53,6 +53,15 @@ type Position struct {
 	Clustering [][]byte `json:"clustering,omitempty"`
 }
 
+// Clone returns a position that outlasts its batch.
+func (p *Position) Clone() *Position {
+	clone := &Position{Key: slices.Clone(p.Key)}
+	for _, value := range p.Clustering {
+		clone.Clustering = append(clone.Clustering, slices.Clone(value))
+	}
+	return clone
+}
+
 // errLimit ends the merge.
 var errLimit = errors.New("the limit is reached")
 
@@ -61,6 +70,23 @@ type Replica struct {
 	SSTables []*sstable.Table
 	// Ranges are sorted. What the node holds outside them is ignored.
 	Ranges []cql.Range
+}
+
+// ReplicaError is a failure to read one replica's files. Another replica may serve in its place.
+type ReplicaError struct {
+	// Replica is its place among those given.
+	Replica int
+	Err     error
+}
+
+func (e *ReplicaError) Error() string { return e.Err.Error() }
+func (e *ReplicaError) Unwrap() error { return e.Err }
+
+func (s *source) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &ReplicaError{s.replica, err}
 }
 
 // Batch is some rows, in token and clustering order.
@@ -76,8 +102,9 @@ type Batch struct {
 // Read calls emit, from the caller's goroutine, with each batch of rows. It
 // holds one row per SSTable at a time, whatever the size of a partition.
 func Read(ctx context.Context, query Query, replicas []Replica, emit func(Batch) error) error {
-	if query.After != nil {
-		replicas = from(cql.Token(query.After.Key), replicas)
+	replicas = slices.Clone(replicas)
+	for i := range replicas {
+		replicas[i].Ranges = query.Remaining(replicas[i].Ranges)
 	}
 	sources, err := openSources(ctx, query.Table, replicas)
 	defer func() {
@@ -97,12 +124,12 @@ func Read(ctx context.Context, query Query, replicas []Replica, emit func(Batch)
 	return out.flush(nil)
 }
 
-func from(token int64, replicas []Replica) (trimmed []Replica) {
-	rest := []cql.Range{{Start: max(token, cql.MinToken+1) - 1, End: cql.MaxToken}}
-	for _, replica := range replicas {
-		trimmed = append(trimmed, Replica{replica.SSTables, cql.Intersect(rest, replica.Ranges)})
+// Remaining cuts off the ranges that lie before the query's After.
+func (q Query) Remaining(ranges []cql.Range) []cql.Range {
+	if q.After == nil {
+		return ranges
 	}
-	return trimmed
+	return cql.Intersect([]cql.Range{{Start: max(q.Table.Partitioner.Token(q.After.Key), cql.MinToken+1) - 1, End: cql.MaxToken}}, ranges)
 }
 
 func openSources(ctx context.Context, table *cql.Table, replicas []Replica) ([]*source, error) {
@@ -121,7 +148,7 @@ func openSources(ctx context.Context, table *cql.Table, replicas []Replica) ([]*
 		readSize := min(max(bufferBytes/2/len(sources), minReadSize), maxReadSize)
 		group.Go(func() (err error) {
 			s.Scanner, err = tables[i].NewScanner(ctx, table, replicas[s.replica].Ranges, readSize)
-			return err
+			return s.blame(err)
 		})
 	}
 	return sources, group.Wait()

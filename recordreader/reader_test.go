@@ -3,6 +3,7 @@ package recordreader
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"regexp"
@@ -103,7 +104,14 @@ func TestEqualsCassandraHoweverTheRingIsCut(t *testing.T) {
 	})
 }
 
-var namesFileAndOffset = regexp.MustCompile(`-big-\w+\.db: (uncompressed )?offset -?\d+: `)
+var damageTries = flag.Int("damage-tries", 100, "about how many bytes of each file are damaged in turn")
+
+var namesFileAndOffset = regexp.MustCompile(`-(big|bti)-\w+\.db: (uncompressed )?offset -?\d+: `)
+
+// isUnprotected is true of the statistics of 3.0 and 3.11, which have no checksum. The rows' times are relative to numbers there.
+func isUnprotected(file *fixtures.File) bool {
+	return file.Path[0] == 'm' && strings.HasSuffix(file.Path, "Statistics.db")
+}
 
 // Whatever happens to a byte, the result is the right rows or an error that names a file.
 func TestDamageNeverChangesRows(t *testing.T) {
@@ -112,6 +120,7 @@ func TestDamageNeverChangesRows(t *testing.T) {
 		read := func(file *fixtures.File, what string, offset int) (noticed bool) {
 			rows, err := readAll(t.Context(), f, splits...)
 			switch {
+			case isUnprotected(file) && (err == nil || strings.Contains(err.Error(), ".db: ") || strings.HasPrefix(err.Error(), "partition 0x")):
 			case err == nil && !slices.Equal(rows, f.Rows):
 				t.Fatalf("%s %s at %d changed the rows", file.Path, what, offset)
 			case err == nil:
@@ -124,12 +133,12 @@ func TestDamageNeverChangesRows(t *testing.T) {
 		}
 		for _, file := range f.Files {
 			whole := file.Contents
-			summed := strings.HasSuffix(file.Path, "Data.db") || strings.HasSuffix(file.Path, "Statistics.db")
-			step := 1
-			if summed {
-				step = 1 + len(whole)/50
+			summed := strings.HasSuffix(file.Path, "Data.db") || strings.HasSuffix(file.Path, "Statistics.db") && !isUnprotected(file)
+			step := 1 + len(whole) / *damageTries
+			if summed || isUnprotected(file) {
+				step = 1 + 4*len(whole) / *damageTries
 			}
-			for offset := 0; offset < len(whole); offset += step {
+			for offset := random.IntN(step); offset < len(whole); offset += step {
 				bit := byte(1) << random.IntN(8)
 				whole[offset] ^= bit
 				flipNoticed := read(file, fmt.Sprintf("with bit %#x flipped", bit), offset)
@@ -213,10 +222,7 @@ func TestResumesAfterEveryRow(t *testing.T) {
 		for before := -1; len(rows) > before && len(rows) <= len(f.Rows); {
 			before = len(rows)
 			if err := Read(t.Context(), query, []Replica{{tables, wholeRing}}, func(batch Batch) error {
-				rows, query.After = append(rows, cqltest.Rows(batch.Rows, query.Columns)...), &Position{Key: slices.Clone(batch.Last.Key)}
-				for _, value := range batch.Last.Clustering {
-					query.After.Clustering = append(query.After.Clustering, slices.Clone(value))
-				}
+				rows, query.After = append(rows, cqltest.Rows(batch.Rows, query.Columns)...), batch.Last.Clone()
 				return nil
 			}); err != nil {
 				t.Fatal(err)

@@ -32,6 +32,8 @@ type reconciler struct {
 	// times are the write times and TTLs asked for.
 	times []placement
 	now   int64
+	// keyDecides is set where live cells do not make a row.
+	keyDecides bool
 
 	// built holds the values that had to be put together or kept, until the next row.
 	built      []byte
@@ -57,14 +59,22 @@ func newReconciler(all []*cql.Column, wanted []placement, now int64) *reconciler
 // exists. Cells written at or before deletedAt are gone.
 func (r *reconciler) reconcile(deletedAt int64, values [][]byte) (exists bool, err error) {
 	r.built = r.built[:0]
-	key := r.versions[0].Liveness
-	for _, v := range r.versions {
-		deletedAt = max(deletedAt, v.DeletedAt)
+	key, deleter := r.versions[0].Liveness, r.versions[0].Row
+	for _, v := range r.versions[1:] {
+		if v.DeletedAt > deleter.DeletedAt {
+			deleter = v.Row
+		}
 		if v.Liveness != key && keySupersedes(v.Liveness, key) {
 			key = v.Liveness
 		}
 	}
-	exists = key.Timestamp > deletedAt && key.LiveAt(r.now)
+	if !deleter.Shadowable || key.Timestamp <= deleter.DeletedAt {
+		deletedAt = max(deletedAt, deleter.DeletedAt)
+	}
+	if exists = key.Timestamp > deletedAt && key.LiveAt(r.now); !exists && r.keyDecides {
+		return false, nil
+	}
+	keyLives := exists
 	for _, column := range r.wanted {
 		value, err := r.value(column.Column, deletedAt)
 		if err != nil {
@@ -73,7 +83,11 @@ func (r *reconciler) reconcile(deletedAt int64, values [][]byte) (exists bool, e
 		values[column.output], exists = value, exists || value != nil
 	}
 	for _, column := range r.times {
-		values[column.output] = r.time(column.Column, deletedAt)
+		if !column.IsKeyTime() {
+			values[column.output] = r.time(column.Column, deletedAt)
+		} else if values[column.output] = nil; keyLives {
+			values[column.output] = r.keepTime(column.Role, &sstable.Cell{Lifetime: key})
+		}
 	}
 	for i := 0; i < len(r.others) && !exists; i++ {
 		value, err := r.value(r.others[i], deletedAt)
@@ -188,6 +202,8 @@ func keySupersedes(a, b sstable.Lifetime) bool {
 	switch {
 	case a.Timestamp != b.Timestamp:
 		return a.Timestamp > b.Timestamp
+	case a.IsRetracted() != b.IsRetracted():
+		return a.IsRetracted()
 	case (a.Expiry == sstable.Never) != (b.Expiry == sstable.Never):
 		return b.Expiry == sstable.Never
 	case a.Expiry != b.Expiry:

@@ -18,11 +18,7 @@ func (r *reconciler) time(column *cql.Column, deletedAt int64) []byte {
 				return nil
 			}
 		}
-		value := r.appendTime(scratch[:0], column.Role, r.liveCell(candidates))
-		if r.built = append(r.built, value...); value == nil {
-			return nil
-		}
-		return r.built[start:]
+		return r.keepTime(column.Role, r.liveCell(candidates))
 	}
 	pathType, deletedAt := r.beginElements(of, deletedAt)
 	r.built = append(r.built, 0, 0, 0, 0)
@@ -48,6 +44,15 @@ func (r *reconciler) time(column *cql.Column, deletedAt int64) []byte {
 	}
 	binary.BigEndian.PutUint32(r.built[start:], uint32(count))
 	return r.built[start:]
+}
+
+func (r *reconciler) keepTime(role cql.Role, cell *sstable.Cell) []byte {
+	var scratch [8]byte
+	value := r.appendTime(scratch[:0], role, cell)
+	if r.built = append(r.built, value...); value == nil {
+		return nil
+	}
+	return r.built[len(r.built)-len(value):]
 }
 
 // appendTime returns nil for null.

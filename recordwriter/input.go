@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -26,6 +27,8 @@ type Batch struct {
 	Sequence uint64
 	// Faults lists, in order, rows that are known to be bad.
 	Faults []Fault
+	// Dumped, unless zero, is the moment from which the TTLs of single cells count.
+	Dumped time.Time
 }
 
 // Fault is a bad row, with the field to blame unless that is empty.
@@ -45,6 +48,7 @@ type Input struct {
 
 	key, clustering, static, regular []field
 	ttl, timestamp                   field
+	times                            cellTimes
 	// values holds the current row's.
 	values, keyBytes, record, lastHead []byte
 	components                         [][]byte
@@ -72,7 +76,11 @@ func (w *Writer) newInput(worker int) *Input {
 			if o.SkipNulls {
 				f.nullTag = unsetTag
 			}
-			if slices.Contains(o.NullIfMissing, column) {
+			if !slices.Contains(o.Table.Columns, column) {
+				if f.name = ""; column.Type.Empty { // Its cell is what makes the row.
+					f.missingTag = valueTag
+				}
+			} else if slices.Contains(o.NullIfMissing, column) {
 				f.missingTag = f.nullTag
 			}
 			list = append(list, f)
@@ -84,6 +92,7 @@ func (w *Writer) newInput(worker int) *Input {
 		key: fields(o.Table.PartitionKey), clustering: fields(o.Table.Clustering), static: fields(o.Table.Static), regular: fields(o.Table.Regular),
 		ttl: field{name: o.TTL.Column, t: &cql.Type{Kind: cql.Int}, nullTag: nullTag}, timestamp: field{name: o.Timestamp.Column},
 	}
+	in.times.prepare(in)
 	if w.sorter != nil {
 		in.buffer = w.sorter.Buffers[worker]
 	}
@@ -92,7 +101,9 @@ func (w *Writer) newInput(worker int) *Input {
 
 // Add converts a batch, and does not keep it. It tells reject of each bad row in turn, and stops if that fails.
 func (in *Input) Add(batch Batch, reject func(Fault) error) error {
-	in.bind(batch)
+	if in.bind(batch); in.times.hasWriteTimes && in.writer.options.ReplacePartitions {
+		return errors.New("the input has its cells' write times, so no moment is right for replacing partitions; give one as the timestamp")
+	}
 	in.lastHead = in.lastHead[:0]
 	for row := range int(batch.Rows.NumRows()) {
 		if len(batch.Faults) > 0 && batch.Faults[0].Row == row {
@@ -121,7 +132,7 @@ func (in *Input) Free() error { return in.buffer.Free() }
 func (in *Input) bind(batch Batch) {
 	bind := func(f *field, convert func(arrow.Field, arrow.Array) arrowconv.Converter) {
 		f.convert, f.mentions = nil, nil
-		if at := batch.Rows.Schema().FieldIndices(f.name); len(at) > 0 {
+		if at := batch.Rows.Schema().FieldIndices(f.name); len(at) > 0 && f.name != "" {
 			described, values := batch.Rows.Schema().Field(at[0]), batch.Rows.Column(at[0])
 			if f.convert = convert(described, values); arrowconv.IsJSON(described) {
 				f.mentions = values
@@ -138,6 +149,7 @@ func (in *Input) bind(batch Batch) {
 			bind(&fields[i], as(fields[i].t))
 		}
 	}
+	in.times.bind(in.writer.options, batch.Dumped, func(f *field) { bind(f, as(f.t)) })
 	bind(&in.ttl, as(in.ttl.t))
 	in.sawTTL = in.sawTTL || in.ttl.convert != nil
 	isTimestamp := slices.ContainsFunc(in.writer.options.Table.Columns, func(c *cql.Column) bool {
@@ -195,7 +207,7 @@ func (in *Input) convert(row int) (s stamp, staticOnly bool, blamed string, err 
 	} else if len(in.keyBytes) > cql.MaxKeySize {
 		return s, false, in.key[0].name, fmt.Errorf("the partition key has %d bytes, and the limit is %d", len(in.keyBytes), cql.MaxKeySize)
 	}
-	staticOnly = hasValue(in.static) && !hasValue(in.clustering) && !hasValue(in.regular)
+	staticOnly = in.writer.options.Table.Schema.Compact == cql.StaticCompact || hasValue(in.static) && !hasValue(in.clustering) && !hasValue(in.regular)
 	for i, size := 0, 0; i < len(in.clustering) && !staticOnly; i++ {
 		if f := &in.clustering[i]; f.value == nil {
 			return s, false, f.name, errNullKey
@@ -203,7 +215,9 @@ func (in *Input) convert(row int) (s stamp, staticOnly bool, blamed string, err 
 			return s, false, f.name, fmt.Errorf("the clustering values have %d bytes or more, and the limit is %d", size, cql.MaxKeySize)
 		}
 	}
-	s, blamed, err = in.readStamp(row)
+	if s, blamed, err = in.readStamp(row); err == nil && in.times.bound {
+		blamed, err = in.readCellTimes(row, s)
+	}
 	return s, staticOnly, blamed, err
 }
 
@@ -245,7 +259,7 @@ func (in *Input) store(sequence uint64, s stamp, staticOnly bool) error {
 	start := len(in.record)
 	// A partition's deletion comes before its rows, and needs the earliest of their write times.
 	if len(in.static) > 0 || in.writer.options.ReplacePartitions && in.timestamp.name != "" {
-		in.record = appendValues(append(in.record, headKind), in.static)
+		in.record = in.times.appendStamps(appendValues(append(in.record, headKind), in.static), in.times.static)
 		if !bytes.Equal(in.record[stampOffset:], in.lastHead) { // Rows of one partition mostly repeat it.
 			if err := in.buffer.Add(in.record); err != nil {
 				return err
@@ -257,5 +271,6 @@ func (in *Input) store(sequence uint64, s stamp, staticOnly bool) error {
 		return nil
 	}
 	in.record = appendValues(appendValues(append(in.record[:start], rowKind), in.clustering), in.regular)
+	in.record = in.times.appendStamps(in.record, in.times.regular)
 	return in.buffer.Add(in.record)
 }

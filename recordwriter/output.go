@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"slices"
 	"strconv"
 	"sync/atomic"
 
@@ -87,6 +88,8 @@ func (j *outputJob) writeSlice(ctx context.Context, slice externalsort.Slice) er
 		static:  newRowBuilder(table.Static, 0, j.format.Now, tombstones),
 		regular: newRowBuilder(table.Regular, len(table.Clustering), j.format.Now, tombstones),
 	}
+	w.static.mayHaveStamps = slices.ContainsFunc(j.Inputs, func(in *Input) bool { return in.times.everBound })
+	w.regular.mayHaveStamps = w.static.mayHaveStamps
 	defer func() {
 		for _, t := range w.open {
 			t.close()
@@ -139,7 +142,7 @@ func (w *sliceWriter) add(ctx context.Context, record []byte) error {
 		_, w.clustering[i], values = nextValue(values)
 	}
 	row := &w.regular.row
-	if row.Liveness.Timestamp != sstable.NoTimestamp && w.options.Table.CompareClustering(w.clustering, row.Clustering) == 0 {
+	if w.regular.begun && w.options.Table.CompareClustering(w.clustering, row.Clustering) == 0 {
 		w.duplicates++
 	} else if err := w.endRow(); err != nil {
 		return err
@@ -148,12 +151,18 @@ func (w *sliceWriter) add(ctx context.Context, record []byte) error {
 			row.Clustering[i] = append(row.Clustering[i][:0], value...)
 		}
 	}
-	row.Liveness = w.regular.apply(values, s)
+	if live := w.regular.apply(values, s); w.options.Table.Schema.Compact == "" {
+		row.Liveness = live
+	}
 	return nil
 }
 
 func (w *sliceWriter) endRow() error {
-	if w.regular.row.Liveness.Timestamp == sstable.NoTimestamp {
+	if !w.regular.begun {
+		return nil
+	}
+	defer w.regular.reset()
+	if !w.regular.finish() && w.regular.row.Liveness == absent {
 		return nil
 	}
 	if !w.begun {
@@ -162,11 +171,9 @@ func (w *sliceWriter) endRow() error {
 			return err
 		}
 	}
-	w.regular.finish()
 	for _, lane := range w.lanes {
 		w.open[lane].Add(&w.regular.row)
 	}
-	w.regular.reset()
 	return nil
 }
 

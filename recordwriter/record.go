@@ -1,7 +1,6 @@
 package recordwriter
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/binary"
 
@@ -15,7 +14,9 @@ import (
 // The token's sign is flipped, so that it sorts as unsigned. The write time and
 // TTL are there only if a column gives either. A head has the static values of
 // a row, and sorts first in its partition. A row has the clustering values and
-// then the regular ones. Each value follows a vint, its tag.
+// then the regular ones. Each value follows a vint, its tag. Where the input has
+// write times or TTLs for single cells, one more value follows for each of those
+// columns, and then for a row's key: the write time and TTL of each of its cells.
 const (
 	headKind = 0
 	rowKind  = 1
@@ -33,6 +34,17 @@ const (
 
 // stamp is when a row is written, and for how long.
 type stamp struct{ timestamp, ttl int64 }
+
+// expired is the TTL of a cell that has run out since it was dumped.
+const expired = -1
+
+func (s stamp) appendTo(record []byte) []byte {
+	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(record, uint64(s.timestamp)), uint32(s.ttl))
+}
+
+func decodeStamp(encoded []byte) stamp {
+	return stamp{int64(binary.BigEndian.Uint64(encoded)), int64(int32(binary.BigEndian.Uint32(encoded[8:])))}
+}
 
 type layout struct {
 	table *cql.Table
@@ -57,9 +69,9 @@ func newLayout(o Options) *layout {
 
 // appendStart writes a record up to its kind.
 func (l *layout) appendStart(record, key []byte, sequence uint64, s stamp) []byte {
-	record = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(record, uint64(cql.Token(key))^signBit), sequence)
+	record = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(record, uint64(l.table.Partitioner.Token(key))^signBit), sequence)
 	if l.hasStamps {
-		record = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(record, uint64(s.timestamp)), uint32(s.ttl))
+		record = s.appendTo(record)
 	}
 	return append(binary.BigEndian.AppendUint16(record, uint16(len(key))), key...)
 }
@@ -70,7 +82,7 @@ func (l *layout) stampOf(record []byte) stamp {
 	if !l.hasStamps {
 		return l.defaults
 	}
-	return stamp{int64(binary.BigEndian.Uint64(record[stampOffset:])), int64(binary.BigEndian.Uint32(record[stampOffset+8:]))}
+	return decodeStamp(record[stampOffset:])
 }
 
 func (l *layout) split(record []byte) (key []byte, kind byte, values []byte) {
@@ -98,7 +110,7 @@ func nextValue(values []byte) (tag uint64, value, rest []byte) {
 func (l *layout) compare(a, b []byte) int {
 	keyA, kindA, valuesA := l.split(a)
 	keyB, kindB, valuesB := l.split(b)
-	if order := cmp.Or(bytes.Compare(keyA, keyB), int(kindA)-int(kindB)); order != 0 {
+	if order := cmp.Or(l.table.Partitioner.CompareTied(keyA, keyB), int(kindA)-int(kindB)); order != 0 {
 		return order
 	}
 	for i := 0; kindA == rowKind && i < len(l.table.Clustering); i++ {

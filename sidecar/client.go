@@ -23,15 +23,24 @@ const (
 	connsPerNode   = 32
 )
 
+// DefaultReadTimeout is a Client's ReadTimeout.
+const DefaultReadTimeout = 30 * time.Second
+
+// ErrNoAnswer marks a call that took too long. A Client does not repeat such a read, so that another replica can be tried first.
+var ErrNoAnswer = errors.New("no answer")
+
 // Client talks to the sidecars of any number of nodes. It is safe for concurrent use.
 type Client struct {
+	// ReadTimeout bounds one read of a file, which is a megabyte or so.
+	ReadTimeout time.Duration
+
 	port string
 	http *http.Client
 }
 
 // NewClient returns a client for sidecars that listen on port.
 func NewClient(port int) *Client {
-	return &Client{port: strconv.Itoa(port), http: &http.Client{
+	return &Client{ReadTimeout: DefaultReadTimeout, port: strconv.Itoa(port), http: &http.Client{
 		// Sidecars are reached directly, whatever proxy the environment names.
 		Transport: &http.Transport{
 			DialContext:     (&net.Dialer{Timeout: healthTimeout}).DialContext,
@@ -83,7 +92,7 @@ func (c *Client) Renew(ctx context.Context, node string, snapshot Snapshot) (tim
 func (c *Client) List(ctx context.Context, node string, snapshot Snapshot) ([]FileInfo, error) {
 	var reply listing
 	err := c.retry(ctx, node, call{
-		method: http.MethodGet, path: snapshot.path(), timeout: requestTimeout,
+		method: http.MethodGet, path: snapshot.path(), timeout: 2 * c.ReadTimeout,
 		read: func(response *http.Response) error {
 			if err := json.NewDecoder(response.Body).Decode(&reply); err != nil || reply.Files != nil {
 				return err
@@ -103,7 +112,7 @@ func (c *Client) ReadAt(ctx context.Context, node string, file FileInfo, p []byt
 		"/components/" + url.PathEscape(file.FileName) + "?dataDirectoryIndex=" + strconv.Itoa(file.DataDirIndex)
 	byteRange := fmt.Sprintf("%d-%d", offset, offset+int64(len(p))-1)
 	return c.retry(ctx, node, call{
-		method: http.MethodGet, path: path, timeout: requestTimeout, headers: map[string]string{"Range": "bytes=" + byteRange},
+		method: http.MethodGet, path: path, timeout: c.ReadTimeout, headers: map[string]string{"Range": "bytes=" + byteRange},
 		read: func(response *http.Response) error {
 			whole := response.StatusCode == http.StatusOK && offset == 0
 			sent := response.Header.Get("Content-Range")
@@ -137,7 +146,8 @@ func (c *Client) retry(ctx context.Context, node string, request call) error {
 	for attempt := 1; ; attempt++ {
 		err := c.do(ctx, node, request)
 		refusal, refused := errors.AsType[*StatusError](err)
-		if err == nil || attempt == attempts || refused && !slices.Contains(passingRefusals, refusal.Code) {
+		stalled := request.method == http.MethodGet && errors.Is(err, ErrNoAnswer)
+		if err == nil || attempt == attempts || stalled || refused && !slices.Contains(passingRefusals, refusal.Code) {
 			return err
 		}
 		select {
@@ -162,7 +172,7 @@ func (c *Client) do(ctx context.Context, node string, request call) error {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	case limited.Err() != nil:
-		return fmt.Errorf("sidecar %s: no answer in %s", address, request.timeout)
+		return fmt.Errorf("sidecar %s: %w in %s", address, ErrNoAnswer, request.timeout)
 	}
 	return fmt.Errorf("sidecar %s: %w", address, err)
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net/http"
 	"slices"
-	"strconv"
 
 	"cassbridge/cluster"
 	"cassbridge/cql"
@@ -78,12 +77,14 @@ func (s *Server) tokenRangeReplicas(w http.ResponseWriter, r *http.Request) erro
 	}
 	placed := ring.Place(replication)
 	writeJSON(w, http.StatusOK, map[string]any{
-		"readReplicas": describeRanges(placed, endpoints, nil), "writeReplicas": describeRanges(placed, endpoints, changing), "replicaMetadata": metadata,
+		"readReplicas": describeRanges(ring.Partitioner, placed, endpoints, nil),
+"writeReplicas": describeRanges(ring.Partitioner, placed, endpoints, changing),
+"replicaMetadata": metadata,
 	})
 	return nil
 }
 
-func describeRanges(ring []cluster.Ownership, endpoints map[string]string, pending []cluster.Member) (ranges []rangeReplicas) {
+func describeRanges(partitioner cql.Partitioner, ring []cluster.Ownership, endpoints map[string]string, pending []cluster.Member) (ranges []rangeReplicas) {
 	for _, owned := range ring {
 		replicas := map[string][]string{}
 		for _, node := range owned.Replicas {
@@ -94,7 +95,7 @@ func describeRanges(ring []cluster.Ownership, endpoints map[string]string, pendi
 				replicas[m.Datacenter] = append(replicas[m.Datacenter], m.Endpoint.String())
 			}
 		}
-		ranges = append(ranges, rangeReplicas{strconv.FormatInt(owned.Range.Start, 10), strconv.FormatInt(owned.Range.End, 10), replicas})
+		ranges = append(ranges, rangeReplicas{partitioner.FormatToken(owned.Range.Start), partitioner.FormatToken(owned.Range.End), replicas})
 	}
 	return ranges
 }

@@ -36,6 +36,8 @@ type Split struct {
 type Piece struct {
 	cql.Range
 	Replicas []string `json:"replicas"`
+	// Spares are the other replicas that count toward the consistency level, the nearest first.
+	Spares []string `json:"spares,omitempty"`
 }
 
 // Ranges lists the split's tokens, joining pieces that touch.
@@ -62,7 +64,7 @@ func Recut(plan []Split, earlier [][]cql.Range) []Split {
 	for i, wanted := range earlier {
 		for _, r := range cql.Intersect(wanted, ranges) {
 			at, _ := slices.BinarySearchFunc(ranges, r.End, func(r cql.Range, end int64) int { return cmp.Compare(r.End, end) })
-			splits[i].Pieces, splits[i].Hosts = append(splits[i].Pieces, Piece{r, pieces[at].Replicas}), pieces[at].Replicas[:1]
+			splits[i].Pieces, splits[i].Hosts = append(splits[i].Pieces, Piece{r, pieces[at].Replicas, pieces[at].Spares}), pieces[at].Replicas[:1]
 			splits[i].Bytes += int64(total * r.Share() / share)
 		}
 	}
@@ -187,9 +189,9 @@ func (p *planner) finish() []Split {
 			for n < len(rest) && rest[n].group == g {
 				n++
 			}
-			replicas := p.chooseReplicas(g, d.host, bytesOf(rest[:n]))
+			replicas, spares := p.chooseReplicas(g, d.host, bytesOf(rest[:n]))
 			for _, s := range rest[:n] {
-				split.Pieces = append(split.Pieces, Piece{s.Range, replicas})
+				split.Pieces = append(split.Pieces, Piece{s.Range, replicas, spares})
 			}
 			shared = slices.DeleteFunc(shared, func(node *cluster.Node) bool { return !slices.Contains(g.replicas, node) })
 			rest = rest[n:]
@@ -205,8 +207,8 @@ func (p *planner) finish() []Split {
 	return splits
 }
 
-func (p *planner) chooseReplicas(g *group, host *cluster.Node, bytes float64) []string {
-	chosen := []string{host.Address}
+func (p *planner) chooseReplicas(g *group, host *cluster.Node, bytes float64) (chosen, spares []string) {
+	chosen = []string{host.Address}
 	candidates := slices.SortedStableFunc(slices.Values(g.replicas), p.byLoad(p.read))
 	for _, quota := range p.Quotas {
 		missing := quota.Replicas
@@ -220,5 +222,10 @@ func (p *planner) chooseReplicas(g *group, host *cluster.Node, bytes float64) []
 			}
 		}
 	}
-	return chosen
+	for _, node := range candidates {
+		if !slices.Contains(chosen, node.Address) {
+			spares = append(spares, node.Address)
+		}
+	}
+	return chosen, spares
 }

@@ -133,6 +133,27 @@ func TestSplitsFollowBytesAndNotVnodes(t *testing.T) {
 	}
 }
 
+func TestAThousandNodes(t *testing.T) {
+	const nodes = 1000
+	splits := mustPlan(t, newInput(t, rand.New(rand.NewPCG(1, 0)), nodes, 256, 3, cluster.LocalQuorum, 20*nodes*defaultTargetBytes))
+	var largest, total, busiest float64
+	hosted, read := map[string]float64{}, map[string]float64{}
+	for _, split := range splits {
+		largest, total = max(largest, float64(split.Bytes)), total+float64(split.Bytes)
+		for _, piece := range split.Pieces {
+			hosted[split.Hosts[0]] += piece.Share()
+			for _, node := range piece.Replicas {
+				read[node] += piece.Share() / 2
+				busiest = max(busiest, nodes*read[node], nodes*hosted[node])
+			}
+		}
+	}
+	largest /= total / float64(len(splits))
+	if t.Logf("%d splits, the largest %.2f times the mean; the busiest node has %.2f times its share", len(splits), largest, busiest); largest > 2 || busiest > 1.2 {
+		t.Fail()
+	}
+}
+
 func TestSmallTablesUseEveryCore(t *testing.T) {
 	for _, bytes := range []float64{0, 1e4, 1e8} {
 		in := newInput(t, rand.New(rand.NewPCG(1, 0)), 3, 16, 3, cluster.LocalQuorum, bytes)

@@ -90,6 +90,9 @@ func (r *pagedReader) exactly(offset, n int64) decoder {
 		r.err = corruptf(r.file, offset, "%d bytes are needed here, and the file ends at %d", n, r.file.Size())
 	}
 	var joined []byte
+	if r.err == nil && n > pageSize {
+		joined = make([]byte, 0, n)
+	}
 	for r.err == nil && int64(len(joined)) < n {
 		next := offset + int64(len(joined))
 		if start := next - next%pageSize; r.page == nil || start != r.pageOffset {

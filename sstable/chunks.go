@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"math"
 	"math/bits"
 )
 
@@ -20,7 +21,7 @@ const (
 // says where each starts:
 //
 //	Data.db             | payload | CRC32 (4 bytes) | payload | ...
-//	CompressionInfo.db  | class | option count (4) | options | chunk size (4) | raw from size (4) |
+//	CompressionInfo.db  | class | option count (4) | options | chunk size (4) | raw from size (4, since 4.0) |
 //	                    | data length (8) | chunk count (4) | offset of each chunk (8) |
 //
 // An uncompressed Data.db is plain data, with its checksums beside it:
@@ -36,6 +37,7 @@ type chunkMap struct {
 	length, chunkSize int64
 	// decompress is nil for an uncompressed table.
 	decompress decompressor
+	compressor string
 	// A payload of rawFrom bytes or more was stored as it was, padded to that size.
 	rawFrom int64
 }
@@ -47,13 +49,14 @@ type chunk struct {
 	crc uint32
 }
 
-func openChunkMap(ctx context.Context, files map[string]File, cache *Cache) (*chunkMap, error) {
+func openChunkMap(ctx context.Context, components Components, cache *Cache) (*chunkMap, error) {
+	files := components.Files
 	m := &chunkMap{data: files[DataComponent], cache: cache, list: files["CompressionInfo.db"]}
 	if m.list == nil {
 		m.list = files["CRC.db"]
 		return m, m.readChecksumHead(cache.reader(ctx, m.list))
 	}
-	return m, m.readCompressionHead(cache.reader(ctx, m.list))
+	return m, m.readCompressionHead(cache.reader(ctx, m.list), !components.Descriptor.isBefore40())
 }
 
 func (m *chunkMap) readChecksumHead(list *pagedReader) error {
@@ -67,18 +70,22 @@ func (m *chunkMap) readChecksumHead(list *pagedReader) error {
 	return list.err
 }
 
-func (m *chunkMap) readCompressionHead(list *pagedReader) error {
+func (m *chunkMap) readCompressionHead(list *pagedReader, hasRawChunks bool) error {
 	in := list.upTo(0, maxCompressionHead)
 	class := string(in.shortBytes())
 	for options := in.uint32(); options > 0 && !in.short; options-- {
 		in.shortBytes()
 		in.shortBytes()
 	}
-	m.chunkSize, m.rawFrom, m.length, m.count = int64(in.uint32()), int64(in.uint32()), int64(in.uint64()), int64(in.uint32())
+	if m.chunkSize, m.rawFrom = int64(in.uint32()), math.MaxInt32; hasRawChunks {
+		m.rawFrom = int64(in.uint32())
+	}
+	m.length, m.count = int64(in.uint64()), int64(in.uint32())
 	if m.listStart = int64(in.pos); in.short || m.listStart+8*m.count != m.list.Size() {
 		return list.fail(m.listStart, "the file's %d bytes do not hold a header and %d offsets", m.list.Size(), m.count)
 	}
 	var err error
+	m.compressor = class
 	if m.decompress, err = decompressorFor(class); err != nil {
 		return fmt.Errorf("%s: %w", m.list.Name(), err)
 	}

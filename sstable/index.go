@@ -1,182 +1,33 @@
 package sstable
 
 import (
-	"bytes"
 	"context"
-	"math/bits"
-	"sort"
 
 	"cassbridge/cql"
 )
 
-const (
-	summaryHeaderSize = 24
-	maxVIntSize       = 9
-)
-
-// index finds partitions. Index.db has an entry for each, in token order:
-//
-//	| key length (2 bytes) | key | position (vint) | row index size (vint) | row index |
-//
-// Summary.db samples those entries, at any rate:
-//
-//	| interval (4) | count (4) | size of offsets and samples (8) | sampling (8) |
-//	| offset of each sample (4, little-endian) | samples: key, entry offset (8, little-endian) |
-//	| first key's length (4) | first key | last key's length (4) | last key |
-type index struct {
-	entries, summary File
-	cache            *Cache
-	unsignedTimes    bool
-	dataLength       int64
-
-	samples, samplesSize int64
-	lastKey              []byte
+// index finds partitions. None has a checksum, so scans confirm its answers against the data.
+type index interface {
+	// first returns the first entry.
+	first(ctx context.Context) (*indexEntry, error)
+	// seek returns the neighbours around token: the last entry at or below it, and
+	// the first above it. Either is nil at its end of the file. Once both keys are
+	// confirmed against the data, no partition can hide between them.
+	seek(ctx context.Context, partitioner cql.Partitioner, token int64) (below, above *indexEntry, err error)
+	// each visits all entries in order.
+	each(ctx context.Context, visit func(*indexEntry) error) error
+	file() File
 }
 
 type indexEntry struct {
 	key []byte
 	// position is where the partition starts in the uncompressed data.
 	position int64
-	// offset, rowIndex and end are where the entry, its row index and the next entry start.
-	offset, rowIndex, end int64
+	// offset is the entry's place in the index's file.
+	offset int64
+	// rowIndex and end are where its row index and the next entry start in an Index.db.
+	rowIndex, end int64
 }
 
 // keySpan is the part of the data that holds the entry's key.
 func (e *indexEntry) keySpan() span { return span{e.position, e.position + 2 + int64(len(e.key))} }
-
-func openIndex(ctx context.Context, files map[string]File, cache *Cache, unsignedTimes bool, dataLength int64) (*index, error) {
-	x := &index{
-		entries: files["Index.db"], summary: files["Summary.db"],
-		cache: cache, unsignedTimes: unsignedTimes, dataLength: dataLength,
-	}
-	summary := cache.reader(ctx, x.summary)
-	x.samples, x.samplesSize = int64(summary.uint32At(4)), int64(summary.uint64At(8))
-	if x.samplesSize < 12*x.samples || x.samplesSize > x.summary.Size() {
-		return nil, summary.fail(4, "%d samples in %d bytes do not fit the file", x.samples, x.samplesSize)
-	}
-	first := summaryHeaderSize + x.samplesSize
-	last := first + 4 + int64(summary.uint32At(first))
-	length := int64(summary.uint32At(last))
-	if length > cql.MaxKeySize {
-		return nil, summary.fail(last, "a key of %d bytes", length)
-	}
-	x.lastKey = bytes.Clone(summary.bytesAt(last+4, length))
-	return x, summary.err
-}
-
-// ends returns the first and the last entry.
-func (x *index) ends(ctx context.Context) (first, last *indexEntry, err error) {
-	entries := x.cache.reader(ctx, x.entries)
-	entry := x.entryAt(entries, 0)
-	if entries.err != nil || entry.position != 0 {
-		return nil, nil, entries.fail(0, "the first partition is at position %d", entry.position)
-	}
-	last, _, err = x.seek(ctx, cql.MaxToken)
-	entry.key = bytes.Clone(entry.key)
-	return &entry, last, err
-}
-
-// seek returns the neighbours around token: the last entry at or below it, and
-// the first above it. Either is nil at its end of the file. Once both keys are
-// confirmed against the data, no partition can hide between them.
-func (x *index) seek(ctx context.Context, token int64) (below, above *indexEntry, err error) {
-	sampleKey, offset, err := x.sampleAtOrBelow(ctx, token)
-	if err != nil {
-		return nil, nil, err
-	}
-	entries := x.cache.reader(ctx, x.entries)
-	entry := x.entryAt(entries, offset)
-	if sampleKey != nil && !bytes.Equal(entry.key, sampleKey) {
-		return nil, nil, entries.fail(offset, "key %.64x is not here, where %s has it", sampleKey, x.summary.Name())
-	}
-	var previous indexEntry
-	for entries.err == nil {
-		if cql.Token(entry.key) > token {
-			above = &entry
-			break
-		}
-		previous, below = entry, &previous
-		if entry.end == x.entries.Size() {
-			if !bytes.Equal(entry.key, x.lastKey) {
-				return nil, nil, entries.fail(entry.end, "the file ends before key %.64x, the last in %s", x.lastKey, x.summary.Name())
-			}
-			break
-		}
-		if entry = x.entryAt(entries, entry.end); entry.position <= previous.position {
-			return nil, nil, entries.fail(entry.offset, "position %d follows %d", entry.position, previous.position)
-		}
-	}
-	if below != nil {
-		x.checkRowIndex(entries, below)
-	}
-	// The copies let go of the cache's pages.
-	entry.key, previous.key = bytes.Clone(entry.key), bytes.Clone(previous.key)
-	return below, above, entries.err
-}
-
-// sampleAtOrBelow tells where in Index.db to start looking for token. With no
-// such sample, the key is nil and the offset zero.
-func (x *index) sampleAtOrBelow(ctx context.Context, token int64) (key []byte, entryOffset int64, err error) {
-	offsets, samples := x.cache.reader(ctx, x.summary), x.cache.reader(ctx, x.summary)
-	start := func(i int64) int64 {
-		if i == x.samples {
-			return summaryHeaderSize + x.samplesSize
-		}
-		return summaryHeaderSize + int64(bits.ReverseBytes32(offsets.uint32At(summaryHeaderSize+4*i)))
-	}
-	sort.Search(int(x.samples), func(i int) bool {
-		from, to := start(int64(i)), start(int64(i)+1)-8
-		if offsets.err != nil || to <= from || to-from > cql.MaxKeySize {
-			err = offsets.fail(summaryHeaderSize+4*int64(i), "a sample's key runs from %d to %d", from, to)
-			return true
-		}
-		candidate := samples.bytesAt(from, to-from)
-		if cql.Token(candidate) > token {
-			return true
-		}
-		key, entryOffset = candidate, int64(bits.ReverseBytes64(samples.uint64At(to)))
-		return false
-	})
-	if err != nil {
-		return nil, 0, err
-	}
-	return key, entryOffset, samples.err
-}
-
-func (x *index) entryAt(entries *pagedReader, offset int64) indexEntry {
-	in := entries.exactly(offset, 2)
-	key := entries.bytesAt(offset+2, int64(in.uint16()))
-	in = entries.upTo(offset+2+int64(len(key)), 2*maxVIntSize)
-	position, size := in.vint(), in.vint()
-	entry := indexEntry{key: key, position: int64(position), offset: offset, rowIndex: offset + int64(2+len(key)+in.pos)}
-	if in.short || len(key) == 0 || size > uint64(x.entries.Size()-entry.rowIndex) {
-		_ = entries.fail(offset, "the entry is cut short") // Callers check entries.err.
-	} else if position >= uint64(x.dataLength) || entry.keySpan().end >= x.dataLength {
-		_ = entries.fail(offset, "position %d is past the data's length, %d", position, x.dataLength)
-	}
-	entry.end = entry.rowIndex + int64(size)
-	return entry
-}
-
-// checkRowIndex confirms the entry's size, the one field whose corruption could
-// step over whole entries and still land on a true one.
-//
-//	| partition header size (vint) | deletion | count (vint) | blocks | offset of each block (4 bytes) |
-func (x *index) checkRowIndex(entries *pagedReader, entry *indexEntry) {
-	size := entry.end - entry.rowIndex
-	if size == 0 {
-		return
-	}
-	in := entries.upTo(entry.rowIndex, min(size, 2*maxVIntSize+12))
-	headerSize := in.vint()
-	_, ok := in.partitionDeletion(x.unsignedTimes)
-	count := in.vint()
-	if ok = ok && !in.short && headerSize > uint64(2+len(entry.key)) && count >= 2 && count < uint64(size/4); ok {
-		offsets := entry.end - 4*int64(count)
-		second, last := entries.uint32At(offsets+4), entries.uint32At(entry.end-4)
-		ok = entries.uint32At(offsets) == 0 && 0 < second && second <= last && int64(last) < offsets-entry.rowIndex
-	}
-	if !ok {
-		_ = entries.fail(entry.offset, "the row index does not fill its %d bytes", size) // Callers check entries.err.
-	}
-}

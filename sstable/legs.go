@@ -21,22 +21,23 @@ type leg struct {
 	before, first, after *indexEntry
 }
 
-func (t *Table) planLegs(ctx context.Context, ranges []cql.Range) (legs []leg, err error) {
+func (t *Table) planLegs(ctx context.Context, partitioner cql.Partitioner, ranges []cql.Range) (legs []leg, err error) {
+	first, last := partitioner.Token(t.firstKey), partitioner.Token(t.lastKey)
 	for _, r := range ranges {
-		if !t.Overlaps(r) {
+		if last <= r.Start || r.End < first {
 			continue
 		}
 		l := leg{tokens: r, end: t.chunks.length}
-		if l.before, l.first, err = t.index.seek(ctx, r.Start); err != nil {
+		if l.before, l.first, err = t.index.seek(ctx, partitioner, r.Start); err != nil {
 			return nil, err
 		}
-		if r.End < t.last {
-			if _, l.after, err = t.index.seek(ctx, r.End); err != nil {
+		if r.End < last {
+			if _, l.after, err = t.index.seek(ctx, partitioner, r.End); err != nil {
 				return nil, err
 			}
 		}
-		if l.first == nil || l.after == nil && r.End < t.last {
-			return nil, corruptf(t.index.entries, t.index.entries.Size(), "no entry follows %s", r)
+		if l.first == nil || l.after == nil && r.End < last {
+			return nil, corruptf(t.index.file(), t.index.file().Size(), "no entry follows %s", r)
 		}
 		if l.start = l.first.position; l.after != nil {
 			l.end = l.after.position
@@ -74,7 +75,7 @@ func (t *Table) enter(data *window, l *leg) error {
 
 func (t *Table) leave(data *window, l *leg) error {
 	if data.position() != l.end {
-		return data.corruptf("a partition runs past position %d, where %s has the next one", l.end, t.index.entries.Name())
+		return data.corruptf("a partition runs past position %d, where %s has the next one", l.end, t.index.file().Name())
 	}
 	if l.after != nil {
 		return t.confirm(data, l.after)

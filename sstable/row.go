@@ -21,9 +21,12 @@ type Lifetime struct {
 // IsTombstone reports whether the cell was deleted, rather than written.
 func (l Lifetime) IsTombstone() bool { return l.TTL == 0 && l.Expiry != Never }
 
+// IsRetracted reports whether a view's key was written to take its row away.
+func (l Lifetime) IsRetracted() bool { return l.TTL == math.MaxInt32 }
+
 // LiveAt reports whether the cell, which must be present, has a value at now.
 func (l Lifetime) LiveAt(now int64) bool {
-	return l.Expiry == Never || l.TTL != 0 && now < int64(l.Expiry)
+	return l.Expiry == Never || l.TTL != 0 && !l.IsRetracted() && now < int64(l.Expiry)
 }
 
 // Cell is one version of a value.
@@ -60,12 +63,14 @@ const (
 
 // Row is a row, a static row, or a bound of a range tombstone, as one SSTable has it.
 type Row struct {
-	// Clustering has a value per clustering column. A bound may have fewer.
+	// Clustering has a value per clustering column. A bound may have fewer, and compact storage nil ones.
 	Clustering [][]byte
 	Side       Side
 	// DeletedAt is the write time of a row's tombstone. For a bound, it is that of
 	// the range tombstone which holds from here to the next bound.
 	DeletedAt int64
+	// Shadowable marks a view's tombstone, from before Cassandra 3.11.1, that a newer Liveness undoes whole.
+	Shadowable bool
 	// Liveness is what INSERT writes for the key, so that a row of nulls exists.
 	Liveness Lifetime
 	// Cells and Collections go by the Index of the table's column. Cells that a

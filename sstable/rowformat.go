@@ -19,7 +19,9 @@ const (
 	hasComplexDeletion = 0x40
 	hasExtendedFlags   = 0x80
 
-	isStatic = 0x01 // In the extended flags.
+	// In the extended flags.
+	isStatic     = 0x01
+	isShadowable = 0x02
 )
 
 // Flags of a cell.
@@ -63,9 +65,13 @@ func (t *Table) newRowFormat(stored []storedColumn, current []*cql.Column, table
 		if !wasDropped {
 			droppedAt = NoTimestamp
 		}
-		if column := byName[s.name]; column != nil && column.Type.MultiCell == s.multiCell {
+		column := byName[s.name]
+		if s.stored.Kind == cql.UserType && s.multiCell && t.descriptor.isBefore40() { // 3.0 does not say that it is frozen, as all then were.
+			bound.multiCell = column != nil && column.Type.MultiCell
+		}
+		if column != nil && column.Type.MultiCell == bound.multiCell && s.fits(column.Type) {
 			bound.slot, bound.droppedAt = column.Index, droppedAt
-		} else if column != nil || !wasDropped {
+		} else if !wasDropped {
 			return f, fmt.Errorf("%s: its column %s does not match the schema of %s", t.header.file.Name(), cql.Quote(s.name), table)
 		}
 		f.columns = append(f.columns, bound)

@@ -25,6 +25,7 @@ type Scanner struct {
 	Row Row
 
 	table           *Table
+	partitioner     cql.Partitioner
 	data            *window
 	static, regular rowFormat
 	// legs[0] is the leg being read, once entered is set.
@@ -35,12 +36,16 @@ type Scanner struct {
 // NewScanner starts reading ranges, which must be sorted and must not overlap.
 // It holds two buffers of up to readSize bytes, the size of one read.
 func (t *Table) NewScanner(ctx context.Context, table *cql.Table, ranges []cql.Range, readSize int) (s *Scanner, err error) {
-	if !slices.EqualFunc(t.header.clustering, table.Clustering, func(e encoding, c *cql.Column) bool {
-		return e.descending == c.Descending
+	if !t.header.key.fitsKey(table.PartitionKey) {
+		return nil, fmt.Errorf("%s: its partition key does not match the schema of %s", t.header.file.Name(), table)
+	} else if !slices.EqualFunc(t.header.clustering, table.Clustering, func(e encoding, c *cql.Column) bool {
+		return e.descending == c.Descending && e.fits(c.Type)
 	}) {
 		return nil, fmt.Errorf("%s: its clustering columns do not match the schema of %s", t.header.file.Name(), table)
+	} else if own := t.header.partitioner; own.Class() != table.Partitioner.Class() {
+		return nil, fmt.Errorf("%s: it was written under %s, and %s is under %s", t.header.file.Name(), own.Class(), table, table.Partitioner.Class())
 	}
-	s = &Scanner{table: t, Token: cql.MinToken}
+	s = &Scanner{table: t, partitioner: table.Partitioner, Token: cql.MinToken}
 	s.Row.Clustering = make([][]byte, len(table.Clustering))
 	if s.static, err = t.newRowFormat(t.header.static, table.Static, table, &s.Static); err != nil {
 		return nil, err
@@ -48,7 +53,7 @@ func (t *Table) NewScanner(ctx context.Context, table *cql.Table, ranges []cql.R
 	if s.regular, err = t.newRowFormat(t.header.regular, table.Regular, table, &s.Row); err != nil {
 		return nil, err
 	}
-	if s.legs, err = t.planLegs(ctx, ranges); err != nil {
+	if s.legs, err = t.planLegs(ctx, s.partitioner, ranges); err != nil {
 		return nil, err
 	}
 	s.data = newWindow(ctx, t.chunks, spansOf(s.legs), readSize)
@@ -82,28 +87,22 @@ func (s *Scanner) NextPartition() (bool, error) {
 // readPartitionHeader reads | key length (2 bytes) | key | deletion | static row |.
 // The static row is there, if only empty, whenever the header has static columns.
 func (s *Scanner) readPartitionHeader(tokens cql.Range) error {
-	for {
-		in := decoder{buf: s.data.unread()}
-		key := in.shortBytes()
-		deletedAt, ok := in.partitionDeletion(s.table.unsignedTimes)
-		if in.short {
-			if err := s.data.fill(len(in.buf) + 1); err != nil {
-				return err
-			}
-			continue
-		}
-		token := cql.Token(key)
-		if !ok || token < s.Token || !tokens.Contains(token) {
-			return s.data.corruptf("key %.64x, token %d, is not a partition that belongs here", key, token)
-		}
-		s.Token, s.Key, s.DeletedAt = token, append(s.Key[:0], key...), deletedAt
-		s.data.consume(in.pos)
-		if len(s.static.columns) == 0 {
-			return nil
-		}
-		_, err := s.readRow(&s.Static, &s.static, isStatic)
+	ok := true
+	if err := s.data.decode(func(in *decoder) {
+		s.Key = append(s.Key[:0], in.shortBytes()...)
+		s.DeletedAt, ok = in.partitionDeletion(s.table.unsignedTimes)
+	}); err != nil {
 		return err
 	}
+	token := s.partitioner.Token(s.Key)
+	if !ok || token < s.Token || !tokens.Contains(token) {
+		return s.data.corruptf("key %.64x, token %d, is not a partition that belongs here", s.Key, token)
+	}
+	if s.Token = token; len(s.static.columns) == 0 {
+		return nil
+	}
+	_, err := s.readRow(&s.Static, &s.static, isStatic)
+	return err
 }
 
 // NextRow moves to the partition's next row or range tombstone bound, in
@@ -123,14 +122,7 @@ func (s *Scanner) readRow(row *Row, format *rowFormat, wantExtended byte) (bool,
 			s.data.consume(1)
 			return false, nil
 		}
-		var extended, boundKind byte
-		values := cap(row.Clustering)
-		if flags&hasExtendedFlags != 0 {
-			extended = in.byte()
-		} else if flags == isBound {
-			boundKind, values = in.byte(), int(in.uint16())
-		}
-		ok := values <= cap(row.Clustering) && s.readClustering(&in, row, values)
+		extended, boundKind, ok := s.table.readRowHead(&in, flags, row)
 		size := in.vint()
 		// Slices of the window go stale when it is filled, so the row is read again.
 		if need := uint64(in.pos) + size; ok && (in.short || size > uint64(len(in.buf)-in.pos)) {
@@ -144,12 +136,12 @@ func (s *Scanner) readRow(row *Row, format *rowFormat, wantExtended byte) (bool,
 		}
 		switch {
 		case !ok:
-		case extended != wantExtended:
+		case extended&^isShadowable != wantExtended:
 			return false, s.data.corruptf("a row has the extended flags %#x", extended)
 		case flags == isBound:
 			ok = format.decodeBound(row, boundKind, in.bytes(size))
 		default:
-			row.Side = At
+			row.Side, row.Shadowable = At, extended&isShadowable != 0
 			ok = flags&(endOfPartition|isBound) == 0 && format.decode(row, flags, in.bytes(size))
 		}
 		if !ok {
@@ -160,21 +152,36 @@ func (s *Scanner) readRow(row *Row, format *rowFormat, wantExtended byte) (bool,
 	}
 }
 
+// readRowHead reads from after the flags up to the body's size.
+func (t *Table) readRowHead(in *decoder, flags byte, row *Row) (extended, boundKind byte, ok bool) {
+	values := cap(row.Clustering)
+	if flags&hasExtendedFlags != 0 {
+		if extended = in.byte(); extended&isStatic != 0 {
+			values = 0
+		}
+	} else if flags == isBound {
+		boundKind, values = in.byte(), int(in.uint16())
+	}
+	return extended, boundKind, values <= cap(row.Clustering) && t.readClustering(in, row, values)
+}
+
 // readClustering reads values in groups of 32. A vint leads each group, with
 // two bits per value: the low one for empty, and the high one for null, which
 // only compact storage has.
-func (s *Scanner) readClustering(in *decoder, row *Row, values int) bool {
+func (t *Table) readClustering(in *decoder, row *Row, values int) bool {
 	row.Clustering = row.Clustering[:values]
 	var marks uint64
-	for i, e := range s.table.header.clustering[:values] {
+	for i := range values {
 		if i%32 == 0 {
 			marks = in.vint()
 		}
 		switch marks & 3 {
 		case 0:
-			row.Clustering[i] = in.value(e.width)
+			row.Clustering[i] = in.value(t.header.clustering[i].width)
 		case 1:
 			row.Clustering[i] = in.buf[:0]
+		case 2:
+			row.Clustering[i] = nil
 		default:
 			return false
 		}

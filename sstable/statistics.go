@@ -1,6 +1,7 @@
 package sstable
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -13,6 +14,7 @@ const (
 	maxStatisticsSize = 64 << 20
 
 	validationSection = 0
+	statsSection      = 2
 	headerSection     = 3
 
 	// The header stores its minimums relative to 2015-09-22 00:00 UTC.
@@ -22,11 +24,13 @@ const (
 // header says how the rows of one Data.db are encoded. It describes the table
 // as it was when the file was written, which need not be as it is now.
 type header struct {
-	file File
+	file        File
+	partitioner cql.Partitioner
 	// Times in Data.db are distances from these.
 	minTimestamp      int64
 	minExpiry, minTTL uint32
 
+	key             *javaType
 	clustering      []encoding
 	static, regular []storedColumn
 }
@@ -36,15 +40,19 @@ type storedColumn struct {
 	encoding
 }
 
-func readStatistics(ctx context.Context, file File) (header, error) {
+func readSections(ctx context.Context, file File, hasChecksums bool) (map[uint32]*decoder, error) {
 	if file.Size() > maxStatisticsSize {
-		return header{}, corruptf(file, maxStatisticsSize, "the file is %d bytes long", file.Size())
+		return nil, corruptf(file, maxStatisticsSize, "the file is %d bytes long", file.Size())
 	}
 	contents := make([]byte, file.Size())
 	if err := file.ReadAt(ctx, contents, 0); err != nil {
-		return header{}, err
+		return nil, err
 	}
-	sections, err := splitSections(file, contents)
+	return splitSections(file, contents, hasChecksums)
+}
+
+func readStatistics(ctx context.Context, file File, hasChecksums bool) (header, error) {
+	sections, err := readSections(ctx, file, hasChecksums)
 	if err != nil {
 		return header{}, err
 	}
@@ -52,26 +60,33 @@ func readStatistics(ctx context.Context, file File) (header, error) {
 	if validation == nil || serialization == nil {
 		return header{}, corruptf(file, 0, "a section is missing")
 	}
-	if partitioner := string(validation.shortBytes()); partitioner != cql.Partitioner {
-		return header{}, fmt.Errorf("%s: the partitioner %q is %w", file.Name(), partitioner, cql.ErrUnsupported)
+	class := string(validation.shortBytes())
+	partitioner, err := cql.ParsePartitioner(cmp.Or(class, "none"))
+	if err != nil {
+		return header{}, fmt.Errorf("%s: %w", file.Name(), err)
 	}
-	return readHeader(file, serialization)
+	h, err := readHeader(file, serialization)
+	h.partitioner = partitioner
+	return h, err
 }
 
 // splitSections checks every checksum of Statistics.db:
 //
 //	| count | CRC32 | (kind, offset) × count | CRC32 | section | CRC32 | section | ...
 //
-// The second CRC32 covers the count as well as the list.
-func splitSections(file File, contents []byte) (map[uint32]*decoder, error) {
-	in := decoder{buf: contents}
+// The second CRC32 covers the count as well as the list. Before 4.0 there are none.
+func splitSections(file File, contents []byte, hasChecksums bool) (map[uint32]*decoder, error) {
+	in, sumSize := decoder{buf: contents}, 0
 	count := in.bytes(4)
-	if sum := in.uint32(); in.short || sum != crc32.ChecksumIEEE(count) {
-		return nil, corruptf(file, 0, "the section count fails its checksum")
+	if hasChecksums {
+		sumSize = 4
+	}
+	if in.short || hasChecksums && in.uint32() != crc32.ChecksumIEEE(count) {
+		return nil, corruptf(file, 0, "the section count is cut short or fails its checksum")
 	}
 	list := in.bytes(8 * uint64(binary.BigEndian.Uint32(count)))
-	if sum := in.uint32(); in.short || sum != crc32.Update(crc32.ChecksumIEEE(count), crc32.IEEETable, list) {
-		return nil, corruptf(file, 8, "the section list fails its checksum")
+	if in.short || hasChecksums && in.uint32() != crc32.Update(crc32.ChecksumIEEE(count), crc32.IEEETable, list) {
+		return nil, corruptf(file, 8, "the section list is cut short or fails its checksum")
 	}
 	sections := map[uint32]*decoder{}
 	for ; len(list) > 0; list = list[8:] {
@@ -79,13 +94,15 @@ func splitSections(file File, contents []byte) (map[uint32]*decoder, error) {
 		if len(list) > 8 {
 			end = int(binary.BigEndian.Uint32(list[12:]))
 		}
-		if end > len(contents) || end-start < 4 {
+		if end > len(contents) || end-start < sumSize {
 			return nil, corruptf(file, int64(start), "a section is cut short")
 		}
-		if got, want := crc32.ChecksumIEEE(contents[start:end-4]), binary.BigEndian.Uint32(contents[end-4:]); got != want {
-			return nil, corruptf(file, int64(start), "section has crc %08x, want %08x", got, want)
+		if end -= sumSize; hasChecksums {
+			if got, want := crc32.ChecksumIEEE(contents[start:end]), binary.BigEndian.Uint32(contents[end:]); got != want {
+				return nil, corruptf(file, int64(start), "section has crc %08x, want %08x", got, want)
+			}
 		}
-		sections[binary.BigEndian.Uint32(list)] = &decoder{buf: contents[:end-4], pos: start}
+		sections[binary.BigEndian.Uint32(list)] = &decoder{buf: contents[:end], pos: start}
 	}
 	return sections, nil
 }
@@ -102,7 +119,10 @@ func readHeader(file File, in *decoder) (header, error) {
 		minExpiry:    uint32(in.vint()) + epochSeconds,
 		minTTL:       uint32(in.vint()),
 	}
-	in.vintBytes() // Keys are stored whole, so their type is not needed.
+	var err error
+	if h.key, err = parseJavaType(string(in.vintBytes())); err != nil && !in.short {
+		return header{}, fmt.Errorf("%s: the partition key: %w", file.Name(), err)
+	}
 	for n := in.vint(); n > 0 && !in.short; n-- {
 		e, err := parseEncoding(string(in.vintBytes()))
 		if err != nil && !in.short {

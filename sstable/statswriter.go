@@ -13,7 +13,7 @@ import (
 // statistics returns Statistics.db, as splitSections draws it. The sections' kinds are their places.
 func (w *Writer) statistics() []byte {
 	var validation, compaction encoder
-	validation.shortBytes([]byte(cql.Partitioner))
+	validation.shortBytes([]byte(w.options.Table.Partitioner.Class()))
 	validation.float64(w.options.Storage.BloomFilterFPChance)
 	compaction.longBytes(w.stats.keys.encode())
 	sections := []encoder{validation, compaction, w.statsSection(), w.headerSection()}
@@ -100,7 +100,7 @@ func (w *Writer) headerSection() (out encoder) {
 	out.vint(0)
 	var key []string
 	for _, column := range table.PartitionKey {
-		key = append(key, w.javaType(column.Type, false))
+		key = append(key, w.spell(column.Type, false))
 	}
 	if len(key) > 1 {
 		key = []string{javaClass("CompositeType", key...)}
@@ -111,7 +111,7 @@ func (w *Writer) headerSection() (out encoder) {
 		out.vint(uint64(len(columns)))
 		for _, column := range columns {
 			out.vintBytes([]byte(column.Name))
-			out.vintBytes([]byte(w.javaType(column.Type, false)))
+			out.vintBytes([]byte(w.spell(column.Type, false)))
 		}
 	}
 	return out
@@ -120,7 +120,7 @@ func (w *Writer) headerSection() (out encoder) {
 func (w *Writer) encodeClusteringTypes(out *encoder) {
 	out.vint(uint64(len(w.options.Table.Clustering)))
 	for _, column := range w.options.Table.Clustering {
-		name := w.javaType(column.Type, false)
+		name := w.spell(column.Type, false)
 		if column.Descending {
 			name = javaClass("ReversedType", name)
 		}
@@ -128,22 +128,16 @@ func (w *Writer) encodeClusteringTypes(out *encoder) {
 	}
 }
 
-var javaClasses = [...]string{
-	cql.ASCII: "AsciiType", cql.BigInt: "LongType", cql.Blob: "BytesType", cql.Boolean: "BooleanType", cql.Counter: "CounterColumnType",
-	cql.Date: "SimpleDateType", cql.Decimal: "DecimalType", cql.Double: "DoubleType", cql.Duration: "DurationType", cql.Float: "FloatType",
-	cql.Inet: "InetAddressType", cql.Int: "Int32Type", cql.SmallInt: "ShortType", cql.Text: "UTF8Type", cql.Time: "TimeType",
-	cql.Timestamp: "TimestampType", cql.TimeUUID: "TimeUUIDType", cql.TinyInt: "ByteType", cql.UUID: "UUIDType", cql.VarInt: "IntegerType",
-	cql.List: "ListType", cql.Set: "SetType", cql.Map: "MapType", cql.Tuple: "TupleType", cql.Vector: "VectorType", cql.UserType: "UserType",
-}
-
-// javaType spells a type as Cassandra does, which marks only the outermost frozen part.
-func (w *Writer) javaType(t *cql.Type, withinFrozen bool) string {
+// spell writes a type as Cassandra does, which marks only the outermost frozen part.
+func (w *Writer) spell(t *cql.Type, withinFrozen bool) string {
 	var parameters []string
-	if t.Kind == cql.UserType {
+	if t.Empty {
+		return javaClass(emptyClass)
+	} else if t.Kind == cql.UserType {
 		parameters = []string{w.options.Table.Schema.Keyspace, hex.EncodeToString([]byte(t.Name))}
 	}
 	for i, elem := range t.Elems {
-		parameter := w.javaType(elem, withinFrozen || !t.MultiCell && t.Kind != cql.Vector)
+		parameter := w.spell(elem, withinFrozen || !t.MultiCell && t.Kind != cql.Vector)
 		switch t.Kind {
 		case cql.UserType:
 			parameter = hex.EncodeToString([]byte(t.FieldNames[i])) + ":" + parameter

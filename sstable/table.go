@@ -1,7 +1,7 @@
-// Package sstable reads Cassandra's BIG file format, versions na, nb and oa,
-// and writes nb and oa.
+// Package sstable reads the files of Cassandra 3.0 to 5.0, in the BIG and BTI
+// formats, and writes BIG's versions nb and oa.
 //
-// Only Data.db and Statistics.db carry checksums. The index and the summary
+// Only Data.db and, from 4.0 on, Statistics.db carry checksums. The indexes
 // merely say where to look, and each of their answers is confirmed against
 // Data.db before a partition is left out on their word.
 package sstable
@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 
 	"cassbridge/cql"
 )
@@ -31,66 +30,17 @@ func corruptf(file File, offset int64, format string, args ...any) error {
 	return fmt.Errorf("%s: offset %d: %w: %s", file.Name(), offset, ErrCorrupt, fmt.Sprintf(format, args...))
 }
 
-// Descriptor names an SSTable: the part that its files' names share.
-type Descriptor struct{ Version, Generation, Format string }
-
-func (d Descriptor) String() string { return d.Version + "-" + d.Generation + "-" + d.Format }
-
-var fileName = regexp.MustCompile(`^([a-z]{2})-([0-9a-z_]+)-([a-z]+)-(.+)$`)
-
-// ParseFileName splits a name such as nb-7-big-Data.db.
-func ParseFileName(name string) (descriptor Descriptor, component string, ok bool) {
-	parts := fileName.FindStringSubmatch(name)
-	if parts == nil {
-		return Descriptor{}, "", false
-	}
-	return Descriptor{parts[1], parts[2], parts[3]}, parts[4], true
-}
-
-// DataComponent is the component that holds the rows.
-const DataComponent = "Data.db"
-
-// Components are one SSTable's files, by names such as "Data.db".
-type Components struct {
-	Descriptor Descriptor
-	Files      map[string]File
-}
-
-// Check refuses, without reading, a format that Open cannot read or a missing file.
-func (c Components) Check() error {
-	var anyFile string
-	for _, file := range c.Files {
-		if anyFile == "" || file.Name() < anyFile {
-			anyFile = file.Name()
-		}
-	}
-	if c.Descriptor.Format != "big" {
-		return fmt.Errorf("%s: the SSTable format %q is %w, only \"big\" is", anyFile, c.Descriptor.Format, cql.ErrUnsupported)
-	}
-	if v := c.Descriptor.Version; v != "na" && v != "nb" && v != "oa" {
-		return fmt.Errorf("%s: SSTable version %q is %w, only na, nb and oa are; nodetool upgradesstables rewrites older ones",
-			anyFile, v, cql.ErrUnsupported)
-	}
-	for _, component := range []string{DataComponent, "Index.db", "Summary.db", "Statistics.db"} {
-		if c.Files[component] == nil {
-			return fmt.Errorf("%s: %w: its SSTable has no %s", anyFile, ErrCorrupt, component)
-		}
-	}
-	if c.Files["CompressionInfo.db"] == nil && c.Files["CRC.db"] == nil {
-		return fmt.Errorf("%s: %w: its SSTable has neither CompressionInfo.db nor CRC.db", anyFile, ErrCorrupt)
-	}
-	return nil
-}
-
 // Table is an open SSTable. It holds no file handle and is safe for concurrent use.
 type Table struct {
-	// unsignedTimes is set from oa on, where expiry times run to 2106.
+	descriptor Descriptor
+	// unsignedTimes is set for oa and da, where expiry times run to 2106.
 	unsignedTimes bool
 	header        header
 	chunks        *chunkMap
-	index         *index
-	// first and last are the tokens at the file's ends, confirmed against Data.db.
-	first, last int64
+	index         index
+	// firstKey and lastKey are confirmed against Data.db. Their tokens lie in ends, on any ring.
+	firstKey, lastKey []byte
+	ends              cql.Range
 }
 
 // Open reads an SSTable's small headers. The rest of its index is read through
@@ -100,34 +50,52 @@ func Open(ctx context.Context, components Components, cache *Cache) (*Table, err
 	if err != nil {
 		return nil, err
 	}
-	files := components.Files
-	t := &Table{unsignedTimes: components.Descriptor.Version >= "oa"}
-	if t.header, err = readStatistics(ctx, files["Statistics.db"]); err != nil {
+	files, name := components.Files, components.Descriptor
+	t := &Table{descriptor: name, unsignedTimes: name.Format == btiFormat || name.Version >= "oa"}
+	if t.header, err = readStatistics(ctx, files["Statistics.db"], !name.isBefore40()); err != nil {
 		return nil, err
 	}
-	if t.chunks, err = openChunkMap(ctx, files, cache); err != nil {
+	if t.chunks, err = openChunkMap(ctx, components, cache); err != nil {
 		return nil, err
 	}
-	if t.index, err = openIndex(ctx, files, cache, t.unsignedTimes, t.chunks.length); err != nil {
+	if name.Format == btiFormat {
+		t.index, err = openBTIIndex(ctx, t, files)
+	} else {
+		t.index, err = openBigIndex(ctx, files, cache, t.unsignedTimes, t.chunks.length)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return t, t.confirmEnds(ctx)
 }
 
+// Partitioner is the one that the file was sorted by.
+func (t *Table) Partitioner() cql.Partitioner { return t.header.partitioner }
+
 // Size is the size of Data.db.
 func (t *Table) Size() int64 { return t.chunks.data.Size() }
 
 // Overlaps reports whether the SSTable can hold a partition in r.
-func (t *Table) Overlaps(r cql.Range) bool { return r.Start < t.last && t.first <= r.End }
+func (t *Table) Overlaps(r cql.Range) bool { return r.Start < t.ends.End && t.ends.Start < r.End }
 
 // confirmEnds checks the first and last key once, so that any number of scans
 // can pass this SSTable by without reading it.
 func (t *Table) confirmEnds(ctx context.Context) error {
-	first, last, err := t.index.ends(ctx)
+	partitioner := t.header.partitioner
+	first, err := t.index.first(ctx)
 	if err != nil {
 		return err
 	}
-	t.first, t.last = cql.Token(first.key), cql.Token(last.key)
+	last, _, err := t.index.seek(ctx, partitioner, cql.MaxToken)
+	if err != nil {
+		return err
+	} else if len(first.key) == 0 {
+		return corruptf(t.chunks.data, 0, "the first key is empty")
+	}
+	t.firstKey, t.lastKey = first.key, last.key
+	if t.ends = (cql.Range{Start: partitioner.Token(first.key) - 1, End: partitioner.Token(last.key)}); partitioner.IsRandom() && t.ends.End < cql.MaxToken {
+		t.ends.End++
+	}
 	data := newWindow(ctx, t.chunks, []span{first.keySpan(), last.keySpan()}, 0)
 	defer data.close()
 	if err := t.confirm(data, first); err != nil {
@@ -145,7 +113,7 @@ func (t *Table) confirm(data *window, entry *indexEntry) error {
 		return err
 	}
 	if in := (decoder{buf: data.unread()}); string(in.shortBytes()) != string(entry.key) {
-		return corruptf(t.index.entries, entry.offset, "key %.64x is not at position %d of the data", entry.key, entry.position)
+		return corruptf(t.index.file(), entry.offset, "key %.64x is not at position %d of the data", entry.key, entry.position)
 	}
 	return nil
 }

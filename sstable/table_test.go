@@ -25,8 +25,9 @@ func load(t *testing.T, name string) *fixtures.Fixture {
 
 func TestOtherFormatsAreRefusedByName(t *testing.T) {
 	for descriptor, want := range map[sstable.Descriptor]string{
-		{Version: "da", Generation: "1", Format: "bti"}: `format "bti"`,
-		{Version: "me", Generation: "1", Format: "big"}: `version "me"`,
+		{Version: "ca", Generation: "1", Format: "bti"}: `version "ca"`,
+{Version: "da", Generation: "1", Format: "tree"}: `format "tree"`,
+		{Version: "la", Generation: "1", Format: "big"}: `version "la"`,
 		{Version: "pa", Generation: "1", Format: "big"}: `version "pa"`,
 	} {
 		components := load(t, "na").Components()[0]
@@ -38,7 +39,7 @@ func TestOtherFormatsAreRefusedByName(t *testing.T) {
 }
 
 func TestMissingComponentIsAnError(t *testing.T) {
-	for _, name := range []string{"lz4", "uncompressed"} {
+	for _, name := range []string{"lz4", "uncompressed", "bti"} {
 		for missing := range load(t, name).Components()[0].Files {
 			components := load(t, name).Components()[0]
 			delete(components.Files, missing)
@@ -53,6 +54,8 @@ func TestSchemaMustMatch(t *testing.T) {
 	for want, change := range map[string]func(*cql.ColumnSchema){
 		"clustering columns": func(c *cql.ColumnSchema) { c.Descending = c.Role == cql.Clustering },
 		"column v":           func(c *cql.ColumnSchema) { c.Name = strings.Replace(c.Name, "v", "w", 1) },
+		"partition key":      func(c *cql.ColumnSchema) { c.Type = strings.Replace(c.Type, "text", "int", 1) },
+		"column s":           func(c *cql.ColumnSchema) { c.Type = strings.Replace(c.Type, "bigint", "double", 1) },
 		"column m":           func(c *cql.ColumnSchema) { c.Type = "frozen<" + c.Type + ">" },
 	} {
 		f := load(t, "na")

@@ -5,6 +5,9 @@ import (
 	"fmt"
 )
 
+// maxHeadSize is far past the largest key and clustering values.
+const maxHeadSize = 4 << 20
+
 // window slides forward over the uncompressed data. It keeps the unread bytes
 // contiguous, so that rows are decoded in place. Slices of it are valid until
 // the next seek or fill.
@@ -14,15 +17,24 @@ type window struct {
 	block    *block
 	// pending are the block's chunks that were not yet unpacked or passed.
 	pending []chunk
+	// list and stored take the place of all that in a window that reads through the cache.
+	list, stored *pagedReader
 
 	buf []byte
 	// start is the position of buf[0]. The bytes before buf[read] are consumed.
 	start int64
 	read  int
+	// decoder is decode's, which would otherwise allocate one for each call.
+	decoder decoder
 }
 
 func newWindow(ctx context.Context, chunks *chunkMap, spans []span, readSize int) *window {
 	return &window{chunks: chunks, prefetch: prefetch(ctx, chunks, spans, readSize)}
+}
+
+// newCachedWindow is for a few looks whose extent is not known ahead. It needs no close.
+func newCachedWindow(ctx context.Context, chunks *chunkMap) *window {
+	return &window{chunks: chunks, list: chunks.cache.reader(ctx, chunks.list), stored: chunks.cache.reader(ctx, chunks.data)}
 }
 
 func (w *window) close() { w.prefetch.close() }
@@ -33,10 +45,28 @@ func (w *window) unread() []byte { return w.buf[w.read:] }
 
 func (w *window) consume(n int) { w.read += n }
 
+// decode consumes what read takes. It calls read again with more bytes for as long as they fall short.
+func (w *window) decode(read func(*decoder)) error {
+	for {
+		in := &w.decoder
+		*in = decoder{buf: w.unread()}
+		if read(in); !in.short {
+			w.consume(in.pos)
+			return nil
+		} else if len(in.buf) > maxHeadSize {
+			return w.corruptf("a key is past the limit of %d bytes", maxHeadSize)
+		} else if err := w.fill(len(in.buf) + 1); err != nil {
+			return err
+		}
+	}
+}
+
 // seek moves forward to position, without unpacking the chunks in between.
 func (w *window) seek(position int64) error {
 	if position < w.position() {
 		return w.corruptf("the index leads back to position %d", position)
+	} else if position > w.chunks.length {
+		return w.corruptf("the data ends inside a partition")
 	}
 	if position > w.start+int64(len(w.buf)) {
 		w.buf, w.read, w.start = w.buf[:0], 0, position-position%w.chunks.chunkSize
@@ -79,6 +109,14 @@ func (w *window) fill(n int) error {
 }
 
 func (w *window) nextChunk(number int64) (chunk, []byte, error) {
+	if w.stored != nil {
+		c, err := w.chunks.locate(w.list, number)
+		if err != nil {
+			return c, nil, err
+		}
+		stored := w.stored.bytesAt(c.start, c.end-c.start)
+		return c, stored, w.stored.err
+	}
 	for {
 		if len(w.pending) == 0 {
 			if w.block != nil {

@@ -26,6 +26,10 @@ type Options struct {
 	Cassbridge string
 	// Nodes lists the ring. Empty means three default nodes.
 	Nodes []NodeSpec
+	// Version is a line of Cassandra, such as "4.1". Empty means LatestVersion.
+	Version string
+	// RandomPartitioner takes the place of Murmur3Partitioner.
+	RandomPartitioner bool
 	// Vnodes is the number of tokens per node. Zero means 16.
 	Vnodes int
 	// WellKnown puts the ring on 127.0.0.1 and up and the NameNode on port
@@ -34,6 +38,9 @@ type Options struct {
 	// ShortLived tunes the nodes for starting and changing schemas quickly. They
 	// serve heavy loads more slowly, so it has no place in a benchmark.
 	ShortLived bool
+	// ResidentNodetool runs all of nodetool's commands in one JVM, which saves a second of CPU on each.
+	// No real sidecar has that, so it has no place in a benchmark either.
+	ResidentNodetool bool
 	// NoHDFS leaves out the NameNode and the DataNode.
 	NoHDFS bool
 	// YARN adds a ResourceManager and a NodeManager. StartYARN does so later.
@@ -54,6 +61,8 @@ type Env struct {
 
 	options Options
 	subnet  io.Closer
+	cassandraJDK JDK
+	residentPort int
 
 	mu        sync.Mutex
 	processes []*Process
@@ -116,6 +125,9 @@ func (e *Env) start(ctx context.Context) error {
 	}
 	group, starting := errgroup.WithContext(ctx)
 	group.Go(func() error { return e.startRing(starting) })
+	if e.residentPort != 0 {
+		group.Go(func() error { return e.startResidentNodetool(starting) })
+	}
 	if e.HDFS != nil {
 		group.Go(func() error { return e.HDFS.start(starting) })
 	}

@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"embed"
@@ -23,10 +24,15 @@ func CacheDir() (string, error) {
 // Jars returns the folder with the jars of one of the POMs, such as "cassandra",
 // and fetches them with Maven on first use.
 func (e *Env) Jars(ctx context.Context, name string) (string, error) {
+	return e.jars(ctx, name, releases[LatestVersion].version)
+}
+
+func (e *Env) jars(ctx context.Context, name, cassandraVersion string) (string, error) {
 	pom, err := poms.ReadFile("poms/" + name + ".xml")
 	if err != nil {
 		return "", err
 	}
+	pom = bytes.ReplaceAll(pom, []byte("${cassandra.version}"), []byte(cassandraVersion))
 	cache, err := CacheDir()
 	if err != nil {
 		return "", err

@@ -11,15 +11,35 @@ import (
 )
 
 // JDK is a Java installation that Cassandra runs on.
-type JDK struct{ Java, Javac, Home string }
+type JDK struct{ Java, Javac, Home, major string }
 
-var javacVersion = regexp.MustCompile(`javac (\d+)\S*`)
+var javacVersion = regexp.MustCompile(`javac (?:1\.)?(\d+)\S*`)
 
 // FindJDK looks in TESTENV_JAVA_HOME, then JAVA_HOME, then on the PATH.
 func FindJDK(ctx context.Context) (JDK, error) {
 	const advice = "install JDK 11 or 17 and set JAVA_HOME or TESTENV_JAVA_HOME to it"
+	jdk, err := jdkAt(ctx, cmp.Or(os.Getenv("TESTENV_JAVA_HOME"), os.Getenv("JAVA_HOME")))
+	if err != nil {
+		return JDK{}, fmt.Errorf("%w; %s", err, advice)
+	} else if jdk.major != "11" && jdk.major != "17" {
+		return JDK{}, fmt.Errorf("JDK %s cannot run Cassandra 5.0; %s", jdk.major, advice)
+	}
+	return jdk, nil
+}
+
+func findOlderJDK(ctx context.Context, major string) (JDK, error) {
+	variable := "TESTENV_JAVA" + major + "_HOME"
+	jdk, err := jdkAt(ctx, os.Getenv(variable))
+	if err != nil || jdk.major != major {
+		return JDK{}, fmt.Errorf("install JDK %s and set %s to it", major, variable)
+	}
+	return jdk, nil
+}
+
+// jdkAt looks on the PATH if home is empty.
+func jdkAt(ctx context.Context, home string) (JDK, error) {
 	jdk := JDK{Java: "java", Javac: "javac"}
-	if home := cmp.Or(os.Getenv("TESTENV_JAVA_HOME"), os.Getenv("JAVA_HOME")); home != "" {
+	if home != "" {
 		jdk = JDK{Java: filepath.Join(home, "bin", "java"), Javac: filepath.Join(home, "bin", "javac")}
 	}
 	out, err := exec.CommandContext(ctx, jdk.Javac, "-version").CombinedOutput()
@@ -31,13 +51,13 @@ func FindJDK(ctx context.Context) (JDK, error) {
 		jdk.Home = filepath.Dir(filepath.Dir(jdk.Home))
 	}
 	if err != nil {
-		return JDK{}, fmt.Errorf("no JDK found (%w); %s", err, advice)
+		return JDK{}, fmt.Errorf("no JDK found (%w)", err)
 	}
-	if version := javacVersion.FindSubmatch(out); version == nil {
-		return JDK{}, fmt.Errorf("%s does not tell its version; %s", jdk.Javac, advice)
-	} else if major := string(version[1]); major != "11" && major != "17" {
-		return JDK{}, fmt.Errorf("JDK %s cannot run Cassandra 5.0; %s", major, advice)
+	version := javacVersion.FindSubmatch(out)
+	if version == nil {
+		return JDK{}, fmt.Errorf("%s does not tell its version", jdk.Javac)
 	}
+	jdk.major = string(version[1])
 	return jdk, nil
 }
 

@@ -61,7 +61,7 @@ func (n *Node) prepare(flags ...string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	command := slices.Concat([]string{n.env.JDK.Java}, CassandraJVMFlags(), []string{
+	command := slices.Concat(n.java(), []string{
 		"-Xms1536m", "-Xmx1536m", "-XX:+UseParallelGC",
 		"-cp", n.dir + ":" + n.jars + "/*",
 		"-Dcassandra-foreground=yes",
@@ -102,17 +102,9 @@ func (n *Node) DataDirs() []string {
 	return dirs
 }
 
-// NodetoolPath is a nodetool that talks to this node.
-func (n *Node) NodetoolPath() string { return filepath.Join(n.dir, "nodetool") }
-
-// Nodetool runs nodetool and returns its output.
-func (n *Node) Nodetool(ctx context.Context, args ...string) (string, error) {
-	return output(ctx, n.NodetoolPath(), args...)
-}
-
 // Tool runs a class of org.apache.cassandra.tools, such as SSTableMetadataViewer, and returns its output.
 func (n *Node) Tool(ctx context.Context, class string, args ...string) (string, error) {
-	return output(ctx, n.env.JDK.Java, slices.Concat(quickStart, CassandraJVMFlags(),
+	return output(ctx, n.java()[0], slices.Concat(n.java()[1:], quickStart,
 		[]string{"-cp", n.dir + ":" + n.jars + "/*", "-Dcassandra.storagedir=" + n.dir, "org.apache.cassandra.tools." + class}, args)...)
 }
 

@@ -7,8 +7,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -42,6 +40,18 @@ const logback = `<configuration>
 // Set changes a setting of cassandra.yaml, from the node's next start on.
 func (n *Node) Set(key string, value any) { n.spec.Settings[key] = value }
 
+// SetFormat makes a node of Cassandra 5.0 write SSTables of version nb, oa or da, from its next start on.
+func (n *Node) SetFormat(version string) { maps.Copy(n.spec.Settings, FormatSettings(version)) }
+
+// FormatSettings are those of SetFormat. Nodes that write oa or da agree on schemas only with their like.
+func FormatSettings(version string) map[string]any {
+	return map[string]map[string]any{
+		"nb": {},
+		"oa": {"storage_compatibility_mode": "UPGRADING"},
+		"da": {"storage_compatibility_mode": "UPGRADING", "sstable": map[string]string{"selected_format": "bti"}},
+	}[version]
+}
+
 func (n *Node) writeConfig() error {
 	settings := map[string]any{
 		"cluster_name":          "testenv " + n.env.Nodes[0].Address,
@@ -65,8 +75,11 @@ func (n *Node) writeConfig() error {
 	for _, kind := range []string{"", "read_", "write_", "range_", "counter_write_", "truncate_"} {
 		settings[kind+"request_timeout"] = "60000ms"
 	}
+	if n.env.options.RandomPartitioner {
+		settings["partitioner"] = "org.apache.cassandra.dht.RandomPartitioner"
+	}
 	maps.Copy(settings, n.spec.Settings)
-	yaml, err := json.MarshalIndent(settings, "", "  ") // JSON is YAML.
+	yaml, err := json.MarshalIndent(settingsFor(n.env.Version(), settings), "", "  ") // JSON is YAML.
 	if err != nil {
 		return err
 	}
@@ -78,10 +91,7 @@ func (n *Node) writeConfig() error {
 		write("cassandra.yaml", string(yaml)),
 		write("logback.xml", logback),
 		write("cassandra-rackdc.properties", "dc="+n.spec.Datacenter+"\nrack="+n.spec.Rack+"\n"),
-		writeLauncher(n.NodetoolPath(), slices.Concat([]string{n.env.JDK.Java}, quickStart, CassandraJVMFlags(), []string{
-			"-Xmx128m", "-cp", n.dir + ":" + n.jars + "/*",
-			"org.apache.cassandra.tools.NodeTool", "-p", strconv.Itoa(n.jmxPort),
-		})),
+		n.writeNodetool(),
 	)
 }
 

@@ -3,6 +3,7 @@ package testenv
 import (
 	"context"
 	"fmt"
+	"math/big"
 	"math/rand/v2"
 	"path/filepath"
 	"strconv"
@@ -19,9 +20,12 @@ func (e *Env) configureRing(ctx context.Context) error {
 			return err
 		}
 	}
-	jmxPorts, err := FreePorts(len(e.options.Nodes))
+	jmxPorts, err := FreePorts(len(e.options.Nodes) + 1)
 	if err != nil {
 		return err
+	}
+	if e.options.ResidentNodetool {
+		e.residentPort = jmxPorts[len(e.options.Nodes)]
 	}
 	for i, spec := range e.options.Nodes {
 		name := "node" + strconv.Itoa(i+1)
@@ -36,7 +40,7 @@ func (e *Env) configureRing(ctx context.Context) error {
 		}
 		e.Nodes = append(e.Nodes, node)
 	}
-	jars, err := e.Jars(ctx, "cassandra")
+	jars, err := e.findCassandra(ctx)
 	if err != nil {
 		return err
 	}
@@ -44,7 +48,11 @@ func (e *Env) configureRing(ctx context.Context) error {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, node := range e.Nodes {
 		for range e.options.Vnodes {
-			node.tokens = append(node.tokens, strconv.FormatInt(int64(random.Uint64()), 10))
+			token := big.NewInt(int64(random.Uint64()))
+			if e.options.RandomPartitioner {
+				token.Add(token.Lsh(token.Abs(token), 64), new(big.Int).SetUint64(random.Uint64()))
+			}
+			node.tokens = append(node.tokens, token.String())
 		}
 		node.jars = jars
 	}

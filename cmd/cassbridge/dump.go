@@ -18,7 +18,7 @@ type dumpFlags struct {
 	readFlags
 	format, compression, dialect, partitionBy, fileSize, tempDir string
 	part, job                                                    string
-	overwrite                                                    bool
+	overwrite, writeTime, resume bool
 }
 
 func dumpCommand() *cobra.Command {
@@ -26,7 +26,7 @@ func dumpCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "dump KEYSPACE.TABLE DESTINATION",
 		Short:   "Write a table to HDFS or a local folder, as Parquet, Avro, CSV or JSON lines",
-		Example: "  cassbridge dump shop.orders hdfs://namenode:8020/warehouse/orders\n  cassbridge dump --columns id,total shop.orders out/",
+		Example: "  cassbridge dump shop.orders hdfs://namenode:8020/warehouse/orders\n  cassbridge dump --columns id,total shop.orders out/\n  cassbridge dump --from /backups/orders shop.orders out/",
 		Args:    takes("a table", "a destination"),
 		RunE:    f.run,
 	}
@@ -41,6 +41,8 @@ func dumpCommand() *cobra.Command {
 	flags.StringVar(&f.tempDir, "temp-dir", "", "the local `folder` in which --partition-by sorts the rows (default: the system's)")
 	flags.StringVar(&f.fileSize, "file-size", "256MiB", "the `size` at which a new file is begun")
 	flags.BoolVar(&f.overwrite, "overwrite", false, "replace an earlier dump, once the new one is whole")
+	flags.BoolVar(&f.writeTime, "writetime", false, "add each cell's write time and TTL, which a load restores")
+	flags.BoolVar(&f.resume, "resume", false, "go on with a dump that was cut short, if there is one, and keep this one's work if it fails")
 	flags.StringVar(&f.part, "part", "", "write part `K/N` of a dump that N processes share; the last to finish publishes it")
 	flags.StringVar(&f.job, "job", "", "a `name` that the parts of one run share, and no other run has")
 	return command
@@ -69,7 +71,7 @@ func (f *dumpFlags) output() (o hdfsout.Options, err error) {
 }
 
 func (f *dumpFlags) run(command *cobra.Command, args []string) (err error) {
-	options := bridge.DumpOptions{Destination: args[1]}
+	options := bridge.DumpOptions{Destination: args[1], Resume: f.resume}
 	if options.Output, err = f.output(); err != nil {
 		return err
 	}
@@ -84,9 +86,10 @@ func (f *dumpFlags) run(command *cobra.Command, args []string) (err error) {
 		return err
 	}
 	defer b.Close()
+	request.AllTimes = f.writeTime
 
 	start := time.Now()
-	bar := newProgressBar(command.ErrOrStderr(), "Taking a snapshot...")
+	bar := newProgressBar(command.ErrOrStderr(), map[bool]string{false: "Taking a snapshot...", true: "Listing the backup..."}[f.isBackup()])
 	options.Progress = bar.update
 	result, err := b.Dump(command.Context(), request, options)
 	bar.erase()
@@ -101,6 +104,7 @@ func (f *dumpFlags) report(command *cobra.Command, result *bridge.DumpResult, se
 		return printJSON(command, map[string]any{
 			"rows": result.Rows, "bytes": result.Bytes, "seconds": seconds, "files": len(result.Files),
 			"empty_values": result.EmptyValues, "destination": result.Destination, "snapshot_time": result.SnapshotTime, "complete": result.Complete,
+"resumed_splits": result.ResumedSplits,
 		})
 	}
 	summary := fmt.Sprintf("Wrote %s to %s %s: %s in %s.\n",
@@ -108,6 +112,9 @@ func (f *dumpFlags) report(command *cobra.Command, result *bridge.DumpResult, se
 	if f.part != "" {
 		state := map[bool]string{true: "All parts are written, and the dump is in place", false: "The dump appears when all parts are written"}[result.Complete]
 		summary += fmt.Sprintf("That is part %s of the snapshot of %s. %s.\n", f.part, result.SnapshotTime.Format(time.RFC3339), state)
+	}
+	if result.ResumedSplits > 0 {
+		summary += fmt.Sprintf("An earlier run had finished %s of the snapshot of %s.\n", count(result.ResumedSplits, "split"), result.SnapshotTime.Format(time.RFC3339))
 	}
 	if result.EmptyValues > 0 {
 		summary += fmt.Sprintf("Zero-length values written as null: %s.\n", humanize.Comma(result.EmptyValues))

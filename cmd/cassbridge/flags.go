@@ -3,13 +3,16 @@ package main
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"runtime/debug"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"cassbridge/arrowconv"
 	"cassbridge/bridge"
 	"cassbridge/sidecar"
 )
@@ -18,6 +21,7 @@ import (
 type clusterFlags struct {
 	hosts       []string
 	sidecarPort uint16
+	config      bridge.Config
 }
 
 func (f *clusterFlags) register(flags *pflag.FlagSet) {
@@ -30,18 +34,51 @@ func (f *clusterFlags) bridge(command *cobra.Command) (*bridge.Bridge, error) {
 	if f.hosts = slices.DeleteFunc(f.hosts, func(host string) bool { return strings.TrimSpace(host) == "" }); len(f.hosts) == 0 {
 		return nil, errors.New("--hosts is empty")
 	}
-	return bridge.New(bridge.Config{Hosts: f.hosts, SidecarPort: int(f.sidecarPort), Log: logger(command)}), nil
+	f.config.Hosts, f.config.SidecarPort, f.config.Log = f.hosts, int(f.sidecarPort), logger(command)
+	return bridge.New(f.config), nil
+}
+
+// sourceFlags say where rows are read: from the cluster, or from a backup.
+type sourceFlags struct {
+	clusterFlags
+	asOf string
+}
+
+func (f *sourceFlags) register(flags *pflag.FlagSet) {
+	f.clusterFlags.register(flags)
+	flags.DurationVar(&f.config.ReadTimeout, "read-timeout", sidecar.DefaultReadTimeout, "how long a sidecar may take over one read before another replica is tried")
+	flags.StringArrayVar(&f.config.Backup.Locations, "from", nil, "read the SSTables in and below a `folder`, on disk or HDFS, and no cluster (repeatable)")
+	flags.StringVar(&f.config.Backup.Schema, "schema", "", "with --from, a CQL `file` that creates the table (default: the folders' schema.cql)")
+	flags.StringVar(&f.config.Backup.Tag, "tag", "", "with --from, the `name` of the snapshot to read where there are several")
+	flags.StringVar(&f.asOf, "as-of", "", "with --from, the `time` that decides which cells have expired (default: now)")
+}
+
+func (f *sourceFlags) isBackup() bool { return len(f.config.Backup.Locations) > 0 }
+
+func (f *sourceFlags) bridge(command *cobra.Command) (*bridge.Bridge, error) {
+	if !f.isBackup() && f.config.Backup.Schema+f.config.Backup.Tag+f.asOf != "" {
+		return nil, errors.New("--schema, --tag and --as-of go with --from")
+	} else if f.config.ReadTimeout <= 0 {
+		return nil, errors.New("--read-timeout must be above zero")
+	} else if f.asOf != "" {
+		microseconds, err := new(arrowconv.Spelling).ParseWriteTime(f.asOf)
+		if err != nil || strings.Trim(f.asOf, "+-0123456789 ") == "" && !strings.Contains(f.asOf[1:], "-") {
+			return nil, fmt.Errorf("--as-of: %.100q is no time: write it as 2026-01-31 or 2026-01-31T12:00:00Z", f.asOf)
+		}
+		f.config.Clock = time.UnixMicro(microseconds)
+	}
+	return f.clusterFlags.bridge(command)
 }
 
 // readFlags are those of every command that plans a read.
 type readFlags struct {
-	clusterFlags
+	sourceFlags
 	options bridge.Options
 	json    bool
 }
 
 func (f *readFlags) register(flags *pflag.FlagSet) {
-	f.clusterFlags.register(flags)
+	f.sourceFlags.register(flags)
 	flags.StringVar(&f.options.Consistency, "consistency", "LOCAL_QUORUM", "consistency `level`")
 	flags.StringVar(&f.options.Datacenter, "dc", "", "the local `datacenter` (default: that of the first host to answer)")
 	flags.StringVar(&f.options.SplitSize, "split-size", "", "the `size` aimed at per split (default: 256MiB, or less to use every core)")

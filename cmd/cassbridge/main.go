@@ -59,7 +59,7 @@ Exit codes: 0 done, 1 failed, 2 usage, 3 done but rows were rejected or a replic
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error { return applySettings(command) },
 	}
 	root.PersistentFlags().String(configFlag, "", "YAML `file` with flags as keys")
-	root.AddCommand(dumpCommand(), loadCommand(), splitsCommand(), serveCommand(), sidecarCommand())
+	root.AddCommand(dumpCommand(), loadCommand(), splitsCommand(), serveCommand(), sidecarCommand(), sstableCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

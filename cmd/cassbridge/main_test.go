@@ -35,6 +35,10 @@ func TestUsageErrors(t *testing.T) {
 	}
 	expect(t, exitUsage, "no consistency level", "splits", "--consistency", "most", "a.b")
 	expect(t, exitUsage, "--hosts is empty", "splits", "--hosts", " ,", "a.b")
+	expect(t, exitUsage, "go with --from", "dump", "--tag", "nightly", "a.b", "out")
+	expect(t, exitUsage, "is no time", "dump", "--from", ".", "--as-of", "20260131", "a.b", "out")
+	expect(t, exitUsage, "not info, check or cat", "sstable", "show")
+	expect(t, exitUsage, "cat needs a path", "sstable", "cat")
 	expect(t, exitUsage, "CQL has no OR", "dump", "--where", "id = 1 OR id = 2", "a.b", "out")
 }
 

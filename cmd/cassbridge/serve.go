@@ -12,7 +12,7 @@ import (
 )
 
 func serveCommand() *cobra.Command {
-	var f clusterFlags
+	var f sourceFlags
 	var address, memory string
 	var options bridge.ServeOptions
 	command := &cobra.Command{
@@ -34,7 +34,12 @@ func serveCommand() *cobra.Command {
 			if err != nil {
 				return failed(err)
 			}
-			if err := cluster.Check(command.Context(), f.hosts...); err != nil {
+			if f.isBackup() {
+				_, err = b.Tables(command.Context())
+			} else {
+				err = cluster.Check(command.Context(), f.hosts...)
+			}
+			if err != nil {
 				return failed(fmt.Errorf("refusing to serve: %w", err))
 			}
 			defer limitMemory(options.MemoryBytes)()

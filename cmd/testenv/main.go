@@ -70,6 +70,7 @@ func upCommand(dir *string) *cobra.Command {
 	}
 	command.Flags().StringVar(&options.Cassbridge, "cassbridge", "", "the cassbridge binary (default: the one beside testenv)")
 	command.Flags().BoolVar(&options.YARN, "yarn", false, "also start a ResourceManager and a NodeManager")
+	command.Flags().StringVar(&options.Version, "cassandra", testenv.LatestVersion, "the `version` of Cassandra: 4.0, 4.1 or 5.0")
 	command.Flags().IntVar(&options.Vnodes, "vnodes", 16, "tokens per node")
 	return command
 }

@@ -20,6 +20,12 @@ type kind struct {
 	unordered bool
 }
 
+func (k *kind) freeze() {
+	if k.container != "" {
+		k.name, k.container = "frozen<"+k.name+">", ""
+	}
+}
+
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
 
 // scalarNames lists every scalar type but counter.
@@ -143,11 +149,9 @@ func (w *Workload) randomKind(depth int, ordered bool) *kind {
 		k := scalarKind(w.random, pick(w.random, scalarNames...))
 		if depth > 0 && w.random.IntN(3) == 0 {
 			k = w.containerKind(pick(w.random, "list", "set", "map", "udt", "tuple", "vector"), depth-1, ordered)
-			if k.container != "" {
-				k.name, k.container = "frozen<"+k.name+">", ""
-			}
+			k.freeze()
 		}
-		if !ordered || !k.unordered {
+		if !ordered && !w.before("3.11") || !k.unordered {
 			return k
 		}
 	}
@@ -155,6 +159,11 @@ func (w *Workload) randomKind(depth int, ordered bool) *kind {
 
 func (w *Workload) containerKind(container string, depth int, ordered bool) *kind {
 	r := w.random
+	if container == "vector" && w.before("5.0") {
+		container = "list"
+	} else if container == "tuple" && w.before("4.0") { // The oracle could not select it.
+		container = "udt"
+	}
 	k := &kind{container: container}
 	add := func(ordered bool) *kind {
 		elem := fewValues(r, w.randomKind(depth, ordered), 6)

@@ -54,9 +54,12 @@ const TimeStep = 10_000
 
 // SelectWithTimes returns the rows of a query at ONE, in its order, with every cell's write time and TTL.
 // from names a table that is defined as table is, and may go on with WHERE.
-func SelectWithTimes(ctx context.Context, session *gocql.Session, table *cql.Table, from string) (rows []string, err error) {
+func SelectWithTimes(ctx context.Context, session *gocql.Session, version string, table *cql.Table, from string) (rows []string, err error) {
 	selectors, targets, values := selectAll(table)
-	cells := slices.Concat(table.Static, table.Regular)
+	cells := slices.DeleteFunc(slices.Clone(table.Columns), func(c *cql.Column) bool {
+		// Before 5.0, CQL gives no times for collections and user types.
+		return c.Role != cql.Static && c.Role != cql.Regular || version < "5.0" && c.Type.Kind >= cql.List
+	})
 	times := make([]raw, 2*len(cells))
 	for i, column := range cells {
 		selectors = append(selectors, "writetime("+Quote(column.Name)+")", "ttl("+Quote(column.Name)+")")

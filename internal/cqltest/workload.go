@@ -26,11 +26,41 @@ var Compressions = []string{
 	"{'class': 'LZ4Compressor'}",
 }
 
+// Shape is a kind of table.
+type Shape string
+
+// The shapes. That of most tables is the empty one.
+const (
+	Compact  Shape = "compact"
+	Counters Shape = "counters"
+	Viewed   Shape = "viewed"
+)
+
+// Traits say what a workload may use.
+type Traits struct {
+	Shape Shape
+	// Version, unless empty, is that of a Cassandra which lacks some types.
+	Version string
+	// LateTTLs lets cells expire past 2038.
+	LateTTLs bool
+	// Loadable leaves out what a load cannot bring back: zero-length numbers, and null clustering values.
+	Loadable bool
+}
+
+// ShapeOf gives one seed in eight to each of the other shapes.
+func ShapeOf(seed uint64) Shape { return [8]Shape{3: Compact, 5: Counters, 6: Viewed}[seed%8] }
+
+func (t Traits) before(version string) bool { return t.Version != "" && t.Version < version }
+
 // Workload is a random table and a source of writes to it. A seed gives the same of both.
 type Workload struct {
 	Keyspace, Table string
 	// Create makes the table and its types.
 	Create []string
+
+	// View, unless empty, is a materialized view of the table.
+	View string
+	Traits
 
 	random          *rand.Rand
 	userTypes       []string
@@ -47,9 +77,9 @@ type column struct {
 }
 
 // NewWorkload makes up a table. Consecutive seeds go through all Compressions.
-func NewWorkload(seed uint64, keyspace string) *Workload {
+func NewWorkload(seed uint64, keyspace string, traits Traits) *Workload {
 	r := rand.New(rand.NewPCG(seed, 0))
-	w := &Workload{Keyspace: keyspace, Table: fmt.Sprintf("seed%d", seed), random: r}
+	w := &Workload{Keyspace: keyspace, Table: fmt.Sprintf("seed%d", seed), Traits: traits, random: r}
 	named := 0
 	name := func() string {
 		named++
@@ -60,7 +90,7 @@ func NewWorkload(seed uint64, keyspace string) *Workload {
 	}
 	w.keyTypes = len(w.userTypes)
 	for range pick(r, 0, 1, 1, 2, 2, 3) {
-		w.clustering = append(w.clustering, column{name(), withEmpty(r, fewValues(r, w.randomKind(2, true), 6))})
+		w.clustering = append(w.clustering, column{name(), w.withEmpty(fewValues(r, w.randomKind(2, true), 6))})
 	}
 	for range r.IntN(3) * min(len(w.clustering), 1) {
 		w.static = append(w.static, column{name(), w.valueKind()})
@@ -71,6 +101,7 @@ func NewWorkload(seed uint64, keyspace string) *Workload {
 	for i := 0; seed%5 == 4 && i < 66; i++ { // Rows list their columns differently from 64 on.
 		w.regular = append(w.regular, column{name(), w.randomKind(0, false)})
 	}
+	w.reshape()
 	for _, columns := range [][]column{w.static, w.regular} {
 		for i, c := range columns {
 			if c.container != "" { // Cassandra's own reads can fail on a collection whose name starts outside ASCII.
@@ -84,24 +115,35 @@ func NewWorkload(seed uint64, keyspace string) *Workload {
 			w.partitions = append(w.partitions, values)
 		}
 	}
-	w.Create = append(w.Create, w.createTable(Compressions[seed%uint64(len(Compressions))]))
+	compression := Compressions[seed%uint64(len(Compressions))]
+	if w.before("4.0") && (strings.Contains(compression, "Zstd") || strings.Contains(compression, "ratio")) {
+		compression = Compressions[0]
+	}
+	w.Create = append(w.Create, w.createTable(compression))
+	if w.Shape == Viewed {
+		w.createView()
+	}
 	return w
 }
 
 func (w *Workload) valueKind() *kind {
 	if w.random.IntN(5) < 2 {
-		return w.containerKind(pick(w.random, "list", "set", "map", "udt"), 1, false)
+		k := w.containerKind(pick(w.random, "list", "set", "map", "udt"), 1, false)
+		if w.Shape == Compact || k.container == "udt" && w.before("3.11") {
+			k.freeze()
+		}
+		return k
 	}
-	return withEmpty(w.random, w.randomKind(2, false))
+	return w.withEmpty(w.randomKind(2, false))
 }
 
-func withEmpty(r *rand.Rand, k *kind) *kind {
-	if !slices.Contains(mayBeEmpty, k.name) {
+func (w *Workload) withEmpty(k *kind) *kind {
+	if w.Loadable || !slices.Contains(mayBeEmpty, k.name) {
 		return k
 	}
 	widened := *k
 	widened.literal = func() string {
-		if r.IntN(10) == 0 {
+		if w.random.IntN(10) == 0 {
 			return "blobAs" + k.name + "(0x)"
 		}
 		return k.literal()
@@ -132,17 +174,23 @@ func (w *Workload) createTable(compression string) string {
 			return w.clustering[i].name + order
 		})
 	}
+	if w.Shape == Compact {
+		statement += " AND COMPACT STORAGE"
+	}
 	return statement
 }
 
 // Alter returns schema changes, to be run after the writes of round 0: a new
 // column, a new field, and columns that are dropped or dropped and added again.
 func (w *Workload) Alter() (statements []string) {
+	if w.Shape == Compact || w.Shape == Counters {
+		return nil
+	}
 	alter := "ALTER TABLE " + w.qualified()
 	for _, columns := range []*[]column{&w.static, &w.regular} {
 		*columns = slices.DeleteFunc(*columns, func(c column) bool {
 			// Cassandra restricts dropping, and adding again, what holds a user type or a tuple.
-			if strings.Contains(c.kind.name, "_type") || strings.Contains(c.kind.name, "tuple") || w.random.IntN(len(*columns)+1) > 0 {
+			if w.Shape == Viewed || strings.Contains(c.kind.name, "_type") || strings.Contains(c.kind.name, "tuple") || w.random.IntN(len(*columns)+1) > 0 {
 				return false
 			}
 			statements = append(statements, fmt.Sprintf("%s DROP %s USING TIMESTAMP %d", alter, c.name, dropTime))

@@ -23,6 +23,9 @@ func (w *Workload) Write(round int) string {
 		return fmt.Sprintf("DELETE %s FROM %s USING TIMESTAMP %d WHERE %s",
 			strings.Join(what, ", "), w.qualified(), timestamp, strings.Join(where, " AND "))
 	}
+	if w.Shape == Counters {
+		return w.count(columns, where, whereRow)
+	}
 	switch n := r.IntN(100); {
 	case n < 2:
 		return remove(nil, wherePartition)
@@ -35,6 +38,8 @@ func (w *Workload) Write(round int) string {
 	case n < 65 && len(columns) > 0:
 		return fmt.Sprintf("UPDATE %s %s SET %s WHERE %s",
 			w.qualified(), w.using(timestamp), strings.Join(mapEach(columns, w.assignment), ", "), strings.Join(where, " AND "))
+	case w.Shape == Compact:
+		return w.insertCompact(partition, timestamp)
 	}
 	return fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s) %s", w.qualified(),
 		strings.Join(names(slices.Concat(w.key, w.clustering, columns)), ", "),
@@ -68,6 +73,9 @@ func (w *Workload) using(timestamp int) string {
 	if w.random.IntN(4) == 0 {
 		if ttl = int(ShortTTL.Seconds()); timestamp%2 == 0 {
 			ttl = pick(w.random, 86_400, 86_401, 100_000_000)
+			if w.LateTTLs && ttl > 86_401 {
+				ttl = 600_000_000
+			}
 		}
 	}
 	return fmt.Sprintf("USING TIMESTAMP %d AND TTL %d", timestamp, ttl)

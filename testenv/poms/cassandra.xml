@@ -8,7 +8,7 @@
     <dependency>
       <groupId>org.apache.cassandra</groupId>
       <artifactId>cassandra-all</artifactId>
-      <version>5.0.9</version>
+      <version>${cassandra.version}</version>
     </dependency>
   </dependencies>
 </project>

@@ -1,0 +1,98 @@
+package bridge
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"cassbridge/cluster"
+	"cassbridge/cql"
+	"cassbridge/recordreader"
+	"cassbridge/snapshot"
+	"cassbridge/sstable"
+)
+
+// backupNode stands in a ticket for all of a backup's folders, so that no ticket names a path.
+const backupNode = "backup"
+
+// backup is folders that a bridge reads in place of a cluster. They are listed once.
+type backup struct {
+	options snapshot.BackupOptions
+	clock   time.Time
+	indexes *sstable.Cache
+
+	mu      sync.Mutex
+	folders *snapshot.Backup
+	tables  map[cql.TableName]*snapshot.BackupTable
+}
+
+// open needs mu.
+func (b *backup) open(ctx context.Context) (err error) {
+	if b.folders == nil {
+		b.folders, err = snapshot.OpenBackup(ctx, b.options)
+	}
+	return err
+}
+
+func (b *backup) list(ctx context.Context) (map[string][]string, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if err := b.open(ctx); err != nil {
+		return nil, err
+	}
+	return b.folders.Tables(), nil
+}
+
+func (b *backup) table(ctx context.Context, name cql.TableName) (*snapshot.BackupTable, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if err := b.open(ctx); err != nil || b.tables[name] != nil {
+		return b.tables[name], err
+	}
+	table, err := b.folders.Table(ctx, name, b.indexes)
+	if err != nil {
+		return nil, err
+	}
+	b.tables[name], b.tables[exactName(table.Table.Schema)] = table, table
+	return table, nil
+}
+
+func exactName(schema cql.Schema) cql.TableName {
+	return cql.TableName{Keyspace: cql.Name{Text: schema.Keyspace, Quoted: true}, Table: cql.Name{Text: schema.Name, Quoted: true}}
+}
+
+func (b *backup) survey(ctx context.Context, request Request) (*survey, error) {
+	table, err := b.table(ctx, request.Table)
+	if err != nil {
+		return nil, err
+	}
+	s := &survey{
+		request: request, table: table.Table, backup: table, clock: cmp.Or(b.clock, time.Now()).UTC(),
+		ring:        &cluster.Ring{Nodes: []*cluster.Node{{Address: backupNode, Tokens: []int64{cql.MaxToken}}}},
+		replication: cluster.Replication{"": 1}, quotas: []cluster.Quota{{Replicas: 1}},
+	}
+	return s, s.chooseRows()
+}
+
+func (b *backup) read(ctx context.Context, ticket *Ticket, query recordreader.Query, emit func(recordreader.Batch) error) error {
+	table, err := b.table(ctx, exactName(ticket.Schema))
+	if err != nil {
+		return err
+	} else if table.Fingerprint != ticket.Fingerprints[backupNode] {
+		return errors.New("this bridge reads a backup, and not the files that the job was planned on")
+	}
+	var ranges []cql.Range
+	for _, piece := range ticket.Pieces {
+		ranges = cql.AppendRange(ranges, piece.Range)
+	}
+	replicas := make([]recordreader.Replica, len(table.Replicas))
+	for i, replica := range table.Replicas {
+		replicas[i].Ranges = ranges
+		if replicas[i].SSTables, err = replica.SSTables(ctx, b.indexes); err != nil {
+			return err
+		}
+	}
+	return recordreader.Read(ctx, query, replicas, emit)
+}

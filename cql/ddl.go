@@ -1,0 +1,336 @@
+package cql
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Script is the tables that some CQL statements make, such as a snapshot's schema.cql or what DESCRIBE prints.
+type Script struct {
+	keyspace string
+	types    map[string]map[string][]Field
+	tables   []*definition
+}
+
+// definition is a table or a view, with the names that the statement gave.
+type definition struct {
+	Schema
+	key, clustering, descending []string
+	compact                     bool
+	// selected is empty for a view of all columns.
+	selected []string
+}
+
+// Add applies statements. It passes over those that shape no table, such as CREATE INDEX.
+func (s *Script) Add(text string) error {
+	statements, err := splitStatements(text)
+	for i := 0; i < len(statements) && err == nil; i++ {
+		text := strings.TrimSpace(statements[i])
+		switch in := (&lexer{text: text, rest: text}); {
+		case in.keyword("USE"):
+			s.keyspace, err = in.identifier()
+		case in.keyword("CREATE TYPE"):
+			err = s.createType(in)
+		case in.keyword("CREATE TABLE"), in.keyword("CREATE COLUMNFAMILY"):
+			err = s.create(in, (*definition).readColumns)
+		case in.keyword("CREATE MATERIALIZED VIEW"):
+			err = s.create(in, (*definition).readSelect)
+		case in.keyword("ALTER TABLE"):
+			err = s.alterTable(in)
+		case in.keyword("ALTER TYPE"):
+			err = s.alterType(in)
+		case in.keyword("DROP TABLE"), in.keyword("DROP TYPE"):
+			err = fmt.Errorf("%.100q is %w in a schema; leave it out", text, ErrUnsupported)
+		}
+	}
+	return err
+}
+
+func (s *Script) qualifiedName(in *lexer) (keyspace, name string, err error) {
+	if !in.keyword("IF NOT EXISTS") {
+		in.keyword("IF EXISTS")
+	}
+	if name, err = in.identifier(); err != nil || !in.accept(".") {
+		return s.keyspace, name, err
+	}
+	table, err := in.identifier()
+	return name, table, err
+}
+
+func (s *Script) createType(in *lexer) error {
+	keyspace, name, err := s.qualifiedName(in)
+	if err != nil {
+		return err
+	} else if s.types == nil {
+		s.types = map[string]map[string][]Field{}
+	}
+	if s.types[keyspace] == nil {
+		s.types[keyspace] = map[string][]Field{}
+	}
+	if s.types[keyspace][name] = nil; !in.accept("(") {
+		return in.unexpected(`"("`)
+	}
+	return in.list(func() error { return s.addField(in, keyspace, name) })
+}
+
+func (s *Script) addField(in *lexer, keyspace, name string) error {
+	field, err := readColumn(in)
+	s.types[keyspace][name] = append(s.types[keyspace][name], Field{field.Name, field.Type})
+	return err
+}
+
+func (s *Script) alterType(in *lexer) error {
+	keyspace, name, err := s.qualifiedName(in)
+	if err != nil {
+		return err
+	} else if s.types[keyspace][name] == nil || !in.keyword("ADD") {
+		return in.unexpected("ADD, for a type that was created")
+	}
+	return s.addField(in, keyspace, name)
+}
+
+func (s *Script) create(in *lexer, readBody func(*definition, *lexer) error) (err error) {
+	d := &definition{Schema: Schema{DroppedAt: map[string]int64{}}}
+	if d.Keyspace, d.Name, err = s.qualifiedName(in); err != nil {
+		return err
+	} else if err := readBody(d, in); err != nil {
+		return err
+	}
+	for more := in.keyword("WITH"); more; more = in.keyword("AND") {
+		if err := d.readOption(in); err != nil {
+			return err
+		}
+	}
+	s.tables = append(slices.DeleteFunc(s.tables, func(old *definition) bool { return old.Keyspace == d.Keyspace && old.Name == d.Name }), d)
+	return in.end()
+}
+
+// readColumn stops before PRIMARY KEY.
+func readColumn(in *lexer) (column ColumnSchema, err error) {
+	if column.Name, err = in.identifier(); err != nil {
+		return column, err
+	}
+	atEnd := func(ahead *lexer) bool { return ahead.accept(",") || ahead.keyword("PRIMARY KEY") }
+	text, err := in.upTo(func(ahead *lexer) bool { return atEnd(ahead) || ahead.keyword("STATIC") || ahead.keyword("MASKED WITH") })
+	if column.Type, column.Role = canonicalType(text), Regular; in.keyword("STATIC") {
+		column.Role = Static
+	}
+	if err == nil && in.keyword("MASKED WITH") {
+		_, err = in.upTo(atEnd)
+	}
+	return column, err
+}
+
+// canonicalType spells a type as system_schema does: in lower case, and with no keyspaces.
+func canonicalType(text string) string {
+	if text == "'org.apache.cassandra.db.marshal.EmptyType'" {
+		return emptyName
+	}
+	var out strings.Builder
+	for in := (&lexer{rest: text}); in.end() != nil; {
+		before := strings.TrimSpace(in.rest)
+		name, err := in.identifier()
+		switch {
+		case err != nil && (before[0] == '\'' || before[0] == '"'):
+			return text
+		case err != nil:
+			out.WriteString(strings.Replace(before[:1], ",", ", ", 1))
+			in.rest = before[1:]
+		case in.accept("."):
+		case before[0] == '"':
+			out.WriteString(Quote(name))
+		case name == "varchar":
+			out.WriteString("text")
+		default:
+			out.WriteString(name)
+		}
+	}
+	return out.String()
+}
+
+func (d *definition) readColumns(in *lexer) error {
+	if err := in.expect("("); err != nil {
+		return err
+	}
+	return in.list(func() error {
+		if in.keyword("PRIMARY KEY") {
+			return d.readKey(in)
+		}
+		column, err := readColumn(in)
+		if d.Columns = append(d.Columns, column); in.keyword("PRIMARY KEY") {
+			d.key = []string{column.Name}
+		}
+		return err
+	})
+}
+
+func nameInto(names *[]string, in *lexer) func() error {
+	return func() error {
+		name, err := in.identifier()
+		*names = append(*names, name)
+		return err
+	}
+}
+
+func (d *definition) readKey(in *lexer) error {
+	if err := in.expect("("); err != nil {
+		return err
+	}
+	return in.list(func() error {
+		if len(d.key) > 0 {
+			return nameInto(&d.clustering, in)()
+		} else if in.accept("(") {
+			return in.list(nameInto(&d.key, in))
+		}
+		return nameInto(&d.key, in)()
+	})
+}
+
+func (d *definition) readSelect(in *lexer) (err error) {
+	if !in.keyword("AS SELECT") {
+		return in.unexpected("AS SELECT")
+	}
+	for more := !in.accept("*"); more && err == nil; more = in.accept(",") {
+		err = nameInto(&d.selected, in)()
+	}
+	if err != nil || !in.keyword("FROM") {
+		return in.unexpected("FROM")
+	} else if _, d.ViewOf, err = new(Script).qualifiedName(in); err != nil {
+		return err
+	}
+	for !in.keyword("PRIMARY KEY") { // The filter has comparisons, which upTo would take for brackets.
+		if in.end() == nil {
+			return in.unexpected("PRIMARY KEY")
+		} else if in.word() == "" {
+			size, _ := pieceSize(in.rest) // The statement's quotes are closed.
+			in.rest = in.rest[max(size, 1):]
+		}
+	}
+	return d.readKey(in)
+}
+
+func (d *definition) readOption(in *lexer) error {
+	if in.keyword("COMPACT STORAGE") {
+		d.compact = true
+		return nil
+	} else if in.keyword("CLUSTERING ORDER BY") && in.accept("(") {
+		return in.list(func() error {
+			name, err := in.identifier()
+			if !in.keyword("ASC") && in.keyword("DESC") {
+				d.descending = append(d.descending, name)
+			}
+			return err
+		})
+	}
+	isID := in.keyword("ID") && in.accept("=")
+	value, err := in.upTo(func(ahead *lexer) bool { return ahead.keyword("AND") })
+	if isID {
+		d.ID = strings.NewReplacer("-", "", "'", "").Replace(strings.ToLower(value))
+	}
+	return err
+}
+
+func (s *Script) find(keyspace, name string) *definition {
+	for _, d := range s.tables {
+		if d.Keyspace == keyspace && d.Name == name {
+			return d
+		}
+	}
+	return nil
+}
+
+func (s *Script) alterTable(in *lexer) error {
+	keyspace, name, err := s.qualifiedName(in)
+	d := s.find(keyspace, name)
+	switch {
+	case err != nil || in.keyword("WITH"):
+		return err
+	case d == nil:
+		return fmt.Errorf("%s is altered, and was not created", Quote(name))
+	case in.keyword("ADD"):
+		in.keyword("IF NOT EXISTS")
+		column, err := readColumn(in)
+		d.Columns = append(d.Columns, column)
+		return cmp.Or(err, in.end())
+	case !in.keyword("DROP"):
+		return in.unexpected("ADD, DROP or WITH")
+	}
+	dropped, err := in.identifier()
+	if err != nil || !in.keyword("USING TIMESTAMP") {
+		return in.unexpected("USING TIMESTAMP, which says what the drop hides,")
+	}
+	d.Columns = slices.DeleteFunc(d.Columns, func(c ColumnSchema) bool { return c.Name == dropped })
+	d.DroppedAt[dropped], err = strconv.ParseInt(strings.TrimSpace(in.rest), 10, 64)
+	return err
+}
+
+// Tables lists the tables and views, each with its keyspace, name and id alone. The keyspace may be empty.
+func (s *Script) Tables() (tables []Schema) {
+	for _, d := range s.tables {
+		tables = append(tables, Schema{Keyspace: d.Keyspace, Name: d.Name, ID: d.ID})
+	}
+	return tables
+}
+
+// ErrNoBaseTable marks a view whose columns' types are not known.
+var ErrNoBaseTable = errors.New("its base table is not defined")
+
+// Schema returns one of Tables in full.
+func (s *Script) Schema(keyspace, name string) (Schema, error) {
+	d := s.find(keyspace, name)
+	if d == nil {
+		return Schema{}, fmt.Errorf("%w table %s", ErrNotFound, Quote(name))
+	}
+	schema, columns := d.Schema, d.Columns
+	if d.ViewOf != "" {
+		base := s.find(keyspace, d.ViewOf)
+		if base == nil {
+			return schema, fmt.Errorf("%s is a view of %s, and %w", Quote(name), Quote(d.ViewOf), ErrNoBaseTable)
+		}
+		key := slices.Concat(d.key, d.clustering)
+		columns = slices.DeleteFunc(slices.Clone(base.Columns), func(c ColumnSchema) bool {
+			return len(d.selected) > 0 && !slices.Contains(d.selected, c.Name) && !slices.Contains(key, c.Name)
+		})
+		schema.DroppedAt, schema.KeyDecides = base.DroppedAt, len(key) > len(base.key)+len(base.clustering)
+	}
+	var err error
+	if schema.Columns, err = d.arrange(columns); err != nil {
+		return schema, fmt.Errorf("table %s: %w", Quote(name), err)
+	}
+	schema.UserTypes = map[string][]Field{}
+	maps.Copy(schema.UserTypes, s.types[""])
+	maps.Copy(schema.UserTypes, s.types[keyspace])
+	if d.compact {
+		schema.makeCompact()
+	}
+	return schema, nil
+}
+
+// arrange gives the key's columns their roles, and puts all in the order of system_schema.
+func (d *definition) arrange(columns []ColumnSchema) (arranged []ColumnSchema, err error) {
+	byName := map[string]ColumnSchema{}
+	for _, column := range columns {
+		if _, twice := byName[column.Name]; twice {
+			return nil, fmt.Errorf("the column %s is defined twice", Quote(column.Name))
+		}
+		byName[column.Name] = column
+	}
+	for i, name := range slices.Concat(d.key, d.clustering) {
+		column, found := byName[name]
+		if !found {
+			return nil, fmt.Errorf("%w column %s in its key", ErrNotFound, Quote(name))
+		} else if column.Role = PartitionKey; i >= len(d.key) {
+			column.Role, column.Descending = Clustering, slices.Contains(d.descending, name)
+		}
+		arranged = append(arranged, column)
+		delete(byName, name)
+	}
+	return append(arranged, slices.SortedFunc(maps.Values(byName), func(a, b ColumnSchema) int {
+		return cmp.Or(cmp.Compare(b.Role, a.Role), cmp.Compare(a.Name, b.Name)) // Static ones come first.
+	})...), nil
+}

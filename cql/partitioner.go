@@ -1,0 +1,153 @@
+package cql
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/md5"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"math/big"
+	"math/bits"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	partitionerPackage = "org.apache.cassandra.dht."
+	murmur3Name        = "Murmur3Partitioner"
+	randomName         = "RandomPartitioner"
+	lowBits            = 63
+)
+
+// Partitioner orders partition keys. The zero value is Murmur3Partitioner.
+//
+// RandomPartitioner's tokens run from 0 to 2^127, and ours are their highest 64
+// bits, shifted to start at MinToken. A key can so share our token with a node
+// and yet lie past it on the ring. Such a key gets the next token, which keeps
+// both the order and who owns it.
+type Partitioner struct {
+	random bool
+	// cuts has the low bits of the nodes' tokens.
+	cuts map[int64]uint64
+}
+
+// ParsePartitioner reads a class's name. The empty one means Murmur3Partitioner.
+func ParsePartitioner(class string) (Partitioner, error) {
+	switch strings.TrimPrefix(class, partitionerPackage) {
+	case "", murmur3Name:
+		return Partitioner{}, nil
+	case randomName:
+		return Partitioner{random: true}, nil
+	}
+	return Partitioner{}, fmt.Errorf("the partitioner %.200q is %w, only %s and %s are", class, ErrUnsupported, murmur3Name, randomName)
+}
+
+// IsRandom tells RandomPartitioner from Murmur3Partitioner.
+func (p Partitioner) IsRandom() bool { return p.random }
+
+// Name is the partitioner as a Schema has it.
+func (p Partitioner) Name() string {
+	if p.random {
+		return randomName
+	}
+	return ""
+}
+
+// Class is the name that Cassandra knows it by.
+func (p Partitioner) Class() string { return partitionerPackage + cmp.Or(p.Name(), murmur3Name) }
+
+// Token places a serialized partition key on the ring.
+func (p Partitioner) Token(key []byte) int64 {
+	if !p.random {
+		return Token(key)
+	}
+	token, low := randomToken(key)
+	if cut, ok := p.cuts[token]; token == MinToken || ok && low > cut && token != MaxToken {
+		token++
+	}
+	return token
+}
+
+// CompareTied orders two keys that have the same Token.
+func (p Partitioner) CompareTied(a, b []byte) int {
+	order := bytes.Compare(a, b)
+	if !p.random || order == 0 {
+		return order
+	}
+	highA, lowA := randomToken(a)
+	highB, lowB := randomToken(b)
+	return cmp.Or(cmp.Compare(highA, highB), cmp.Compare(lowA, lowB), order)
+}
+
+// randomToken is the size of the MD5 sum, taken as a signed number.
+func randomToken(key []byte) (token int64, low uint64) {
+	sum := md5.Sum(key)
+	high, low := binary.BigEndian.Uint64(sum[:]), binary.BigEndian.Uint64(sum[8:])
+	if int64(high) < 0 {
+		var borrow uint64
+		low, borrow = bits.Sub64(0, low, 0)
+		high = -high - borrow
+	}
+	return shorten(high, low)
+}
+
+func shorten(high, low uint64) (token int64, rest uint64) {
+	if high == 1<<63 {
+		return MaxToken, 1 << lowBits
+	}
+	return int64(high<<1|low>>lowBits) ^ MinToken, low & math.MaxInt64
+}
+
+// ParseToken reads a token as Cassandra prints it. Rest orders those that become the same.
+func (p Partitioner) ParseToken(text string) (token int64, rest uint64, err error) {
+	if !p.random {
+		token, err = strconv.ParseInt(text, 10, 64)
+		return token, 0, err
+	}
+	number, ok := new(big.Int).SetString(text[:min(len(text), 100)], 10)
+	if !ok || number.Sign() < 0 || number.Cmp(new(big.Int).Lsh(big.NewInt(1), 127)) > 0 {
+		return 0, 0, fmt.Errorf("%.100q is no token of %s", text, randomName)
+	}
+	whole := number.FillBytes(make([]byte, 16))
+	token, rest = shorten(binary.BigEndian.Uint64(whole), binary.BigEndian.Uint64(whole[8:]))
+	return token, rest, nil
+}
+
+// FormatToken is the reverse of ParseToken, for a node's token or an end of the ring.
+func (p Partitioner) FormatToken(token int64) string {
+	low, isNode := p.cuts[token]
+	switch {
+	case !p.random:
+		return strconv.FormatInt(token, 10)
+	case token == MinToken:
+		return "-1"
+	case token == MaxToken && !isNode:
+		low = 1 << lowBits
+	}
+	number := new(big.Int).SetUint64(uint64(token ^ MinToken))
+	return number.Add(number.Lsh(number, lowBits), new(big.Int).SetUint64(low)).String()
+}
+
+// OnRing takes the low bits of the nodes' tokens, as ParseToken gives them.
+func (p Partitioner) OnRing(cuts map[int64]uint64) Partitioner {
+	p.cuts = cuts
+	return p
+}
+
+// Cuts returns what OnRing was given.
+func (p Partitioner) Cuts() map[int64]uint64 { return p.cuts }
+
+// ByteOrdered returns bytes that sort, in a BTI file's trie, before every key whose Token is higher.
+func (p Partitioner) ByteOrdered(token int64) []byte {
+	const component, positive, shortest = 0x40, 0xff, 7
+	unsigned := uint64(token ^ MinToken)
+	if !p.random {
+		return binary.BigEndian.AppendUint64([]byte{component}, unsigned)
+	} else if unsigned == 0 {
+		return nil
+	}
+	digits := bytes.TrimLeft(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, unsigned>>1), unsigned<<lowBits), "\x00")
+	return slices.Concat([]byte{component, positive, byte(len(digits) - shortest)}, digits)
+}

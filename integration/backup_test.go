@@ -1,0 +1,79 @@
+package integration
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"cassbridge/bridge"
+	"cassbridge/snapshot"
+)
+
+// backupRows reads a job's snapshot again from the nodes' folders, by its schema.cql. That of a view needs its base table's.
+func backupRows(t *testing.T, job planned) []string {
+	t.Helper()
+	schema := job.Table().Schema
+	config := bridge.Config{Backup: snapshot.BackupOptions{Tag: job.Handle.Snapshot.Name}, Clock: job.Handle.Clock}
+	for _, node := range env.Nodes {
+		for _, dir := range node.DataDirs() {
+			folders, _ := filepath.Glob(filepath.Join(dir, schema.Keyspace, schema.Name+"-*", "snapshots", config.Backup.Tag))
+			config.Backup.Locations = append(config.Backup.Locations, slices.DeleteFunc(folders, func(folder string) bool {
+				entries, _ := os.ReadDir(folder)
+				return len(entries) < 2 // It has only the sidecar's mark.
+			})...)
+		}
+	}
+	if schema.ViewOf != "" {
+		config.Backup.Schema = writeFile(t, "base.cql", describeBase(t, schema.Keyspace, schema.ViewOf))
+	}
+	b := bridge.New(config)
+	defer b.Close()
+	request, err := bridge.Options{Table: job.Table().String()}.Parse()
+	check(t, err)
+	fromFolders, err := b.Plan(t.Context(), request)
+	check(t, err)
+	return planned{fromFolders, b}.rows(t, fromFolders.Table().Columns)
+}
+
+// describeBase is what DESCRIBE prints of the keyspace's types and one table.
+func describeBase(t *testing.T, keyspace, table string) string {
+	t.Helper()
+	var script strings.Builder
+	iter := connect(t, env.Nodes[0]).Query("DESCRIBE KEYSPACE " + keyspace).Iter()
+	for row := map[string]any{}; iter.MapScan(row); row = map[string]any{} {
+		if row["type"] == "type" || row["name"] == table {
+			fmt.Fprintln(&script, row["create_statement"])
+		}
+	}
+	check(t, iter.Close())
+	return script.String()
+}
+
+func TestBackupOnHDFS(t *testing.T) {
+	table := orders(t)
+	client, err := env.HDFS.Client()
+	check(t, err)
+	defer client.Close()
+	for i, node := range env.Nodes {
+		_, err := node.Nodetool(t.Context(), "snapshot", "-t", "nightly", "--kt-list", table)
+		check(t, err)
+		for _, dir := range node.DataDirs() {
+			files, _ := filepath.Glob(dir + "/shop/orders-*/snapshots/nightly/*")
+			for _, file := range files {
+				target := fmt.Sprintf("/backup/node%d%s", i, strings.TrimPrefix(file, filepath.Dir(dir)))
+				check(t, client.MkdirAll(filepath.Dir(target), 0o755))
+				check(t, client.CopyToRemote(file, target))
+			}
+		}
+	}
+	from, out := env.HDFS.URL("/backup"), t.TempDir()
+	equal(t, "rows", dumpSummary(t, "--hosts", "127.0.0.1:1", "--from", from, table, out+"/all").Rows, orderRows)
+	contains(t, cassbridge(t, "sstable", "check", from).succeeds(t), ": ok, ")
+
+	address := startBridge(t, "127.0.0.1", freePort(t), "--from", from)
+	mapReduce(t, env.HDFS.ClassPath(), "CountBy", "-Dcassbridge.address="+address, table, "status", "/from-backup").succeeds(t)
+	equal(t, "counts", readHDFS(t, "/from-backup"), "new\t5000\npaid\t10000\nsent\t5000\n")
+}

@@ -1,0 +1,214 @@
+package integration
+
+import (
+	"bytes"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/gocql/gocql"
+
+	"cassbridge/bridge"
+	"cassbridge/internal/cqltest"
+	"cassbridge/recordreader"
+	"cassbridge/testenv"
+)
+
+// tap stands before every sidecar of a ring. It counts what each serves, and can spoil it.
+type tap struct {
+	port int
+
+	mu     sync.Mutex
+	served map[string]int64
+	// fault, if set, sees each reply to a read of a Data.db, and may change it, hold it up, or cut it short.
+	fault func(node string, request *http.Request, body []byte) []byte
+	// before, if set, sees each request.
+	before func(*http.Request)
+}
+
+func newTap(t *testing.T, on *testenv.Env) *tap {
+	t.Helper()
+	p := &tap{port: freePort(t), served: map[string]int64{}}
+	for _, node := range on.Nodes {
+		listener, err := net.Listen("tcp", node.Address+":"+strconv.Itoa(p.port))
+		check(t, err)
+		proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: node.Address + ":9043"})
+		proxy.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
+		proxy.ModifyResponse = func(response *http.Response) error { return p.pass(node.Address, response) }
+		server := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if p.before != nil {
+				p.before(r)
+			}
+			proxy.ServeHTTP(w, r)
+		})}
+		go func() { _ = server.Serve(listener) }() // It ends with an error when it is closed.
+		t.Cleanup(func() { check(t, server.Close()) })
+	}
+	return p
+}
+
+func (p *tap) pass(node string, response *http.Response) error {
+	body, err := io.ReadAll(response.Body)
+	p.mu.Lock()
+	p.served[node] += int64(len(body))
+	p.mu.Unlock()
+	if p.fault != nil && strings.HasSuffix(response.Request.URL.Path, "Data.db") {
+		body = p.fault(node, response.Request, body)
+	}
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	return err
+}
+
+func (p *tap) flag() string { return "--sidecar-port=" + strconv.Itoa(p.port) }
+
+func TestReadGoesOnFromAnotherReplica(t *testing.T) {
+	table := wide(t)
+	whole := plan(t, env, bridge.Options{Table: table, SplitSize: "1GB"})
+	want := whole.rows(t, whole.Table().Columns[:2])
+	for name, spoil := range map[string]func(*http.Request, []byte) []byte{
+		"corrupt": func(_ *http.Request, body []byte) []byte { return append(body[:len(body)-1], ^body[len(body)-1]) },
+		"dead":    func(_ *http.Request, body []byte) []byte { return body[:len(body)/2] },
+		"stalled": func(r *http.Request, body []byte) []byte {
+			<-r.Context().Done()
+			return body
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p, log := newTap(t, env), new(bytes.Buffer)
+			b := bridge.New(bridge.Config{SidecarPort: p.port, ReadTimeout: time.Second, Log: slog.New(slog.NewTextHandler(log, nil))})
+			defer b.Close()
+			var victims atomic.Value
+			victims.Store("")
+			p.fault = func(node string, r *http.Request, body []byte) []byte {
+				if strings.Contains(victims.Load().(string), node) {
+					return spoil(r, body)
+				}
+				return body
+			}
+			// The fault begins once the split's first batch is out.
+			read := func(failing int) (rows []string, err error) {
+				victims.Store("")
+				ticket := whole.Ticket(whole.Splits[0])
+				err = b.Read(t.Context(), ticket, func(batch recordreader.Batch) error {
+					victims.Store(strings.Join(ticket.Pieces[0].Replicas[:failing], " "))
+					rows = append(rows, cqltest.Rows(batch.Rows, whole.Table().Columns[:2])...)
+					return nil
+				})
+				return slices.Sorted(slices.Values(rows)), err
+			}
+			rows, err := read(1)
+			check(t, err)
+			equal(t, "rows", rows, want)
+			contains(t, log.String(), "a replica failed", victims.Load().(string), "Data.db")
+			if name == "stalled" {
+				return
+			} else if rows, err = read(2); err == nil || len(rows) == len(want) {
+				t.Fatalf("with one replica left, a quorum gave %d rows and the error %v", len(rows), err)
+			}
+			contains(t, err.Error(), strings.Fields(victims.Load().(string))...)
+		})
+	}
+}
+
+func TestDumpResumesAfterAKill(t *testing.T) {
+	table, p, folder := wide(t), newTap(t, env), t.TempDir()
+	checkpoints := func() int {
+		found, _ := filepath.Glob(folder + "/.out.*/_resume/[0-9]*.json")
+		return len(found)
+	}
+	var hold atomic.Bool
+	p.fault = func(_ string, r *http.Request, body []byte) []byte {
+		if hold.Load() && checkpoints() >= 3 {
+			<-r.Context().Done()
+		}
+		return body
+	}
+	args := []string{p.flag(), "--format", "csv", "--split-size", "3MB", "--file-size", "2MB", "--overwrite", table, folder + "/out"}
+	killMidway := func() {
+		hold.Store(true)
+		cmd := command(t, binary, append([]string{"dump"}, args...)...)
+		check(t, cmd.Start())
+		for start := time.Now(); checkpoints() < 3 && time.Since(start) < time.Minute; {
+			time.Sleep(10 * time.Millisecond)
+		}
+		check(t, cmd.Process.Kill())
+		outcomeOf(t, cmd, cmd.Wait())
+		hold.Store(false)
+	}
+	resume := func() (resumed int) {
+		var result struct {
+			Rows    int
+			Resumed int `json:"resumed_splits"`
+		}
+		cassbridge(t, append([]string{"dump", "--json", "--resume"}, args...)...).decode(t, &result)
+		equal(t, "rows", result.Rows, wideRows)
+		keys := map[string]int{}
+		files, _ := filepath.Glob(folder + "/out/*.csv")
+		for _, file := range files {
+			text, err := os.ReadFile(file)
+			check(t, err)
+			for _, line := range slices.Collect(strings.Lines(string(text)))[1:] {
+				keys[line[:strings.LastIndexByte(line, ',')]]++
+			}
+		}
+		equal(t, "distinct rows", len(keys), wideRows)
+		check(t, os.RemoveAll(folder+"/out"))
+		leftNothing(t, folder)
+		return result.Resumed
+	}
+	killMidway()
+	cassbridge(t, "dump", "--resume", "--columns", "k", table, folder+"/out").fails(t, "give the same flags")
+	if resumed := resume(); resumed < 3 {
+		t.Errorf("%d splits were kept", resumed)
+	}
+
+	killMidway()
+	for _, snapshot := range snapshots(t) {
+		check(t, os.RemoveAll(snapshot))
+	}
+	equal(t, "splits kept of a snapshot that is gone", resume(), 0)
+}
+
+func TestChangeDuringTheSnapshotIsNoticed(t *testing.T) {
+	session := connect(t, env.Nodes[0])
+	execute(t, session, createKeyspace("moving", 2), "CREATE TABLE moving.t (k int PRIMARY KEY, v int)")
+	for statement, want := range map[string]string{
+		"ALTER TABLE moving.t DROP v": "the schema of moving.t changed",
+		"ALTER KEYSPACE moving WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 3}": "the ring or the replication",
+	} {
+		p, folder := newTap(t, env), t.TempDir()
+		change := sync.OnceValue(session.Query(statement).Exec)
+		p.before = func(r *http.Request) {
+			if r.Method == http.MethodPut {
+				_ = change() // It is checked below.
+			}
+		}
+		cassbridge(t, "dump", p.flag(), "moving.t", folder+"/out").fails(t, want)
+		check(t, change())
+		leftNothing(t, folder)
+	}
+}
+
+// Fewer replicas leave nodes with rows that are no longer theirs, and that later deletes do not reach.
+func TestDataThatANodeNoLongerOwnsIsIgnored(t *testing.T) {
+	session := connect(t, env.Nodes[0])
+	execute(t, session, createKeyspace("shrunk", 3), "CREATE TABLE shrunk.t (k int PRIMARY KEY, v text)")
+	load(t, numbers(t, 60), "shrunk.t")
+	execute(t, session, "ALTER KEYSPACE shrunk WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}")
+	for k := range 40 {
+		check(t, session.Query("DELETE FROM shrunk.t WHERE k = ?", k).Consistency(gocql.All).Exec())
+	}
+	equal(t, "rows", matchesCQL(t, env, session, bridge.Options{Table: "shrunk.t", Consistency: "ALL"}), 20)
+}

@@ -1,0 +1,175 @@
+package snapshot
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"cassbridge/internal/filesystem"
+	"cassbridge/sidecar"
+	"cassbridge/sstable"
+)
+
+const (
+	schemaName, manifestName = "schema.cql", "manifest.json"
+	// liveTag stands for a table's own folder, and incrementalTag for its incremental backups.
+	liveTag, incrementalTag = "live", "backups"
+
+	// maxFolderDepth also ends a loop of links.
+	maxFolderDepth = 32
+	maxTextSize    = 64 << 20
+)
+
+// olderData matches the files of Cassandra 2.1 and earlier, which would otherwise be passed over as strangers.
+var olderData = regexp.MustCompile(`-[a-z]{2}-\d+-Data\.db$`)
+
+// Folder is one that holds SSTables, or what a snapshot keeps beside them.
+type Folder struct {
+	system filesystem.FS
+	path   string
+	// root is the place, among those given and counting from one, of the location that it was found under.
+	root  int
+	files map[string]*storedFile
+}
+
+// Store finds and reads folders on disk and HDFS.
+type Store struct {
+	systems []filesystem.FS
+	handles handles
+	folders []*Folder
+}
+
+// NewStore returns one with no folders.
+func NewStore() *Store {
+	return &Store{handles: handles{idle: map[*storedFile]filesystem.File{}}}
+}
+
+// Close ends its connections.
+func (s *Store) Close() {
+	s.handles.shrinkTo(0)
+	for _, system := range s.systems {
+		_ = system.Close() // Nothing was written.
+	}
+}
+
+func (s *Store) open(ctx context.Context, location string) (filesystem.FS, string, fs.FileInfo, error) {
+	system, name, err := filesystem.Open(ctx, location)
+	if err != nil {
+		return nil, "", nil, err
+	}
+	s.systems = append(s.systems, system)
+	info, err := system.Follow(name)
+	return system, name, info, err
+}
+
+// add takes in a folder and those below it, but for hidden ones, which are a table's indexes.
+func (s *Store) add(ctx context.Context, location string) error {
+	system, name, info, err := s.open(ctx, location)
+	if err != nil {
+		return err
+	} else if !info.IsDir() {
+		return fmt.Errorf("%s is a file; give the folder, since rows can only be read from all of a table's SSTables together", location)
+	}
+	return s.walk(ctx, system, name, maxFolderDepth)
+}
+
+func (s *Store) walk(ctx context.Context, system filesystem.FS, name string, depth int) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	} else if depth == 0 {
+		return fmt.Errorf("%s lies more than %d folders deep", system.URL(name), maxFolderDepth)
+	}
+	folder, below, err := s.list(system, name)
+	if err == nil && len(folder.files) > 0 {
+		s.folders = append(s.folders, folder)
+	}
+	for i := 0; i < len(below) && err == nil; i++ {
+		err = s.walk(ctx, system, path.Join(name, below[i]), depth-1)
+	}
+	return err
+}
+
+func (s *Store) list(system filesystem.FS, name string) (folder *Folder, below []string, err error) {
+	entries, err := system.ReadDir(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	folder = &Folder{system: system, path: name, root: len(s.systems), files: map[string]*storedFile{}}
+	for _, info := range entries {
+		entry, whole := info.Name(), path.Join(name, info.Name())
+		if strings.HasPrefix(entry, ".") || entry == "lost+found" {
+			continue
+		} else if info.Mode()&fs.ModeSymlink != 0 {
+			if info, err = system.Follow(whole); err != nil {
+				return nil, nil, err
+			}
+		}
+		_, _, isComponent := sstable.ParseFileName(entry)
+		if info.IsDir() {
+			below = append(below, entry)
+		} else if isComponent || entry == schemaName || entry == manifestName || olderData.MatchString(entry) || isTransactionLog(entry) {
+			folder.files[entry] = &storedFile{&s.handles, system, whole, info.Size()}
+		}
+	}
+	slices.Sort(below)
+	return folder, below, nil
+}
+
+func isTransactionLog(name string) bool {
+	return strings.Contains(name, "_txn_") && strings.HasSuffix(name, ".log")
+}
+
+func (s *Store) readText(ctx context.Context, location string) (string, error) {
+	system, name, _, err := s.open(ctx, location)
+	if err != nil {
+		return "", err
+	}
+	return readText(system, name)
+}
+
+func readText(system filesystem.FS, name string) (string, error) {
+	file, err := system.Open(name)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, maxTextSize+1))
+	if len(text) > maxTextSize {
+		return "", fmt.Errorf("%s is past the limit of %d bytes", system.URL(name), maxTextSize)
+	}
+	return string(text), err
+}
+
+// URL spells the folder for a user.
+func (f *Folder) URL() string { return f.system.URL(f.path) }
+
+// text is empty for a file that the folder lacks.
+func (f *Folder) text(name string) (string, error) {
+	if f.files[name] == nil {
+		return "", nil
+	}
+	return readText(f.system, f.files[name].path)
+}
+
+// place is what a path laid out as Cassandra's tells: KEYSPACE/TABLE-ID/snapshots/TAG. Any part may be empty.
+type place struct{ keyspace, table, id, tag string }
+
+func (f *Folder) place() (p place) {
+	name := f.path
+	if path.Base(path.Dir(name)) == "snapshots" {
+		p.tag, name = path.Base(name), path.Dir(path.Dir(name))
+	} else if _, id := sidecar.SplitTableFolder(path.Base(path.Dir(name))); id != "" && path.Base(name) == incrementalTag {
+		p.tag, name = incrementalTag, path.Dir(name)
+	}
+	if table, id := sidecar.SplitTableFolder(path.Base(name)); id != "" {
+		if p.keyspace, p.table, p.id = path.Base(path.Dir(name)), table, id; p.tag == "" {
+			p.tag = liveTag
+		}
+	}
+	return p
+}

@@ -1,0 +1,94 @@
+package snapshot
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"cassbridge/cql"
+	"cassbridge/sstable"
+)
+
+func (f *Folder) listing() *Replica {
+	listing := newListing()
+	for _, name := range slices.Sorted(maps.Keys(f.files)) {
+		listing.add(0, name, f.files[name])
+	}
+	return listing.finish()
+}
+
+// replica lists a folder's SSTables, and refuses one that lacks a component.
+func (f *Folder) replica() (*Replica, error) {
+	for name := range f.files {
+		if isTransactionLog(name) {
+			return nil, fmt.Errorf("%s shows that Cassandra is writing to this folder; read a snapshot", f.files[name].Name())
+		} else if olderData.MatchString(name) {
+			return nil, fmt.Errorf("%s: SSTables from before Cassandra 3.0 are %w", f.files[name].Name(), cql.ErrUnsupported)
+		}
+	}
+	replica := f.listing()
+	for _, components := range replica.components {
+		if err := f.checkComponents(components); err != nil {
+			return nil, err
+		}
+	}
+	return replica, nil
+}
+
+func (f *Folder) checkComponents(components sstable.Components) error {
+	if err := components.Check(); err != nil {
+		return err
+	}
+	toc := components.Descriptor.String() + "-TOC.txt"
+	text, err := f.text(toc)
+	for name := range strings.FieldsSeq(text) {
+		// The files of a secondary index hold no rows, and backups often leave them out.
+		if ofAnIndex := strings.HasPrefix(name, "SAI+") || strings.HasPrefix(name, "SI_"); !ofAnIndex && components.Files[name] == nil {
+			return fmt.Errorf("%s: %w: it lists %.100s, which the folder lacks", f.files[toc].Name(), sstable.ErrCorrupt, name)
+		}
+	}
+	return err
+}
+
+// checkManifests makes sure that no SSTable is missing. A node with several data
+// folders has its manifest in one of them, so each file of a folder with none
+// can make up for one that is listed elsewhere. Nodes' file names repeat.
+func checkManifests(folders []*Folder) error {
+	type file struct{ tag, name string }
+	unlisted := map[file]int{}
+	for _, f := range folders {
+		for name := range f.files {
+			if f.files[manifestName] == nil {
+				unlisted[file{f.place().tag, name}]++
+			}
+		}
+	}
+	for _, f := range folders {
+		text, err := f.text(manifestName)
+		if err != nil {
+			return err
+		} else if f.files[manifestName] == nil {
+			continue
+		}
+		var manifest struct{ Files []string }
+		if err := json.Unmarshal([]byte(text), &manifest); err != nil {
+			return fmt.Errorf("%s: %w", f.files[manifestName].Name(), err)
+		}
+		own := map[string]bool{}
+		for _, name := range manifest.Files {
+			wanted := file{f.place().tag, name}
+			if ofAnIndex := path.Base(name) != name; ofAnIndex {
+				continue
+			} else if f.files[name] != nil && !own[name] {
+				own[name] = true
+			} else if unlisted[wanted]--; unlisted[wanted] < 0 {
+				return fmt.Errorf("%s: %w: it lists %.100s, which is missing; if the node had several data folders, give them all",
+					f.files[manifestName].Name(), sstable.ErrCorrupt, name)
+			}
+		}
+	}
+	return nil
+}

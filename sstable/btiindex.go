@@ -1,0 +1,186 @@
+package sstable
+
+import (
+	"bytes"
+	"context"
+
+	"cassbridge/cql"
+)
+
+const (
+	partitionsFooterSize = 24
+	// hasHash, in a leaf's payload size, means that a byte of the key's hash comes first.
+	hasHash = 8
+)
+
+// btiIndex finds partitions by a trie of as much of each token as tells it from its neighbours:
+//
+//	Partitions.db  | nodes | first key | last key | the first key's offset (8 bytes) | count (8) | root (8) |
+//
+// A leaf has the complement of the partition's position or, for a partition of
+// several blocks, an offset in Rows.db. The last leaf of the trie there has the
+// distance to the partition's last byte:
+//
+//	Rows.db        | nodes | key length (2) | key | position (vint) | root, from here (signed vint) | ...
+//
+// Keys come from the data. A damaged pointer can hide leaves, so a seek checks
+// that each partition ends where the trie has the next.
+type btiIndex struct {
+	table            *Table
+	partitions, rows File
+	root             int64
+}
+
+func openBTIIndex(ctx context.Context, t *Table, files map[string]File) (*btiIndex, error) {
+	x := &btiIndex{table: t, partitions: files[partitionsComponent], rows: files[rowsComponent]}
+	footer := t.chunks.cache.reader(ctx, x.partitions)
+	start := x.partitions.Size() - partitionsFooterSize
+	keys := int64(footer.uint64At(start))
+	if x.root = int64(footer.uint64At(start + 16)); x.root < 0 || x.root >= keys || keys >= start {
+		return nil, footer.fail(start, "the footer has the root at %d and the keys at %d", x.root, keys)
+	}
+	return x, footer.err
+}
+
+func (x *btiIndex) file() File { return x.partitions }
+
+// btiWalk goes through the partitions in order.
+type btiWalk struct {
+	*btiIndex
+	ctx    context.Context
+	leaves *trieCursor
+	rows   *pagedReader
+
+	// entry is nil past the last. If it has a row index, that ends it at indexedEnd.
+	entry      *indexEntry
+	indexedEnd int64
+	data       *window
+}
+
+// walk starts at a partition that sorts before target, or at the first.
+func (x *btiIndex) walk(ctx context.Context, target []byte) (*btiWalk, error) {
+	cache := x.table.chunks.cache
+	w := &btiWalk{btiIndex: x, ctx: ctx, leaves: newTrieCursor(cache.reader(ctx, x.partitions), x.root), rows: cache.reader(ctx, x.rows)}
+	w.data = newCachedWindow(ctx, x.table.chunks)
+	if w.leaves.seekBefore(target) {
+		return w, w.readEntry(-1)
+	} else if !w.leaves.descend(1) {
+		return nil, w.leaves.file.err
+	}
+	return w, w.readEntry(0)
+}
+
+// readEntry follows the current leaf, which must lead to position unless that is negative.
+func (w *btiWalk) readEntry(position int64) error {
+	leaf := w.leaves.node()
+	skip, size := byte(0), leaf.payloadSize
+	if size >= hasHash {
+		skip, size = 1, size-hasHash+1
+	}
+	payload := w.leaves.signed(skip, size)
+	w.entry, w.indexedEnd = &indexEntry{position: ^payload, offset: leaf.offset}, 0
+	if err := w.leaves.file.err; err != nil {
+		return err
+	} else if payload >= 0 {
+		if err := w.readRowIndex(payload); err != nil {
+			return err
+		}
+	}
+	if at := w.entry.position; at < 0 || at >= w.table.chunks.length || position >= 0 && at != position {
+		return corruptf(w.partitions, leaf.offset, "a leaf leads to position %d, and the partition before it ends at %d", at, position)
+	}
+	if err := w.data.seek(w.entry.position); err != nil {
+		return err
+	}
+	return w.data.decode(func(in *decoder) { w.entry.key = bytes.Clone(in.shortBytes()) })
+}
+
+func (w *btiWalk) readRowIndex(offset int64) error {
+	in := w.rows.exactly(offset, 2)
+	offset += 2 + int64(in.uint16())
+	in = w.rows.upTo(offset, 2*maxVIntSize)
+	position, zigzag := int64(in.vint()), in.vint()
+	if in.short {
+		return w.rows.fail(offset, "the entry is cut short")
+	}
+	blocks := newTrieCursor(w.rows, offset+(int64(zigzag>>1)^-int64(zigzag&1)))
+	blocks.descend(-1)
+	w.entry.position, w.indexedEnd = position, position+blocks.signed(0, blocks.node().payloadSize&7)+1
+	if w.indexedEnd <= position {
+		return w.rows.fail(offset, "the partition ends before it starts")
+	}
+	return w.rows.err
+}
+
+func (w *btiWalk) next() error {
+	end := w.indexedEnd
+	if end == 0 {
+		if err := w.table.skipPartition(w.data); err != nil {
+			return err
+		}
+		end = w.data.position()
+	}
+	if w.leaves.step(1) {
+		return w.readEntry(end)
+	} else if end != w.table.chunks.length {
+		return w.leaves.file.fail(w.entry.offset, "the last partition ends at position %d, and the data at %d", end, w.table.chunks.length)
+	}
+	w.entry = nil
+	return w.leaves.file.err
+}
+
+func (x *btiIndex) first(ctx context.Context) (*indexEntry, error) {
+	w, err := x.walk(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	return w.entry, nil
+}
+
+func (x *btiIndex) seek(ctx context.Context, partitioner cql.Partitioner, token int64) (below, above *indexEntry, err error) {
+	w, err := x.walk(ctx, partitioner.ByteOrdered(token))
+	for err == nil && w.entry != nil && partitioner.Token(w.entry.key) <= token {
+		below = w.entry
+		err = w.next()
+	}
+	if err != nil {
+		return nil, nil, err
+	} else if below == nil && w.entry.position != 0 {
+		return nil, nil, corruptf(x.partitions, w.entry.offset, "key %.64x is out of order", w.entry.key)
+	}
+	return below, w.entry, nil
+}
+
+func (x *btiIndex) each(ctx context.Context, visit func(*indexEntry) error) error {
+	w, err := x.walk(ctx, nil)
+	for err == nil && w.entry != nil {
+		if err = visit(w.entry); err == nil {
+			err = w.next()
+		}
+	}
+	return err
+}
+
+// skipPartition goes from the end of a key to the end of its partition, and passes over the rows' bodies.
+func (t *Table) skipPartition(data *window) error {
+	ok, ended := true, false
+	err := data.decode(func(in *decoder) { _, ok = in.partitionDeletion(t.unsignedTimes) })
+	row := Row{Clustering: make([][]byte, len(t.header.clustering))}
+	for err == nil && ok && !ended {
+		var size uint64
+		err = data.decode(func(in *decoder) {
+			flags := in.byte()
+			if ended = flags == endOfPartition; !ended {
+				_, _, ok = t.readRowHead(in, flags, &row)
+				size = in.vint()
+			}
+		})
+		if ok = ok && size <= maxRowSize; err == nil && ok {
+			err = data.seek(data.position() + int64(size))
+		}
+	}
+	if err == nil && !ok {
+		return data.corruptf("%s leads to what is no partition", t.index.file().Name())
+	}
+	return err
+}
