@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/colinmarc/hdfs/v2"
+
 	"cassbridge/bridge"
 	"cassbridge/snapshot"
 )
@@ -65,7 +67,9 @@ func TestBackupOnHDFS(t *testing.T) {
 			for _, file := range files {
 				target := fmt.Sprintf("/backup/node%d%s", i, strings.TrimPrefix(file, filepath.Dir(dir)))
 				check(t, client.MkdirAll(filepath.Dir(target), 0o755))
-				check(t, client.CopyToRemote(file, target))
+				if err := client.CopyToRemote(file, target); !hdfs.IsErrReplicating(err) {
+					check(t, err)
+				}
 			}
 		}
 	}

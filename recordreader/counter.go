@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"cassbridge/cql"
+	"cassbridge/sstable"
 )
 
 const shardSize = 32
@@ -18,6 +19,34 @@ type shard struct {
 	clock, count int64
 }
 
+// gatherCounter keeps the cells that reach a coordinator. Each replica first merges its own by the
+// deletions that it has seen, and an old shard that it so folds into a newer cell outlives the others' deletions.
+func (r *reconciler) gatherCounter(column *cql.Column, deletedAt int64) []candidate {
+	r.candidates = r.candidates[:0]
+	for _, v := range r.versions {
+		ownDeletedAt, newest, newestTombstone := sstable.NoTimestamp, sstable.NoTimestamp, sstable.NoTimestamp
+		for _, s := range *r.inPartition {
+			if s.replica == v.replica {
+				ownDeletedAt = max(ownDeletedAt, s.DeletedAt, s.rangeDeletedAt)
+			}
+		}
+		for _, other := range r.versions {
+			if cell := &other.Cells[column.Index]; other.replica == v.replica {
+				if ownDeletedAt, newest = max(ownDeletedAt, other.DeletedAt), max(newest, cell.Timestamp); cell.IsTombstone() {
+					newestTombstone = max(newestTombstone, cell.Timestamp)
+				}
+			}
+		}
+		if newestTombstone > ownDeletedAt {
+			newest = newestTombstone
+		}
+		if cell := &v.Cells[column.Index]; cell.Timestamp > ownDeletedAt && newest > deletedAt {
+			r.candidates = append(r.candidates, candidate{cell, v.replica})
+		}
+	}
+	return r.candidates
+}
+
 // counter adds up the newest shard of each node. A tombstone wins at any
 // timestamp. A cell's value is
 //
@@ -25,7 +54,7 @@ type shard struct {
 //
 // and since Cassandra 2.1 every shard has a negative mark.
 func (r *reconciler) counter(candidates []candidate) ([]byte, error) {
-	if len(candidates) == 0 || slices.ContainsFunc(candidates, func(c candidate) bool { return c.IsTombstone() }) {
+	if len(candidates) == 0 || slices.ContainsFunc(candidates, candidate.IsTombstone) {
 		return nil, nil
 	}
 	r.shards = r.shards[:0]

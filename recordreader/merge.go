@@ -75,7 +75,7 @@ func newMerger(query Query, out *batcher) *merger {
 		values:   make([][]byte, len(columns)),
 		filter:   query.Filter, filtered: filtered, filterValues: make([][]byte, len(filtered)), after: query.After,
 	}
-	m.regular.keyDecides = table.Schema.KeyDecides
+	m.regular.keyDecides, m.regular.inPartition, m.static.inPartition = table.Schema.KeyDecides, &m.inPartition, &m.inPartition
 	m.output = m.values[:len(query.Columns)]
 	m.partitions.compare = func(a, b *source) int { return table.Partitioner.CompareTied(a.Key, b.Key) }
 	m.rows.compare = m.compareRows

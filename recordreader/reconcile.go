@@ -24,6 +24,8 @@ type candidate struct {
 // reconciler makes one row of its versions: either the static or the regular columns.
 type reconciler struct {
 	versions []version
+	// inPartition is the merger's, from which counters learn which replica has which deletion.
+	inPartition *[]*source
 
 	// wanted are the columns asked for. The others are looked at only when
 	// nothing else shows that the row exists.
@@ -114,7 +116,7 @@ func (r *reconciler) value(column *cql.Column, deletedAt int64) ([]byte, error) 
 		return r.collection(column, deletedAt)
 	}
 	if column.Type.Kind == cql.Counter {
-		value, err := r.counter(r.gather(column, deletedAt))
+		value, err := r.counter(r.gatherCounter(column, deletedAt))
 		if err != nil {
 			err = fmt.Errorf("column %s: %w", cql.Quote(column.Name), err)
 		}

@@ -2,6 +2,7 @@ package recordreader
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"cassbridge/cql"
 	"cassbridge/sstable"
@@ -13,8 +14,8 @@ func (r *reconciler) time(column *cql.Column, deletedAt int64) []byte {
 	of, start := column.Of, len(r.built)
 	if !of.Type.MultiCell {
 		candidates := r.gather(of, deletedAt)
-		for _, c := range candidates {
-			if of.Type.Kind == cql.Counter && c.IsTombstone() { // It wins at any write time.
+		if of.Type.Kind == cql.Counter {
+			if candidates = r.gatherCounter(of, deletedAt); slices.ContainsFunc(candidates, candidate.IsTombstone) { // It wins at any write time.
 				return nil
 			}
 		}

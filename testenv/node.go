@@ -2,14 +2,9 @@ package testenv
 
 import (
 	"context"
-	"io"
-	"log"
 	"path/filepath"
 	"slices"
 	"strconv"
-	"time"
-
-	"github.com/gocql/gocql"
 )
 
 const (
@@ -108,15 +103,3 @@ func (n *Node) Tool(ctx context.Context, class string, args ...string) (string, 
 		[]string{"-cp", n.dir + ":" + n.jars + "/*", "-Dcassandra.storagedir=" + n.dir, "org.apache.cassandra.tools." + class}, args)...)
 }
 
-// Session connects to CQL with this node as the only coordinator.
-func (n *Node) Session() (*gocql.Session, error) {
-	config := gocql.NewCluster(n.Address)
-	config.ProtoVersion = 4
-	config.HostFilter = gocql.WhiteListHostFilter(n.Address)
-	config.Timeout = time.Minute
-	config.NumConns = 1
-	config.WriteCoalesceWaitTime = 0
-	config.Events.DisableSchemaEvents = true
-	config.Logger = log.New(io.Discard, "", 0)
-	return config.CreateSession()
-}

@@ -55,7 +55,7 @@ func (w *Workload) count(columns []column, where, whereRow []string) string {
 		return w.count(w.regular[:1], whereRow, whereRow)
 	case n == 0:
 		return fmt.Sprintf("DELETE FROM %s WHERE %s", w.qualified(), strings.Join(whereRow, " AND "))
-	case n == 1:
+	case n == 1 && slices.Contains(w.regular, columns[0]):
 		return fmt.Sprintf("DELETE %s FROM %s WHERE %s", columns[0].name, w.qualified(), strings.Join(where, " AND "))
 	}
 	return fmt.Sprintf("UPDATE %s SET %s WHERE %s", w.qualified(), strings.Join(mapEach(columns, func(c column) string {
