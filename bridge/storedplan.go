@@ -21,7 +21,7 @@ type storedPlan struct {
 	// Ticket is every split's, but for its pieces. The splits are dealt out to the parts in turn.
 	Ticket Ticket           `json:"ticket"`
 	Splits [][]splits.Piece `json:"splits"`
-	Bytes int64 `json:"bytes,omitempty"`
+	Bytes  int64            `json:"bytes,omitempty"`
 }
 
 func (j *Job) storedPlan(settings string) storedPlan {
@@ -64,4 +64,3 @@ func settingsOf(r Request, o DumpOptions) string {
 	}
 	return settings
 }
-

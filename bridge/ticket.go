@@ -37,8 +37,8 @@ type Ticket struct {
 	// Datacenters has the nodes' if the level has a quota for each, so that a spare must be of the same.
 	Datacenters map[string]string `json:"datacenters,omitempty"`
 	// Cuts place keys beside the nodes' tokens under RandomPartitioner.
-	Cuts map[int64]uint64 `json:"cuts,omitempty"`
-	Pieces       []splits.Piece    `json:"pieces"`
+	Cuts   map[int64]uint64 `json:"cuts,omitempty"`
+	Pieces []splits.Piece   `json:"pieces"`
 }
 
 // Ticket returns the ticket of one of the job's splits.
@@ -162,4 +162,3 @@ func (t *Ticket) shareUpTo(row *recordreader.Position) (share float64) {
 	}
 	return share
 }
-

@@ -116,7 +116,9 @@ func readColumn(in *lexer) (column ColumnSchema, err error) {
 		return column, err
 	}
 	atEnd := func(ahead *lexer) bool { return ahead.accept(",") || ahead.keyword("PRIMARY KEY") }
-	text, err := in.upTo(func(ahead *lexer) bool { return atEnd(ahead) || ahead.keyword("STATIC") || ahead.keyword("MASKED WITH") })
+	text, err := in.upTo(func(ahead *lexer) bool {
+		return atEnd(ahead) || ahead.keyword("STATIC") || ahead.keyword("MASKED WITH")
+	})
 	if column.Type, column.Role = canonicalType(text), Regular; in.keyword("STATIC") {
 		column.Role = Static
 	}

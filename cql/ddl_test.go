@@ -37,14 +37,14 @@ var scripts = map[string]string{
 		" AND caching = {'keys': 'ALL'};;\r\nCREATE INDEX ON t (s); CREATE FUNCTION f() AS $$ a; 'b $$;": plainTable,
 	"CREATE TABLE t (k int PRIMARY KEY, static int, a int); ALTER TABLE t DROP a USING TIMESTAMP 7; ALTER TABLE t ADD a text; ALTER TABLE t WITH comment = ''": ".t " +
 		"[{k int partition_key false} {a text regular false} {static int regular false}] map[a:7]",
-	"CREATE TABLE t (k int PRIMARY KEY, a int); ALTER TABLE t DROP a":                "!USING TIMESTAMP",
-	"CREATE TABLE t (k int PRIMARY KEY); ALTER TABLE t RENAME k TO j":                "!ADD, DROP or WITH",
-	"CREATE TABLE t (k int PRIMARY KEY, k int)":                                      "!defined twice",
-	"CREATE TABLE t (k int)":                                                         "!no partition key",
-	"CREATE TABLE t (k int, PRIMARY KEY (j))":                                        "!column j in its key",
-	"CREATE TABLE t (k int PRIMARY KEY, v list<int)":                                 "!expected",
-	"CREATE TABLE t (k int PRIMARY KEY, v address)":                                  "!the type address",
-	"CREATE TABLE t (k int PRIMARY KEY) WITH comment = 'a":                           "!no ' closes",
+	"CREATE TABLE t (k int PRIMARY KEY, a int); ALTER TABLE t DROP a":              "!USING TIMESTAMP",
+	"CREATE TABLE t (k int PRIMARY KEY); ALTER TABLE t RENAME k TO j":              "!ADD, DROP or WITH",
+	"CREATE TABLE t (k int PRIMARY KEY, k int)":                                    "!defined twice",
+	"CREATE TABLE t (k int)":                                                       "!no partition key",
+	"CREATE TABLE t (k int, PRIMARY KEY (j))":                                      "!column j in its key",
+	"CREATE TABLE t (k int PRIMARY KEY, v list<int)":                               "!expected",
+	"CREATE TABLE t (k int PRIMARY KEY, v address)":                                "!the type address",
+	"CREATE TABLE t (k int PRIMARY KEY) WITH comment = 'a":                         "!no ' closes",
 	"CREATE MATERIALIZED VIEW v AS SELECT * FROM t WHERE a > 1 PRIMARY KEY (a, k)": "!its base table is not defined",
 }
 

@@ -1,9 +1,9 @@
 package hdfsin
 
 import (
-	"time"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"

@@ -21,8 +21,8 @@ var (
 )
 
 var (
-	version = flag.String("cassandra", testenv.LatestVersion, "the version of Cassandra")
-	format  = flag.String("format", "", "the only SSTable version that Cassandra 5.0 writes: nb, oa or da (default: nb, and from the first restart on oa and da)")
+	version   = flag.String("cassandra", testenv.LatestVersion, "the version of Cassandra")
+	format    = flag.String("format", "", "the only SSTable version that Cassandra 5.0 writes: nb, oa or da (default: nb, and from the first restart on oa and da)")
 	useRandom = flag.Bool("random", false, "use RandomPartitioner")
 )
 
@@ -66,8 +66,8 @@ func runWithServers(m *testing.M) (code int, err error) {
 	}
 	nodes[2].Settings["uuid_sstable_identifiers_enabled"] = true
 	if env, err = testenv.Start(context.Background(), testenv.Options{
-Cassbridge: binary, Version: *version, RandomPartitioner: *useRandom, ShortLived: true, ResidentNodetool: true, Nodes: nodes,
-}); err != nil {
+		Cassbridge: binary, Version: *version, RandomPartitioner: *useRandom, ShortLived: true, ResidentNodetool: true, Nodes: nodes,
+	}); err != nil {
 		return 0, err
 	}
 	return m.Run(), env.Stop()

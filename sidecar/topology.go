@@ -77,9 +77,9 @@ func (s *Server) tokenRangeReplicas(w http.ResponseWriter, r *http.Request) erro
 	}
 	placed := ring.Place(replication)
 	writeJSON(w, http.StatusOK, map[string]any{
-		"readReplicas": describeRanges(ring.Partitioner, placed, endpoints, nil),
-"writeReplicas": describeRanges(ring.Partitioner, placed, endpoints, changing),
-"replicaMetadata": metadata,
+		"readReplicas":    describeRanges(ring.Partitioner, placed, endpoints, nil),
+		"writeReplicas":   describeRanges(ring.Partitioner, placed, endpoints, changing),
+		"replicaMetadata": metadata,
 	})
 	return nil
 }

@@ -100,4 +100,3 @@ func (r *Replica) SSTables(ctx context.Context, cache *sstable.Cache) ([]*sstabl
 	r.tables = tables
 	return tables, nil
 }
-

@@ -25,10 +25,10 @@ func load(t *testing.T, name string) *fixtures.Fixture {
 
 func TestOtherFormatsAreRefusedByName(t *testing.T) {
 	for descriptor, want := range map[sstable.Descriptor]string{
-		{Version: "ca", Generation: "1", Format: "bti"}: `version "ca"`,
-{Version: "da", Generation: "1", Format: "tree"}: `format "tree"`,
-		{Version: "la", Generation: "1", Format: "big"}: `version "la"`,
-		{Version: "pa", Generation: "1", Format: "big"}: `version "pa"`,
+		{Version: "ca", Generation: "1", Format: "bti"}:  `version "ca"`,
+		{Version: "da", Generation: "1", Format: "tree"}: `format "tree"`,
+		{Version: "la", Generation: "1", Format: "big"}:  `version "la"`,
+		{Version: "pa", Generation: "1", Format: "big"}:  `version "pa"`,
 	} {
 		components := load(t, "na").Components()[0]
 		components.Descriptor = descriptor

@@ -59,8 +59,8 @@ type Env struct {
 	YARN  *YARN
 	JDK   JDK
 
-	options Options
-	subnet  io.Closer
+	options      Options
+	subnet       io.Closer
 	cassandraJDK JDK
 	residentPort int
 

@@ -102,4 +102,3 @@ func (n *Node) Tool(ctx context.Context, class string, args ...string) (string, 
 	return output(ctx, n.java()[0], slices.Concat(n.java()[1:], quickStart,
 		[]string{"-cp", n.dir + ":" + n.jars + "/*", "-Dcassandra.storagedir=" + n.dir, "org.apache.cassandra.tools." + class}, args)...)
 }
-

@@ -75,6 +75,9 @@ func (n *Node) writeConfig() error {
 	for _, kind := range []string{"", "read_", "write_", "range_", "counter_write_", "truncate_"} {
 		settings[kind+"request_timeout"] = "60000ms"
 	}
+	if n.env.options.ShortLived { // Peers wait for half of the shortest timeout before they try a restarted node again.
+		settings["truncate_request_timeout"] = "2000ms"
+	}
 	if n.env.options.RandomPartitioner {
 		settings["partitioner"] = "org.apache.cassandra.dht.RandomPartitioner"
 	}

@@ -18,7 +18,7 @@ type dumpFlags struct {
 	readFlags
 	format, compression, dialect, partitionBy, fileSize, tempDir string
 	part, job                                                    string
-	overwrite, writeTime, resume bool
+	overwrite, writeTime, resume                                 bool
 }
 
 func dumpCommand() *cobra.Command {
@@ -104,7 +104,7 @@ func (f *dumpFlags) report(command *cobra.Command, result *bridge.DumpResult, se
 		return printJSON(command, map[string]any{
 			"rows": result.Rows, "bytes": result.Bytes, "seconds": seconds, "files": len(result.Files),
 			"empty_values": result.EmptyValues, "destination": result.Destination, "snapshot_time": result.SnapshotTime, "complete": result.Complete,
-"resumed_splits": result.ResumedSplits,
+			"resumed_splits": result.ResumedSplits,
 		})
 	}
 	summary := fmt.Sprintf("Wrote %s to %s %s: %s in %s.\n",

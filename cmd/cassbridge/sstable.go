@@ -33,7 +33,9 @@ func sstableCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "sstable", Short: "Look into SSTables on disk or HDFS, with no cluster", Args: takes("info, check or cat"),
 		Long: "Look into SSTables on disk or HDFS, with no cluster. A path is any file of an SSTable, or a folder with some in or below it.",
-		RunE: func(_ *cobra.Command, args []string) error { return fmt.Errorf("%q is not info, check or cat", args[0]) },
+		RunE: func(_ *cobra.Command, args []string) error {
+			return fmt.Errorf("%q is not info, check or cat", args[0])
+		},
 	}
 	command.PersistentFlags().BoolVar(&f.json, "json", false, "print one JSON object, or with cat one for each row")
 	command.AddCommand(
@@ -117,7 +119,9 @@ func (r sstableReport) String() string {
 		return fmt.Sprintf("%s: ok, %s in %s", r.Name, count(c.Rows, "row"), count(c.Partitions, "partition"))
 	}
 	i, out := r.Info, new(strings.Builder)
-	line := func(name, format string, args ...any) { fmt.Fprintf(out, "\n  %-12s %s", name, fmt.Sprintf(format, args...)) }
+	line := func(name, format string, args ...any) {
+		fmt.Fprintf(out, "\n  %-12s %s", name, fmt.Sprintf(format, args...))
+	}
 	size := func(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
 	moment := func(microseconds int64) string { return time.UnixMicro(microseconds).UTC().Format(time.RFC3339Nano) }
 	line("format", "%s, version %s, under %s", i.Format, i.Version, i.Partitioner)

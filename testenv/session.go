@@ -1,0 +1,57 @@
+package testenv
+
+import (
+	"context"
+	"io"
+	"log"
+	"regexp"
+	"time"
+
+	"github.com/gocql/gocql"
+)
+
+// Session connects to CQL with this node as the only coordinator. A schema change returns once every running node has it.
+func (n *Node) Session() (*gocql.Session, error) {
+	config := gocql.NewCluster(n.Address)
+	config.ProtoVersion = 4
+	config.HostFilter = gocql.WhiteListHostFilter(n.Address)
+	config.Timeout = time.Minute
+	config.NumConns = 1
+	config.WriteCoalesceWaitTime = 0
+	config.Events.DisableSchemaEvents = true
+	config.Logger = log.New(io.Discard, "", 0)
+	config.MaxWaitSchemaAgreement, config.QueryObserver = time.Nanosecond, schemaWaiter{n.env}
+	return config.CreateSession()
+}
+
+// schemaWaiter asks each node for its own version. The driver would go by gossip, which takes a second for each change.
+type schemaWaiter struct{ env *Env }
+
+var schemaChange = regexp.MustCompile(`(?i)^\s*(CREATE|ALTER|DROP)\s`)
+
+// ObserveQuery gives up after a while, as the driver does. What needs the change then fails.
+func (w schemaWaiter) ObserveQuery(_ context.Context, query gocql.ObservedQuery) {
+	if query.Err != nil || !schemaChange.MatchString(query.Statement) {
+		return
+	}
+	var sessions []*gocql.Session
+	for _, node := range w.env.Nodes {
+		if !node.Cassandra.Running() {
+			continue
+		} else if session, err := node.Session(); err == nil {
+			defer session.Close()
+			sessions = append(sessions, session)
+		}
+	}
+	for start := time.Now(); time.Since(start) < time.Minute; time.Sleep(10 * time.Millisecond) {
+		versions := map[gocql.UUID]bool{}
+		for _, session := range sessions {
+			var version gocql.UUID
+			_ = session.Query("SELECT schema_version FROM system.local WHERE key = 'local'").Scan(&version) // A failure disagrees.
+			versions[version] = true
+		}
+		if len(versions) <= 1 {
+			return
+		}
+	}
+}
