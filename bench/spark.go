@@ -93,6 +93,11 @@ func (s *sparkSession) run(command ...string) (m measurement, reply string, err 
 
 // compareSpark checks each write by the peer's aggregate of the source. The peer writes once, and only the table with the targets.
 func (b *benchmark) compareSpark(ctx context.Context, t table, live int64) (report string, err error) {
+	ourCopy, theirCopy := t, t
+	ourCopy.name, theirCopy.name = t.name+"_ours", t.name+"_theirs"
+	if err := execute(ctx, b.env, theirCopy.create()); err != nil { // The peer's driver is slow to notice a new table.
+		return "", err
+	}
 	s, err := b.startSpark(ctx)
 	if err != nil {
 		return "", err
@@ -111,12 +116,8 @@ func (b *benchmark) compareSpark(ctx context.Context, t table, live int64) (repo
 		}
 		return m, err
 	}
-	written := t
-	write := func(source string) (m measurement, err error) {
-		written.name += "_" // The peer's driver would not notice a table that was dropped and made again.
-		if err = execute(ctx, b.env, written.create()); err == nil {
-			m, _, err = s.run("write", source, input, written.name)
-		}
+	write := func(source string, written table) (m measurement, err error) {
+		m, _, err = s.run("write", source, input, written.name)
 		if err == nil {
 			_, err = aggregate(ourSource, written.name)
 		}
@@ -133,7 +134,10 @@ func (b *benchmark) compareSpark(ctx context.Context, t table, live int64) (repo
 		theirAggregates, ourAggregates = append(theirAggregates, theirs), append(ourAggregates, ours)
 	}
 	for range b.runsOf(t) {
-		m, err := write(ourSource)
+		if err := execute(ctx, b.env, ourCopy.create()); err != nil {
+			return "", err
+		}
+		m, err := write(ourSource, ourCopy)
 		if ourWrites = append(ourWrites, m); err != nil {
 			return "", err
 		}
@@ -147,6 +151,6 @@ func (b *benchmark) compareSpark(ctx context.Context, t table, live int64) (repo
 	if t.name != targetTable {
 		return report + line(t, live, "Spark write", median(ourWrites), "", ""), nil
 	}
-	theirs, err := write(peerSource)
+	theirs, err := write(peerSource, theirCopy)
 	return report + compare("write", theirs, median(ourWrites), writeSpeedup), err
 }

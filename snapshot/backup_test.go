@@ -96,10 +96,11 @@ func TestLayouts(t *testing.T) {
 				must(t, os.WriteFile(words[1], nil, 0o644))
 			}
 			for _, path := range paths {
-				if words[0] == "move" {
+				switch words[0] {
+				case "move":
 					must(t, os.MkdirAll(words[2], 0o755))
 					must(t, os.Rename(path, filepath.Join(words[2], filepath.Base(path))))
-				} else if words[0] == "remove" {
+				case "remove":
 					must(t, os.Remove(path))
 				}
 			}
