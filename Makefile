@@ -5,6 +5,10 @@ JAVA_FORMAT_VERSION := 1.28.0
 SPARK_3_VERSION := 3.5.5
 SPARK_4_VERSION := 4.3.0
 
+# With the same settings, the linters, the tests and the build compile each package once.
+export CGO_ENABLED := 0
+export GOFLAGS += -trimpath
+
 MVN := mvn --batch-mode --quiet
 JAVA := $(if $(JAVA_HOME),$(JAVA_HOME)/bin/java,java)
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
@@ -21,7 +25,7 @@ JAR := bin/cassbridge-connector.jar
 .NOTPARALLEL:
 
 build:
-	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/...
+	go build -o bin/ ./cmd/...
 
 jar: $(JAR)
 

@@ -67,8 +67,10 @@ func (b *Bridge) Dump(ctx context.Context, request Request, options DumpOptions)
 	result := &DumpResult{Destination: system.URL(destination), Complete: true, ResumedSplits: len(dump.Finished)}
 	workers := int(min(int64(runtime.GOMAXPROCS(0)), 1+plan.Bytes/bytesPerWorker))
 	result.Manifest, result.EmptyValues, err = b.writeDump(ctx, dump, plan.tickets(Part{Number: 1, Count: 1}), workers, plan.Ticket.source(request), options.Progress)
-	if err != nil && options.Resume {
-		dump.Suspend()
+	if err != nil && dump.IsTakenOver() {
+		b.abort(dump)
+		return nil, fmt.Errorf("another run has resumed this dump: %w", err)
+	} else if err != nil && options.Resume && dump.Suspend() {
 		return nil, err
 	}
 	if b.ReleaseOrWarn(ctx, plan.Handle); err != nil {

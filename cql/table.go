@@ -143,8 +143,12 @@ func (t *Table) keepUserTypes(used *Type, all map[string][]Field) {
 
 // TimesOf returns the Times of some columns, and the KeyTimes.
 func (t *Table) TimesOf(columns []*Column) []*Column {
+	given := map[*Column]bool{}
+	for _, column := range columns {
+		given[column] = true
+	}
 	return slices.DeleteFunc(slices.Concat(t.Times, t.KeyTimes), func(c *Column) bool {
-		return slices.Contains(columns, c) || !slices.Contains(t.KeyTimes, c) && !slices.Contains(columns, c.Of)
+		return given[c] || !given[c.Of] && !slices.Contains(t.KeyTimes, c)
 	})
 }
 

@@ -72,15 +72,27 @@ func (d *Dump) dropCheckpoints() error {
 	}
 	plan := path.Join(d.staging, resumeFolder, planName)
 	if _, err := d.system.Stat(plan); err != nil {
-		return fmt.Errorf("another run has taken this dump over: %w", err)
+		return err
 	} else if err := d.system.Rename(plan, plan+".done"); err != nil {
 		return err
 	}
+	d.resumable = false
 	return d.system.RemoveAll(path.Dir(plan))
 }
 
-// Suspend leaves the dump for another run to resume, once every Writer is closed or discarded.
-func (d *Dump) Suspend() { d.partitions.close() }
+// Suspend leaves the dump for another run, once every Writer is closed or discarded. It reports whether it is not too late for that.
+func (d *Dump) Suspend() bool {
+	if d.resumable {
+		d.partitions.close()
+	}
+	return d.resumable
+}
+
+// IsTakenOver reports whether another run has resumed the dump.
+func (d *Dump) IsTakenOver() bool {
+	found, err := d.exists(path.Join(d.staging, resumeFolder, planName))
+	return d.resumable && !found && err == nil
+}
 
 // Unfinished is the staging folder of a dump that was cut short.
 type Unfinished struct {

@@ -41,7 +41,7 @@ func TestResumeKeepsFinishedSplitsAndStopsTheEarlierRun(t *testing.T) {
 		t.Fatalf("%s, with %v finished", unfinished.Plan, second.Finished)
 	}
 	must(t, os.Mkdir(first.staging, 0o755)) // As writing a partition's folder does.
-	if _, err := first.Commit(t.Context(), manifest.Source{}); err == nil {
+	if _, err := first.Commit(t.Context(), manifest.Source{}); err == nil || !first.IsTakenOver() || second.IsTakenOver() {
 		t.Error("the earlier run published a dump without its files")
 	}
 	writeSplits(t, second, 1)

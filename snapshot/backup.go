@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -185,107 +184,4 @@ func (t *BackupTable) addStoredTypes(ctx context.Context, types map[string][]cql
 		}
 	}
 	return nil
-}
-
-// foldersOf goes by a folder's schema.cql, or else by its path. One that shows neither is taken to be the table's.
-func (b *Backup) foldersOf(keyspace, table string) (folders []*Folder, err error) {
-	var candidates []*Folder
-	surelyOurs, idOf, others := map[string]bool{}, map[*Folder]string{}, b.Tables()
-	for _, f := range b.folders {
-		p, named := f.place(), b.named[b.scripts[f]]
-		at := slices.IndexFunc(named, func(s cql.Schema) bool { return s.Name == table && cmp.Or(s.Keyspace, keyspace) == keyspace })
-		switch {
-		case p.table != "" && p.table != table, len(named) > 0 && at < 0, b.options.Tag != "" && p.tag != b.options.Tag:
-			continue
-		case at >= 0:
-			p.id = cmp.Or(p.id, named[at].ID)
-			surelyOurs[p.id] = true
-		case p.keyspace == keyspace:
-			surelyOurs[p.id] = true
-		case p.keyspace != "" && others[p.keyspace] != nil:
-			continue
-		}
-		candidates, idOf[f] = append(candidates, f), p.id
-	}
-	delete(surelyOurs, "")
-	first := map[int]*Folder{}
-	for _, f := range candidates {
-		if len(surelyOurs) > 0 && idOf[f] != "" && !surelyOurs[idOf[f]] { // It is another keyspace's table of that name.
-			continue
-		}
-		if folders = append(folders, f); idOf[f] == "" {
-			continue
-		} else if other := cmp.Or(first[f.root], f); idOf[f] != idOf[other] || f.place().tag != other.place().tag {
-			return nil, fmt.Errorf("%s and %s are of different times; choose a snapshot with --tag, or give each folder that is meant as a --from",
-				other.URL(), f.URL())
-		}
-		first[f.root] = f
-	}
-	if len(folders) == 0 && b.options.Tag != "" {
-		return nil, fmt.Errorf("%w snapshot %.200q: no folder of %s has it", cql.ErrNotFound, b.options.Tag, cql.Quote(table))
-	}
-	for i, location := range b.options.Locations {
-		if !slices.ContainsFunc(folders, func(f *Folder) bool { return f.root == i+1 }) {
-			return nil, fmt.Errorf("%w table: %s has no folder of %s", cql.ErrNotFound, location, cql.Quote(table))
-		}
-	}
-	slices.SortStableFunc(folders, func(a, b *Folder) int { return strings.Compare(a.URL(), b.URL()) })
-	return slices.CompactFunc(folders, func(a, b *Folder) bool { return a.URL() == b.URL() }), nil
-}
-
-// schemaOf needs the folders to agree, since either of two schemas could hide or bring back cells.
-func (b *Backup) schemaOf(folders []*Folder, keyspace, table string) (schema cql.Schema, err error) {
-	if schema, err = b.parse(b.given, keyspace, table); !errors.Is(err, cql.ErrNotFound) {
-		// A definition that DESCRIBE gave has no dropped columns.
-		for _, f := range folders {
-			if own, ownErr := b.parse(b.scripts[f], keyspace, table); ownErr == nil && err == nil {
-				for name, at := range own.DroppedAt {
-					schema.DroppedAt[name] = max(at, schema.DroppedAt[name])
-				}
-			}
-		}
-		return schema, err
-	}
-	var source *Folder
-	for _, f := range folders {
-		if b.scripts[f] == "" || source != nil && b.scripts[f] == b.scripts[source] {
-			continue
-		}
-		own, err := b.parse(b.scripts[f], keyspace, table)
-		if err != nil {
-			return schema, fmt.Errorf("%s/%s: %w; give one as --schema", f.URL(), schemaName, err)
-		} else if source != nil && !reflect.DeepEqual(own, schema) {
-			return schema, fmt.Errorf("%s and %s define the table differently; give the newer %s as --schema", source.URL(), f.URL(), schemaName)
-		}
-		schema, source = own, f
-	}
-	if source == nil {
-		return schema, fmt.Errorf("no folder of %s has a %s; give its CREATE TABLE in a file, as --schema", cql.Quote(table), schemaName)
-	}
-	return schema, nil
-}
-
-// parse finds a view's base table in the same text, in the Schema option, or in another folder.
-func (b *Backup) parse(text, keyspace, table string) (cql.Schema, error) {
-	schema, err := parseScripts(keyspace, table, text)
-	for _, other := range append([]string{b.given}, slices.Sorted(maps.Keys(b.named))...) {
-		if errors.Is(err, cql.ErrNoBaseTable) {
-			schema, err = parseScripts(keyspace, table, other, text)
-		}
-	}
-	return schema, err
-}
-
-func parseScripts(keyspace, table string, texts ...string) (schema cql.Schema, err error) {
-	var script cql.Script
-	for _, text := range texts {
-		if err := script.Add(text); err != nil {
-			return schema, err
-		}
-	}
-	if schema, err = script.Schema(keyspace, table); errors.Is(err, cql.ErrNotFound) && schema.Name == "" {
-		schema, err = script.Schema("", table)
-	}
-	schema.Keyspace = keyspace
-	return schema, err
 }

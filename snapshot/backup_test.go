@@ -71,6 +71,8 @@ func TestLayouts(t *testing.T) {
 		{steps: "copy TABLE/snapshots/x", tag: "z", want: `snapshot "z"`},
 		{steps: "copy TABLE/snapshots/x; copy TABLE/backups; remove TABLE/backups/[ms]*", from: "TABLE/snapshots TABLE/backups", want: "2"},
 		{steps: "copy TABLE; copy more/NAME-00000000000000000000000000000000; remove more/*/[ms]*", want: "1"},
+		{steps: "copy NAME/snapshots/x; other seed3/snapshots/x; move seed3/snapshots/x/oa-* d2/seed3/snapshots/x", want: "1"},
+		{steps: "copy NAME/snapshots/x; copy NAME/snapshots/y; remove NAME/snapshots/y/schema.cql", want: "--tag"},
 		{steps: "copy a; other b", from: "a b", want: "b has no folder of"},
 		{steps: "copy d1/TABLE/snapshots/x; move d1/TABLE/snapshots/x/SECOND-* d2/TABLE/snapshots/x", want: "2"},
 		{steps: "copy d1/TABLE/snapshots/x; move d1/TABLE/snapshots/x/SECOND-* d2/TABLE/snapshots/x", from: "d1", want: "Data.db, which is missing"},

@@ -157,7 +157,11 @@ func (f *Folder) text(name string) (string, error) {
 }
 
 // place is what a path laid out as Cassandra's tells: KEYSPACE/TABLE-ID/snapshots/TAG. Any part may be empty.
-type place struct{ keyspace, table, id, tag string }
+type place struct {
+	keyspace, table, id, tag string
+	// bare is the table's folder if its name has no id, as on nodes that began before Cassandra 2.1.
+	bare string
+}
 
 func (f *Folder) place() (p place) {
 	name := f.path
@@ -170,6 +174,8 @@ func (f *Folder) place() (p place) {
 		if p.keyspace, p.table, p.id = path.Base(path.Dir(name)), table, id; p.tag == "" {
 			p.tag = liveTag
 		}
+	} else {
+		p.bare = table
 	}
 	return p
 }

@@ -1,0 +1,64 @@
+package snapshot
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"cassbridge/cql"
+)
+
+// candidates goes by a folder's schema.cql, or else by its path. One that shows neither is taken to be the table's.
+func (b *Backup) candidates(keyspace, table string) (folders []*Folder, idOf map[*Folder]string) {
+	surelyOurs, known := map[string]bool{}, b.Tables()
+	idOf = map[*Folder]string{}
+	for _, f := range b.folders {
+		p, named := f.place(), b.named[b.scripts[f]]
+		at := slices.IndexFunc(named, func(s cql.Schema) bool { return s.Name == table && cmp.Or(s.Keyspace, keyspace) == keyspace })
+		switch {
+		case p.table != "" && p.table != table, len(named) > 0 && at < 0, b.options.Tag != "" && p.tag != b.options.Tag:
+			continue
+		case at >= 0:
+			p.id = cmp.Or(p.id, named[at].ID)
+			surelyOurs[p.id] = true
+		case p.keyspace == keyspace:
+			surelyOurs[p.id] = true
+		case p.keyspace != "" && known[p.keyspace] != nil,
+			p.bare != table && slices.ContainsFunc(slices.Collect(maps.Values(known)), func(names []string) bool { return slices.Contains(names, p.bare) }):
+			continue
+		}
+		folders, idOf[f] = append(folders, f), p.id
+	}
+	delete(surelyOurs, "")
+	return slices.DeleteFunc(folders, func(f *Folder) bool { // It is another keyspace's table of that name.
+		return len(surelyOurs) > 0 && idOf[f] != "" && !surelyOurs[idOf[f]]
+	}), idOf
+}
+
+// foldersOf refuses a location that has no folder of the table, or has those of several times.
+func (b *Backup) foldersOf(keyspace, table string) ([]*Folder, error) {
+	folders, idOf := b.candidates(keyspace, table)
+	if len(folders) == 0 && b.options.Tag != "" {
+		return nil, fmt.Errorf("%w snapshot %.200q: no folder of %s has it", cql.ErrNotFound, b.options.Tag, cql.Quote(table))
+	}
+	for _, mark := range []func(*Folder) string{func(f *Folder) string { return idOf[f] }, func(f *Folder) string { return f.place().tag }} {
+		first := map[int]*Folder{}
+		for _, f := range folders {
+			if mark(f) == "" {
+				continue
+			} else if first[f.root] = cmp.Or(first[f.root], f); mark(f) != mark(first[f.root]) {
+				return nil, fmt.Errorf("%s and %s are of different times; choose a snapshot with --tag, or give each folder that is meant as a --from",
+					first[f.root].URL(), f.URL())
+			}
+		}
+	}
+	for i, location := range b.options.Locations {
+		if !slices.ContainsFunc(folders, func(f *Folder) bool { return f.root == i+1 }) {
+			return nil, fmt.Errorf("%w table: %s has no folder of %s", cql.ErrNotFound, location, cql.Quote(table))
+		}
+	}
+	slices.SortStableFunc(folders, func(a, b *Folder) int { return strings.Compare(a.URL(), b.URL()) })
+	return slices.CompactFunc(folders, func(a, b *Folder) bool { return a.URL() == b.URL() }), nil
+}

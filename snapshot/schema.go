@@ -1,0 +1,68 @@
+package snapshot
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"cassbridge/cql"
+)
+
+// schemaOf needs the folders to agree, since either of two schemas could hide or bring back cells.
+func (b *Backup) schemaOf(folders []*Folder, keyspace, table string) (schema cql.Schema, err error) {
+	if schema, err = b.parse(b.given, keyspace, table); !errors.Is(err, cql.ErrNotFound) {
+		// A definition that DESCRIBE gave has no dropped columns.
+		for _, f := range folders {
+			if own, ownErr := b.parse(b.scripts[f], keyspace, table); ownErr == nil && err == nil {
+				for name, at := range own.DroppedAt {
+					schema.DroppedAt[name] = max(at, schema.DroppedAt[name])
+				}
+			}
+		}
+		return schema, err
+	}
+	var source *Folder
+	for _, f := range folders {
+		if b.scripts[f] == "" || source != nil && b.scripts[f] == b.scripts[source] {
+			continue
+		}
+		own, err := b.parse(b.scripts[f], keyspace, table)
+		if err != nil {
+			return schema, fmt.Errorf("%s/%s: %w; give one as --schema", f.URL(), schemaName, err)
+		} else if source != nil && !reflect.DeepEqual(own, schema) {
+			return schema, fmt.Errorf("%s and %s define the table differently; give the newer %s as --schema", source.URL(), f.URL(), schemaName)
+		}
+		schema, source = own, f
+	}
+	if source == nil {
+		return schema, fmt.Errorf("no folder of %s has a %s; give its CREATE TABLE in a file, as --schema", cql.Quote(table), schemaName)
+	}
+	return schema, nil
+}
+
+// parse finds a view's base table in the same text, in the Schema option, or in another folder.
+func (b *Backup) parse(text, keyspace, table string) (cql.Schema, error) {
+	schema, err := parseScripts(keyspace, table, text)
+	for _, other := range append([]string{b.given}, slices.Sorted(maps.Keys(b.named))...) {
+		if errors.Is(err, cql.ErrNoBaseTable) {
+			schema, err = parseScripts(keyspace, table, other, text)
+		}
+	}
+	return schema, err
+}
+
+func parseScripts(keyspace, table string, texts ...string) (schema cql.Schema, err error) {
+	var script cql.Script
+	for _, text := range texts {
+		if err := script.Add(text); err != nil {
+			return schema, err
+		}
+	}
+	if schema, err = script.Schema(keyspace, table); errors.Is(err, cql.ErrNotFound) && schema.Name == "" {
+		schema, err = script.Schema("", table)
+	}
+	schema.Keyspace = keyspace
+	return schema, err
+}
