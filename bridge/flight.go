@@ -83,7 +83,7 @@ func (f *flightService) GetSchema(ctx context.Context, descriptor *flight.Flight
 	if err != nil {
 		return nil, f.statusOf(err)
 	}
-	s, err := f.bridge.surveyTable(ctx, request)
+	s, err := f.bridge.surveyBy(ctx, request, surveyTable)
 	if err != nil {
 		return nil, f.statusOf(err)
 	}

@@ -45,16 +45,25 @@ func (b *Bridge) read(ctx context.Context, ticket *Ticket, query recordreader.Qu
 	}
 	failedAt := b.recentFailures()
 	tried, failed := map[string]int{}, failures{}
+	recovered := func() {
+		for node, cause := range failed {
+			b.log.Warn("a replica failed, and the read went on", "node", node, "error", cause)
+		}
+		clear(tried)
+		clear(failed)
+	}
 	for ranges := ticket.chooseReplicas(failedAt); ; {
 		nodes := slices.Sorted(maps.Keys(ranges))
 		err := b.readFrom(ctx, ticket, query, nodes, ranges, func(batch recordreader.Batch) error {
 			if batch.Last != nil {
 				query.After, query.Limit = batch.Last.Clone(), max(query.Limit-batch.Rows.NumRows(), 0)
 			}
-			clear(tried)
-			clear(failed)
+			recovered()
 			return emit(batch)
 		})
+		if err == nil {
+			recovered()
+		}
 		fault, ok := errors.AsType[*recordreader.ReplicaError](err)
 		if !ok || ctx.Err() != nil {
 			return err
@@ -67,7 +76,6 @@ func (b *Bridge) read(ctx context.Context, ticket *Ticket, query recordreader.Qu
 		failedAt[node] = b.noteFailure(node)
 		if ranges = ticket.chooseReplicas(failedAt); tried[fmt.Sprint(ranges)] < stallAttempts {
 			failed[node] = err.Error()
-			b.log.Warn("a replica failed, and the read goes on", "node", node, "error", err)
 		} else if delete(failed, node); len(failed) > 0 {
 			return fmt.Errorf("%w; and before that, %s", err, failed)
 		} else {

@@ -36,6 +36,10 @@ type survey struct {
 }
 
 func (b *Bridge) survey(ctx context.Context, request Request) (*survey, error) {
+	return b.surveyBy(ctx, request, surveyOn)
+}
+
+func (b *Bridge) surveyBy(ctx context.Context, request Request, ask func(context.Context, *cluster.Conn, Request) (*survey, error)) (*survey, error) {
 	if b.backup != nil {
 		return b.backup.survey(ctx, request)
 	}
@@ -44,7 +48,7 @@ func (b *Bridge) survey(ctx context.Context, request Request) (*survey, error) {
 		return nil, err
 	}
 	defer conn.Close()
-	return surveyOn(ctx, conn, request)
+	return ask(ctx, conn, request)
 }
 
 func surveyOn(ctx context.Context, conn *cluster.Conn, request Request) (s *survey, err error) {
@@ -78,16 +82,8 @@ func surveyOn(ctx context.Context, conn *cluster.Conn, request Request) (s *surv
 }
 
 // surveyTable leaves out the ring, and so needs no consistency level that could be met.
-func (b *Bridge) surveyTable(ctx context.Context, request Request) (*survey, error) {
-	if b.backup != nil {
-		return b.backup.survey(ctx, request)
-	}
-	conn, err := b.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	s := &survey{request: request}
+func surveyTable(ctx context.Context, conn *cluster.Conn, request Request) (s *survey, err error) {
+	s = &survey{request: request}
 	if s.table, err = conn.Table(ctx, request.Table); err != nil {
 		return nil, err
 	}

@@ -26,6 +26,8 @@ type definition struct {
 	selected []string
 }
 
+var otherStatements = strings.Fields("CREATE ALTER DROP GRANT REVOKE INSERT UPDATE DELETE TRUNCATE SELECT")
+
 // Add applies statements. It passes over those that shape no table, such as CREATE INDEX.
 func (s *Script) Add(text string) error {
 	statements, err := splitStatements(text)
@@ -46,6 +48,8 @@ func (s *Script) Add(text string) error {
 			err = s.alterType(in)
 		case in.keyword("DROP TABLE"), in.keyword("DROP TYPE"):
 			err = fmt.Errorf("%.100q is %w in a schema; leave it out", text, ErrUnsupported)
+		case text != "" && !slices.Contains(otherStatements, strings.ToUpper(in.word())): // It could hide a statement that follows.
+			err = fmt.Errorf("%.100q is no CQL statement; start a remark with --", text)
 		}
 	}
 	return err
@@ -325,7 +329,7 @@ func (d *definition) arrange(columns []ColumnSchema) (arranged []ColumnSchema, e
 	for i, name := range slices.Concat(d.key, d.clustering) {
 		column, found := byName[name]
 		if !found {
-			return nil, fmt.Errorf("%w column %s in its key", ErrNotFound, Quote(name))
+			return nil, fmt.Errorf("it has no column %s, which is in its key", Quote(name))
 		} else if column.Role = PartitionKey; i >= len(d.key) {
 			column.Role, column.Descending = Clustering, slices.Contains(d.descending, name)
 		}

@@ -60,7 +60,7 @@ func parseScripts(keyspace, table string, texts ...string) (schema cql.Schema, e
 			return schema, err
 		}
 	}
-	if schema, err = script.Schema(keyspace, table); errors.Is(err, cql.ErrNotFound) && schema.Name == "" {
+	if schema, err = script.Schema(keyspace, table); errors.Is(err, cql.ErrNotFound) {
 		schema, err = script.Schema("", table)
 	}
 	schema.Keyspace = keyspace

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"time"
 )
 
 const (
@@ -37,7 +38,13 @@ func (n *Node) Start(ctx context.Context) error {
 }
 
 // Stop shuts Cassandra down cleanly. The sidecar keeps running.
-func (n *Node) Stop() { n.Cassandra.Stop() }
+func (n *Node) Stop() {
+	// A shutdown can hang for a minute on a peer's connection before it flushes. Once flushed, the node may as well be killed.
+	if _, err := n.Nodetool(context.Background(), "flush"); err == nil {
+		n.Cassandra.stopWithin(15 * time.Second)
+	}
+	n.Cassandra.Stop()
+}
 
 func (n *Node) launch(ctx context.Context) error {
 	command, err := n.prepare()

@@ -143,14 +143,16 @@ func (p *Process) Kill() {
 }
 
 // Stop asks the process to end, and kills it after a minute.
-func (p *Process) Stop() {
+func (p *Process) Stop() { p.stopWithin(time.Minute) }
+
+func (p *Process) stopWithin(grace time.Duration) {
 	if !p.Running() {
 		return
 	}
 	_ = p.cmd.Process.Signal(syscall.SIGTERM) // It may have just ended.
 	select {
 	case <-p.exited:
-	case <-time.After(time.Minute):
+	case <-time.After(grace):
 		p.Kill()
 	}
 }
