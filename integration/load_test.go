@@ -34,7 +34,7 @@ func TestSecondLoadLeavesNoStaleValue(t *testing.T) {
 
 	second := writeFile(t, "second.jsonl", `{"k": 1, "c": 1, "v": null, "l": [3, 3], "m": {"b": 2}}`+"\n"+`{"k": 1, "c": 2, "l": [4]}`)
 	want := []string{`{"c": 1, "v": null, "l": [3, 3], "m": {"b": 2}}`, `{"c": 2, "v": "kept", "l": [4], "m": null}`}
-	fixed := []string{"--timestamp", time.Now().Add(time.Second).UTC().Format(time.RFC3339)}
+	fixed := []string{"--timestamp", time.Now().Truncate(time.Microsecond).UTC().Format(time.RFC3339Nano)}
 	for _, flags := range [][]string{fixed, fixed, nil} {
 		load(t, append(flags, second, "shop.days")...)
 		equal(t, "second day", rows(), want)

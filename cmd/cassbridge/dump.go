@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"runtime"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -13,6 +15,9 @@ import (
 	"cassbridge/hdfsout"
 	"cassbridge/internal/fileformat"
 )
+
+// Past this, garbage is collected sooner. Only giant rows or thousands of SSTables come near it.
+const dumpMemory, dumpMemoryPerCore = 128 << 20, 320 << 20
 
 type dumpFlags struct {
 	readFlags
@@ -87,6 +92,7 @@ func (f *dumpFlags) run(command *cobra.Command, args []string) (err error) {
 	}
 	defer b.Close()
 	request.AllTimes = f.writeTime
+	defer limitMemory(min(debug.SetMemoryLimit(-1), dumpMemory+dumpMemoryPerCore*int64(runtime.GOMAXPROCS(0))))()
 
 	start := time.Now()
 	bar := newProgressBar(command.ErrOrStderr(), map[bool]string{false: "Taking a snapshot...", true: "Listing the backup..."}[f.isBackup()])

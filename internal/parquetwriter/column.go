@@ -112,7 +112,13 @@ func (c *column) endPage() (err error) {
 	}
 	c.pairs += int64(len(c.definition))
 	c.definition, c.repetition, c.plain = c.definition[:0], c.repetition[:0], c.plain[:0]
-	c.pages, err = c.appendPage(c.pages, format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(header)}, c.page)
+	isGiant := len(c.page) > rowGroupBytes/4 // Each copy of a giant value is let go as soon as the next is made.
+	if isGiant {
+		c.plain = nil
+	}
+	if c.pages, err = c.appendPage(c.pages, format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(header)}, c.page); isGiant {
+		c.page, c.compressed = nil, nil
+	}
 	return err
 }
 
