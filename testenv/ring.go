@@ -107,7 +107,11 @@ func (e *Env) awaitGossip(ctx context.Context) error {
 			}
 			defer session.Close()
 			var peers int
-			if err := session.Query("SELECT count(tokens) FROM system.peers_v2").Scan(&peers); err != nil {
+			known := session.Query("SELECT tokens FROM system.peers_v2").Iter()
+			for tokens := []string(nil); known.Scan(&tokens); {
+				peers += min(len(tokens), 1)
+			}
+			if err := known.Close(); err != nil {
 				return err
 			} else if peers != len(e.Nodes)-1 {
 				return fmt.Errorf("it knows %d of its %d peers", peers, len(e.Nodes)-1)

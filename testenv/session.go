@@ -5,6 +5,7 @@ import (
 	"io"
 	"log"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/gocql/gocql"
@@ -50,8 +51,21 @@ func (w schemaWaiter) ObserveQuery(_ context.Context, query gocql.ObservedQuery)
 			_ = session.Query("SELECT schema_version FROM system.local WHERE key = 'local'").Scan(&version) // A failure disagrees.
 			versions[version] = true
 		}
-		if len(versions) <= 1 {
+		if len(versions) <= 1 && !slices.ContainsFunc(sessions, isBuildingViews) {
 			return
 		}
 	}
+}
+
+// isBuildingViews is waited out because a further schema change can deadlock with the build.
+func isBuildingViews(session *gocql.Session) bool {
+	var keyspace, view string
+	views := session.Query("SELECT keyspace_name, view_name FROM system_schema.views").Iter()
+	defer views.Close()
+	for views.Scan(&keyspace, &view) {
+		if session.Query("SELECT view_name FROM system.built_views WHERE keyspace_name = ? AND view_name = ?", keyspace, view).Scan(&view) != nil {
+			return true
+		}
+	}
+	return false
 }
