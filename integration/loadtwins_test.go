@@ -51,7 +51,11 @@ func TestLoadEqualsInsert(t *testing.T) {
 		}
 	}
 	t.Run("as imported", func(t *testing.T) { compareTwins(t, all) })
-	onEveryNode("verify", "--force", "--extended-verify", "--check-tokens")
+	verify := []string{"verify", "--extended-verify", "--check-tokens"}
+	if *version >= "4.1" {
+		verify = append(verify, "--force")
+	}
+	onEveryNode(verify...)
 	for _, node := range env.Nodes {
 		node.Stop()
 		upgrade(node)
@@ -196,7 +200,7 @@ func insertDay(t *testing.T, session *gocql.Session, random *rand.Rand, w *cqlte
 func loadWide(t *testing.T, session *gocql.Session) twins {
 	const name, rows = "loaded2.wide", 1500
 	execute(t, session, createKeyspace("loaded2", 2))
-	sai := map[bool]string{true: " USING 'sai'"}[*version >= "5.0"]
+	sai := map[bool]string{true: " USING 'sai'"}[*version >= "5.0" && !*useRandom]
 	for _, table := range []string{name, name + "_twin"} {
 		execute(t, session, "CREATE TABLE "+table+` (k int, a text, b int, s int STATIC, tag int, code int, v text, PRIMARY KEY (k, a, b))
 			WITH CLUSTERING ORDER BY (a ASC, b DESC)`, "CREATE INDEX ON "+table+" (tag)", "CREATE INDEX ON "+table+" (code)"+sai)
