@@ -171,8 +171,7 @@ func (t *Table) skipPartition(data *window) error {
 		err = data.decode(func(in *decoder) {
 			flags := in.byte()
 			if ended = flags == endOfPartition; !ended {
-				_, _, ok = t.readRowHead(in, flags, &row)
-				size = in.vint()
+				_, _, size, ok = t.readRowHead(in, flags, &row)
 			}
 		})
 		if ok = ok && size <= maxRowSize; err == nil && ok {

@@ -122,8 +122,7 @@ func (s *Scanner) readRow(row *Row, format *rowFormat, wantExtended byte) (bool,
 			s.data.consume(1)
 			return false, nil
 		}
-		extended, boundKind, ok := s.table.readRowHead(&in, flags, row)
-		size := in.vint()
+		extended, boundKind, size, ok := s.table.readRowHead(&in, flags, row)
 		// Slices of the window go stale when it is filled, so the row is read again.
 		if need := uint64(in.pos) + size; ok && (in.short || size > uint64(len(in.buf)-in.pos)) {
 			if size > maxRowSize || len(in.buf) > maxRowSize {
@@ -152,8 +151,8 @@ func (s *Scanner) readRow(row *Row, format *rowFormat, wantExtended byte) (bool,
 	}
 }
 
-// readRowHead reads from after the flags up to the body's size.
-func (t *Table) readRowHead(in *decoder, flags byte, row *Row) (extended, boundKind byte, ok bool) {
+// readRowHead reads from after the flags up to the body.
+func (t *Table) readRowHead(in *decoder, flags byte, row *Row) (extended, boundKind byte, size uint64, ok bool) {
 	values := cap(row.Clustering)
 	if flags&hasExtendedFlags != 0 {
 		if extended = in.byte(); extended&isStatic != 0 {
@@ -162,7 +161,25 @@ func (t *Table) readRowHead(in *decoder, flags byte, row *Row) (extended, boundK
 	} else if flags == isBound {
 		boundKind, values = in.byte(), int(in.uint16())
 	}
-	return extended, boundKind, values <= cap(row.Clustering) && t.readClustering(in, row, values)
+	ok = values <= cap(row.Clustering) && t.readClustering(in, row, values)
+	if size = in.vint(); flags == isBound {
+		size = measureBound(in, boundKind)
+	}
+	return extended, boundKind, size, ok
+}
+
+// measureBound goes by the body itself, as Cassandra does. Beside an expiry past 2038, 5.0 states a size that is too small.
+func measureBound(in *decoder, kind byte) uint64 {
+	start, numbers := in.pos, 3
+	if kind == boundaryBefore || kind == boundaryAfter {
+		numbers = 5
+	}
+	for range numbers {
+		in.vint()
+	}
+	size := in.pos - start
+	in.pos = start
+	return uint64(size)
 }
 
 // readClustering reads values in groups of 32. A vint leads each group, with

@@ -1,6 +1,7 @@
 package sstable
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/binary"
@@ -140,7 +141,8 @@ func readHeader(file File, in *decoder) (header, error) {
 			*columns = append(*columns, storedColumn{name, e})
 		}
 	}
-	if in.short || in.pos != len(in.buf) {
+	// With an expiry past 2038, Cassandra 5.0 reckons the section too long, and leaves zeros.
+	if in.short || len(bytes.TrimLeft(in.buf[in.pos:], "\x00")) > 0 {
 		return header{}, corruptf(file, int64(in.pos), "the serialization header does not fill its section")
 	}
 	return h, nil

@@ -127,3 +127,14 @@ func (w *Workload) deletion(c column) string {
 	}
 	return c.name
 }
+
+// LateWrites put an expiry past 2038 and range tombstones into one SSTable. The table needs a clustering column.
+func (w *Workload) LateWrites() []string {
+	partition := w.partitions[0]
+	return []string{
+		fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s) USING TIMESTAMP %d AND TTL 600000000", w.qualified(),
+			strings.Join(names(slices.Concat(w.key, w.clustering)), ", "), strings.Join(slices.Concat(partition, literals(w.clustering)), ", "), 2*dropTime),
+		fmt.Sprintf("DELETE FROM %s USING TIMESTAMP %d WHERE %s AND %s >= %s", w.qualified(), dropTime,
+			strings.Join(conditions(w.key, partition), " AND "), w.clustering[0].name, w.clustering[0].literal()),
+	}
+}
