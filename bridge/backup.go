@@ -11,6 +11,7 @@ import (
 	"cassbridge/cql"
 	"cassbridge/recordreader"
 	"cassbridge/snapshot"
+	"cassbridge/splits"
 	"cassbridge/sstable"
 )
 
@@ -83,10 +84,7 @@ func (b *backup) read(ctx context.Context, ticket *Ticket, query recordreader.Qu
 	} else if table.Fingerprint != ticket.Fingerprints[backupNode] {
 		return errors.New("this bridge reads a backup, and not the files that the job was planned on")
 	}
-	var ranges []cql.Range
-	for _, piece := range ticket.Pieces {
-		ranges = cql.AppendRange(ranges, piece.Range)
-	}
+	ranges := splits.Split{Pieces: ticket.Pieces}.Ranges()
 	replicas := make([]recordreader.Replica, len(table.Replicas))
 	for i, replica := range table.Replicas {
 		replicas[i].Ranges = ranges

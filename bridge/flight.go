@@ -119,9 +119,10 @@ func (f *flightService) describe(ctx context.Context, job *Job) (info *flight.Fl
 		return nil, err
 	}
 	bridges := f.findBridges(ctx, job.Handle.Nodes)
+	whole := job.wholeTicket()
 	for _, split := range job.Splits {
 		endpoint := &flight.FlightEndpoint{Ticket: &flight.Ticket{}, Location: f.locations(split, bridges)}
-		if endpoint.Ticket.Ticket, err = json.Marshal(job.Ticket(split)); err != nil {
+		if endpoint.Ticket.Ticket, err = json.Marshal(whole.narrow(split.Pieces)); err != nil {
 			return nil, err
 		}
 		if endpoint.AppMetadata, err = json.Marshal(splitMetadata{split.Hosts, split.Bytes, split.Ranges()}); err != nil {

@@ -71,9 +71,7 @@ func (d *Dump) dropCheckpoints() error {
 		return nil
 	}
 	plan := path.Join(d.staging, resumeFolder, planName)
-	if _, err := d.system.Stat(plan); err != nil {
-		return err
-	} else if err := d.system.Rename(plan, plan+".done"); err != nil {
+	if err := d.system.Rename(plan, plan+".done"); err != nil {
 		return err
 	}
 	d.resumable = false

@@ -12,14 +12,14 @@ import (
 func (r *reconciler) time(column *cql.Column, deletedAt int64) []byte {
 	var scratch [8]byte
 	of, start := column.Of, len(r.built)
-	if !of.Type.MultiCell {
-		candidates := r.gather(of, deletedAt)
-		if of.Type.Kind == cql.Counter {
-			if candidates = r.gatherCounter(of, deletedAt); slices.ContainsFunc(candidates, candidate.IsTombstone) { // It wins at any write time.
-				return nil
-			}
+	if of.Type.Kind == cql.Counter {
+		candidates := r.gatherCounter(of, deletedAt)
+		if slices.ContainsFunc(candidates, candidate.IsTombstone) { // It wins at any write time.
+			return nil
 		}
 		return r.keepTime(column.Role, r.liveCell(candidates))
+	} else if !of.Type.MultiCell {
+		return r.keepTime(column.Role, r.liveCell(r.gather(of, deletedAt)))
 	}
 	pathType, deletedAt := r.beginElements(of, deletedAt)
 	r.built = append(r.built, 0, 0, 0, 0)

@@ -47,7 +47,6 @@ func (x *btiIndex) file() File { return x.partitions }
 // btiWalk goes through the partitions in order.
 type btiWalk struct {
 	*btiIndex
-	ctx    context.Context
 	leaves *trieCursor
 	rows   *pagedReader
 
@@ -60,7 +59,7 @@ type btiWalk struct {
 // walk starts at a partition that sorts before target, or at the first.
 func (x *btiIndex) walk(ctx context.Context, target []byte) (*btiWalk, error) {
 	cache := x.table.chunks.cache
-	w := &btiWalk{btiIndex: x, ctx: ctx, leaves: newTrieCursor(cache.reader(ctx, x.partitions), x.root), rows: cache.reader(ctx, x.rows)}
+	w := &btiWalk{btiIndex: x, leaves: newTrieCursor(cache.reader(ctx, x.partitions), x.root), rows: cache.reader(ctx, x.rows)}
 	w.data = newCachedWindow(ctx, x.table.chunks)
 	if w.leaves.seekBefore(target) {
 		return w, w.readEntry(-1)
