@@ -39,8 +39,8 @@ type File interface {
 
 var scheme = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]*):/`)
 
-// Open connects to the file system of location, which is hdfs://host:port/path,
-// file:///path or a local path. Nothing in the path is percent-decoded.
+// Open connects to the file system of location, which is hdfs://host:port/path, hdfs://nameservice/path,
+// hdfs:///path, file:///path or a local path. Nothing in the path is percent-decoded.
 func Open(ctx context.Context, location string) (system FS, path string, err error) {
 	match := scheme.FindStringSubmatch(location)
 	if match == nil {
@@ -54,7 +54,7 @@ func Open(ctx context.Context, location string) (system FS, path string, err err
 	switch {
 	case name == "file" && authority == "":
 		return openLocal("/" + rest)
-	case name == "hdfs" && authority != "":
+	case name == "hdfs":
 		return openHDFS(ctx, authority, "/"+rest)
 	}
 	return nil, "", fmt.Errorf("%s is not supported: write hdfs://namenode:port/path or a local path", location)

@@ -7,9 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net"
-	"os"
-	"os/user"
 	"path"
 	"slices"
 	"strings"
@@ -20,57 +17,66 @@ import (
 )
 
 const (
-	defaultNameNodePort = "8020"
-	dialTimeout         = 10 * time.Second
-	// The client's calls take no context, so these end a stall.
-	nameNodeTimeout = time.Minute
+	// dataNodeTimeout ends a stall, since the client's calls take no context.
 	dataNodeTimeout = 3 * time.Minute
+	// clientLife is well within that of the key for wire encryption, which a client fetches only once.
+	clientLife = time.Hour
 )
 
 type hadoop struct {
-	client  *hdfs.Client
-	address string
+	nameNodes *nameNodes
+	// ctx ends with Close, or when a wait for a NameNode is to be given up.
+	ctx  context.Context
+	stop context.CancelFunc
+
+	mu      sync.Mutex
+	current *sharedClient
 }
 
-func openHDFS(ctx context.Context, address, location string) (FS, string, error) {
-	if _, _, err := net.SplitHostPort(address); err != nil {
-		address += ":" + defaultNameNodePort
-	}
-	name := os.Getenv("HADOOP_USER_NAME")
-	if name == "" {
-		me, err := user.Current()
-		if err != nil {
-			return nil, "", fmt.Errorf("set HADOOP_USER_NAME: %w", err)
-		}
-		name = me.Username
-	}
-	dialer := &net.Dialer{Timeout: dialTimeout}
-	client, err := hdfs.NewClient(hdfs.ClientOptions{
-		Addresses: []string{address}, User: name,
-		NamenodeDialFunc: dialer.DialContext, DatanodeDialFunc: dialer.DialContext,
-		NamenodeReadTimeout: nameNodeTimeout, NamenodeWriteTimeout: nameNodeTimeout,
-	})
-	if err == nil {
-		// Anything that listens accepts the connection; only a call shows a NameNode.
-		answered := make(chan error, 1)
-		go func() {
-			_, err := client.ServerDefaults()
-			answered <- err
-		}()
-		select {
-		case err = <-answered:
-		case <-ctx.Done():
-			return nil, "", context.Cause(ctx)
-		}
-		if err != nil {
-			_ = client.Close()
-		}
-	}
-	if err != nil {
-		return nil, "", fmt.Errorf("cannot reach the NameNode at %s: %w", address, firstLine(err))
-	}
-	return &hadoop{client, address}, path.Clean(location), nil
+// sharedClient is closed when it has been replaced, and its calls and files have ended.
+type sharedClient struct {
+	*hdfs.Client
+	opened time.Time
+	users  sync.WaitGroup
 }
+
+func openHDFS(ctx context.Context, authority, location string) (FS, string, error) {
+	nameNodes, err := findNameNodes(ctx, authority)
+	if err != nil {
+		return nil, "", err
+	}
+	h := &hadoop{nameNodes: nameNodes}
+	h.ctx, h.stop = context.WithCancel(ctx)
+	client, err := nameNodes.connect(h.ctx)
+	if err != nil {
+		h.stop()
+		return nil, "", err
+	}
+	if h.current = (&sharedClient{Client: client, opened: time.Now()}); nameNodes.tickets != nil {
+		go nameNodes.tickets.keepRenewed(h.ctx)
+	}
+	return h, path.Clean(location), nil
+}
+
+// use returns a client, on which done must be called.
+func (h *hadoop) use() *sharedClient {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if old := h.current; time.Since(old.opened) > clientLife {
+		old.opened = time.Now() // If there is no new one, it serves on.
+		if client, err := h.nameNodes.connect(h.ctx); err == nil {
+			h.current = &sharedClient{Client: client, opened: time.Now()}
+			go func() {
+				old.users.Wait()
+				_ = old.Close() // Nothing depends on it any more.
+			}()
+		}
+	}
+	h.current.users.Add(1)
+	return h.current
+}
+
+func (c *sharedClient) done() { c.users.Done() }
 
 // firstLine reduces a Java exception to its message, which the client's own error leaves out.
 func firstLine(err error) error {
@@ -94,18 +100,28 @@ func (h *hadoop) explain(op, name string, err error) error {
 	return &fs.PathError{Op: op, Path: h.URL(name), Err: firstLine(err)}
 }
 
-func (h *hadoop) URL(name string) string { return "hdfs://" + h.address + name }
-func (h *hadoop) Close() error           { return h.client.Close() }
+func (h *hadoop) URL(name string) string { return "hdfs://" + h.nameNodes.name + name }
+
+func (h *hadoop) Close() error {
+	h.stop()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.current.Close()
+}
 
 func (h *hadoop) Stat(name string) (fs.FileInfo, error) {
-	info, err := h.client.Stat(name)
+	client := h.use()
+	defer client.done()
+	info, err := client.Stat(name)
 	return info, h.explain("stat", name, err)
 }
 
 func (h *hadoop) Follow(name string) (fs.FileInfo, error) { return h.Stat(name) }
 
 func (h *hadoop) ReadDir(name string) ([]fs.FileInfo, error) {
-	entries, err := h.client.ReadDir(name)
+	client := h.use()
+	defer client.done()
+	entries, err := client.ReadDir(name)
 	return entries, h.explain("list", name, err)
 }
 
@@ -124,40 +140,57 @@ func (h *hadoop) CheckWritable(folder string) error {
 }
 
 func (h *hadoop) Open(name string) (File, error) {
-	file, err := h.client.Open(name)
+	client := h.use()
+	file, err := client.Open(name)
 	if err != nil {
+		client.done()
 		return nil, h.explain("open", name, err)
 	}
+	reader := &hadoopReader{FileReader: file, done: sync.OnceFunc(client.done)}
 	if file.Stat().Sys().(*hdfs.FileStatus).GetEcPolicy() != nil {
-		return nil, errors.Join(fmt.Errorf("%s is erasure-coded, which is not supported", h.URL(name)), file.Close())
+		return nil, errors.Join(fmt.Errorf("%s is erasure-coded, which is not supported", h.URL(name)), reader.Close())
 	}
-	return &hadoopReader{FileReader: file}, nil
+	return reader, nil
 }
 
 func (h *hadoop) MkdirAll(name string) error {
-	return h.explain("mkdir", name, h.client.MkdirAll(name, 0o755))
+	client := h.use()
+	defer client.done()
+	return h.explain("mkdir", name, client.MkdirAll(name, 0o755))
 }
 
 func (h *hadoop) Rename(from, to string) error {
-	return h.explain("rename to", to, h.client.Rename(from, to))
+	client := h.use()
+	defer client.done()
+	return h.explain("rename to", to, client.Rename(from, to))
 }
 
 func (h *hadoop) RemoveAll(name string) error {
-	return h.explain("remove", name, h.client.RemoveAll(name))
+	client := h.use()
+	defer client.done()
+	return h.explain("remove", name, client.RemoveAll(name))
 }
 
 func (h *hadoop) Create(name string) (io.WriteCloser, error) {
-	file, err := h.client.Create(name)
+	client := h.use()
+	file, err := client.Create(name)
 	if err != nil {
+		client.done()
 		return nil, h.explain("create", name, err)
 	}
-	return &hadoopWriter{h, name, file}, nil
+	return &hadoopWriter{h, name, file, sync.OnceFunc(client.done)}, nil
 }
 
 type hadoopReader struct {
 	*hdfs.FileReader
 	// position is held by ReadAt, which in the client moves it.
 	position sync.Mutex
+	done     func()
+}
+
+func (r *hadoopReader) Close() error {
+	defer r.done()
+	return r.FileReader.Close()
 }
 
 func (r *hadoopReader) ReadAt(p []byte, offset int64) (int, error) {
@@ -180,6 +213,7 @@ type hadoopWriter struct {
 	system *hadoop
 	name   string
 	file   *hdfs.FileWriter
+	done   func()
 }
 
 func (w *hadoopWriter) Write(p []byte) (written int, err error) {
@@ -200,6 +234,7 @@ func (w *hadoopWriter) Write(p []byte) (written int, err error) {
 
 // Close asks again until the NameNode has heard of the last block from a DataNode.
 func (w *hadoopWriter) Close() error {
+	defer w.done()
 	deadline := time.Now().Add(dataNodeTimeout)
 	err := cmp.Or(w.file.SetDeadline(deadline), w.file.Close())
 	for pause := 2 * time.Millisecond; errors.Is(err, hdfs.ErrReplicating) && time.Now().Before(deadline); pause = min(2*pause, time.Second) {
