@@ -4,32 +4,31 @@ package bridge
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"cassbridge/cluster"
 	"cassbridge/cql"
+	"cassbridge/internal/throttle"
 	"cassbridge/sidecar"
 	"cassbridge/snapshot"
 	"cassbridge/sstable"
 )
 
-const (
-	indexCacheBytes = 64 << 20
-	// replicaIdle is how long an unread snapshot's listing and headers are kept.
-	replicaIdle = 10 * time.Minute
-)
+const indexCacheBytes = 64 << 20
 
 // Config says how to reach a cluster.
 type Config struct {
 	// Hosts are any of its nodes.
 	Hosts []string
-	// SidecarPort is the same on every node. Zero means 9043.
-	SidecarPort int
-	// ReadTimeout is how long a sidecar may take over one read. Zero means 30 seconds.
-	ReadTimeout time.Duration
+	// Dialer has the login, which is for the sidecars too.
+	Dialer cluster.Dialer
+	// Sidecars has their port, which is the same on every node, and their TLS.
+	Sidecars sidecar.ClientOptions
 	// Backup, if it has locations, is read in place of a cluster.
 	Backup snapshot.BackupOptions
 	// Clock, unless zero, decides a backup's TTLs in place of the present.
@@ -42,14 +41,20 @@ type Config struct {
 // bridge can read any ticket. It is safe for concurrent use.
 type Bridge struct {
 	hosts    []string
+	dialer   cluster.Dialer
 	log      *slog.Logger
 	sidecars *sidecar.Client
 	indexes  *sstable.Cache
 	// backup is nil for a cluster.
 	backup *backup
 
-	mu       sync.Mutex
-	replicas map[replicaKey]*cachedReplica
+	members    members
+	replicas   idleCache[replicaKey, *snapshot.Replica]
+	paces      idleCache[paceKey, *throttle.Rate]
+	placements idleCache[placementKey, []cluster.Ownership]
+
+	replicaFailures atomic.Int64
+	mu              sync.Mutex
 	// failedAt has when a read from each node last failed.
 	failedAt map[string]time.Time
 }
@@ -59,22 +64,14 @@ type replicaKey struct {
 	node     string
 }
 
-type cachedReplica struct {
-	lastUsed time.Time
-
-	listing sync.Mutex
-	replica *snapshot.Replica
-}
-
 // New returns a bridge. It does not connect yet.
 func New(config Config) *Bridge {
 	b := &Bridge{
-		hosts: config.Hosts, log: cmp.Or(config.Log, slog.Default()),
-		sidecars: sidecar.NewClient(cmp.Or(config.SidecarPort, sidecar.DefaultPort)),
-		indexes:  sstable.NewCache(indexCacheBytes),
-		replicas: map[replicaKey]*cachedReplica{}, failedAt: map[string]time.Time{},
+		hosts: config.Hosts, dialer: config.Dialer, log: cmp.Or(config.Log, slog.Default()),
+		indexes: sstable.NewCache(indexCacheBytes), failedAt: map[string]time.Time{},
 	}
-	b.sidecars.ReadTimeout = cmp.Or(config.ReadTimeout, sidecar.DefaultReadTimeout)
+	config.Sidecars.Login, config.Sidecars.Trust = config.Dialer.Login, b.trust
+	b.sidecars = sidecar.NewClient(config.Sidecars)
 	if len(config.Backup.Locations) > 0 {
 		b.backup = &backup{options: config.Backup, clock: config.Clock, indexes: b.indexes, tables: map[cql.TableName]*snapshot.BackupTable{}}
 	}
@@ -92,7 +89,18 @@ func (b *Bridge) connect(ctx context.Context) (*cluster.Conn, error) {
 	if b.backup != nil {
 		return nil, fmt.Errorf("this bridge reads a backup, so loading is %w", cql.ErrUnsupported)
 	}
-	return cluster.Connect(ctx, b.hosts)
+	return b.connectTo(ctx, b.hosts)
+}
+
+// errOwnLogin keeps a client from taking a refusal of the bridge's login for one of its own.
+var errOwnLogin = errors.New("give --username, and its password in CASSBRIDGE_PASSWORD or --password-file")
+
+func (b *Bridge) connectTo(ctx context.Context, hosts []string) (*cluster.Conn, error) {
+	conn, err := b.dialer.Connect(ctx, hosts)
+	if errors.Is(err, cluster.ErrLoginRequired) || errors.Is(err, cluster.ErrLoginRefused) {
+		err = fmt.Errorf("%w; %w", err, errOwnLogin)
+	}
+	return conn, err
 }
 
 // Tables lists the tables of each keyspace.
@@ -109,27 +117,10 @@ func (b *Bridge) Tables(ctx context.Context) (map[string][]string, error) {
 }
 
 // replica lists a snapshot on a node, once per process.
-func (b *Bridge) replica(ctx context.Context, key replicaKey, tableID string) (_ *snapshot.Replica, err error) {
-	b.mu.Lock()
-	cached := b.replicas[key]
-	if cached == nil {
-		for other, c := range b.replicas {
-			if time.Since(c.lastUsed) > replicaIdle {
-				delete(b.replicas, other)
-			}
-		}
-		cached = &cachedReplica{}
-		b.replicas[key] = cached
-	}
-	cached.lastUsed = time.Now()
-	b.mu.Unlock()
-
-	cached.listing.Lock()
-	defer cached.listing.Unlock()
-	if cached.replica == nil {
-		cached.replica, err = snapshot.List(ctx, b.sidecars, key.node, key.snapshot, tableID)
-	}
-	return cached.replica, err
+func (b *Bridge) replica(ctx context.Context, key replicaKey, tableID string) (*snapshot.Replica, error) {
+	return b.replicas.get(key, func() (*snapshot.Replica, error) {
+		return snapshot.List(ctx, b.sidecars, key.node, key.snapshot, tableID)
+	})
 }
 
 // sstables opens a node's part of the snapshot that a ticket was planned on.
@@ -142,10 +133,4 @@ func (b *Bridge) sstables(ctx context.Context, ticket *Ticket, node string) ([]*
 		return nil, fmt.Errorf("snapshot %s on %s no longer has the files that the job was planned on", ticket.Snapshot, node)
 	}
 	return replica.SSTables(ctx, b.indexes)
-}
-
-func (b *Bridge) forget(key replicaKey) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	delete(b.replicas, key)
 }

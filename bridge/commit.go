@@ -35,6 +35,8 @@ type commit struct {
 	Files   map[string]int `json:"files"`
 	Missed  failures       `json:"missed"`
 	Summary LoadSummary    `json:"summary"`
+	// Apart has, for each node whose sidecar cannot gather them, the uploads to import one by one, with their numbers of files.
+	Apart map[string]map[string]int `json:"apart,omitempty"`
 
 	// everyReplica is not saved: whoever resumes a job by hand learns of a missed replica from the exit code.
 	everyReplica bool
@@ -84,23 +86,6 @@ func (b *Bridge) Resume(ctx context.Context, job string, events LoadEvents) (*Lo
 	return b.finish(ctx, c, events, true)
 }
 
-// nodes lists the addresses of the whole ring.
-func (b *Bridge) nodes(ctx context.Context) (addresses []string, err error) {
-	conn, err := b.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	ring, err := conn.Ring(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, node := range ring.Nodes {
-		addresses = append(addresses, node.Address)
-	}
-	return addresses, nil
-}
-
 // savedCommit is nil if none of the nodes that answer has one.
 func (b *Bridge) savedCommit(ctx context.Context, nodes []string, job string) (saved []byte, unreachable failures) {
 	var found sync.Once
@@ -129,7 +114,7 @@ func parseCommit(text []byte) (*commit, error) {
 // recheck fails if the files no longer fit the table or the ring, and returns the replicas that are down.
 func (b *Bridge) recheck(ctx context.Context, c *commit) (*target, failures, error) {
 	// Hours of work must not depend on the one host that the user named.
-	conn, err := cluster.Connect(ctx, cluster.WithPeers(b.hosts, c.staged()))
+	conn, err := b.connectTo(ctx, cluster.WithPeers(b.hosts, b.onlyMembers(c.staged())))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -192,10 +177,9 @@ func (b *Bridge) finish(ctx context.Context, c *commit, events LoadEvents, resum
 	if events.Importing != nil {
 		events.Importing(c.Job)
 	}
-	upload := sidecar.Upload{ID: c.Job, Keyspace: c.Schema.Keyspace, Table: c.Schema.Name}
 	isFailed := func(node string) bool { return failed[node] != "" }
 	maps.Copy(failed, onEach(slices.DeleteFunc(c.staged(), isFailed), func(node string) error {
-		return b.sidecars.Import(ctx, node, upload, c.Files[node])
+		return b.importOn(ctx, node, c)
 	}))
 	result := c.result(t)
 	result.Imported, result.Missed = append(result.Imported, slices.DeleteFunc(c.staged(), isFailed)...), failed
@@ -214,6 +198,19 @@ func (b *Bridge) finish(ctx context.Context, c *commit, events LoadEvents, resum
 		b.discard(ctx, c.Job, slices.Collect(maps.Keys(c.Files)))
 	}
 	return result, nil
+}
+
+func (b *Bridge) importOn(ctx context.Context, node string, c *commit) error {
+	uploads := c.Apart[node]
+	if uploads == nil {
+		uploads = map[string]int{c.Job: c.Files[node]}
+	}
+	for id, files := range uploads {
+		if err := b.sidecars.Import(ctx, node, sidecar.Upload{ID: id, Keyspace: c.Schema.Keyspace, Table: c.Schema.Name}, files); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *commit) advise(failed failures, changed error) string {

@@ -44,7 +44,7 @@ type DumpResult struct {
 // Dump writes a table as files, using every core. Unless it succeeds it leaves no
 // destination, and unless it is a part or is to be resumed, no snapshot.
 func (b *Bridge) Dump(ctx context.Context, request Request, options DumpOptions) (_ *DumpResult, err error) {
-	if options.Part.Count > 0 {
+	if ctx = b.paced(ctx, "", request.Rates); options.Part.Count > 0 {
 		return b.dumpPart(ctx, request, options)
 	}
 	system, destination, err := filesystem.Open(ctx, options.Destination)
@@ -115,7 +115,7 @@ func (b *Bridge) resumeDump(ctx context.Context, system filesystem.FS, destinati
 		return nil, plan, fmt.Errorf("the unfinished dump %s: %w", unfinished.URL(), err)
 	}
 	if b.isGone(ctx, plan) {
-		b.log.Warn("the snapshot of the unfinished dump is gone, so the dump begins anew", "snapshot", plan.Handle.Snapshot.Name)
+		b.log.Warn("the snapshot of the unfinished dump is gone, so the dump begins anew", "job", plan.Handle.Snapshot.Name)
 		b.ReleaseOrWarn(ctx, plan.Handle)
 		return nil, plan, unfinished.Remove()
 	}

@@ -10,6 +10,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"cassbridge/cluster"
 )
 
 // action answers with one JSON result, or with none for nil.
@@ -43,11 +45,11 @@ func (f *flightService) DoAction(request *flight.Action, stream flight.FlightSer
 	}
 	result, err := actions[at].run(f, stream.Context(), request.GetBody())
 	if err != nil || result == nil {
-		return f.statusOf(err)
+		return err
 	}
 	body, err := json.Marshal(result)
 	if err != nil {
-		return f.statusOf(err)
+		return err
 	}
 	return stream.Send(&flight.Result{Body: body})
 }
@@ -62,17 +64,36 @@ func parseHandle(text []byte) (handle Handle, err error) {
 	return handle, err
 }
 
+func parseOwnHandle(ctx context.Context, text []byte) (Handle, error) {
+	handle, err := parseHandle(text)
+	if err == nil {
+		err = handle.checkOwner(ctx)
+	}
+	return handle, err
+}
+
+func parseOwnReceipts(ctx context.Context, text []byte) ([]receipt, error) {
+	receipts, err := parseReceipts(text)
+	for i := len(receipts) - 1; i >= 0 && err == nil; i-- { // The first names the job.
+		err = receipts[i].checkOwner(ctx, receipts[i].Options.Table)
+	}
+	return receipts, err
+}
+
 func (f *flightService) release(ctx context.Context, body []byte) (any, error) {
-	handle, err := parseHandle(body)
+	handle, err := parseOwnHandle(ctx, body)
 	if err != nil {
 		return nil, err
 	}
+	f.audit(ctx, "release", handle.Snapshot.Name, handle.Snapshot.Keyspace+"."+handle.Snapshot.Table)
 	return nil, f.bridge.Release(ctx, handle)
 }
 
 func (f *flightService) renew(ctx context.Context, body []byte) (any, error) {
-	handle, err := parseHandle(body)
+	handle, err := parseOwnHandle(ctx, body)
 	if err != nil {
+		return nil, err
+	} else if err := authorize(ctx, cluster.Read, handle.Snapshot.Keyspace, handle.Snapshot.Table); err != nil {
 		return nil, err
 	}
 	return map[string]float64{"again_seconds": f.bridge.renew(ctx, handle).Seconds()}, nil
@@ -96,18 +117,24 @@ func (f *flightService) begin(ctx context.Context, body []byte) (any, error) {
 }
 
 func (f *flightService) commit(ctx context.Context, body []byte) (any, error) {
-	receipts, err := parseReceipts(body)
+	receipts, err := parseOwnReceipts(ctx, body)
 	if err != nil {
 		return nil, err
 	}
-	return f.bridge.commitUploads(ctx, receipts)
+	result, err := f.bridge.commitUploads(ctx, receipts)
+	if err != nil {
+		return nil, err
+	}
+	f.audit(ctx, "load", result.Job, result.Table, "rows", result.Rows, "imported", result.Imported)
+	return result, nil
 }
 
 func (f *flightService) abort(ctx context.Context, body []byte) (any, error) {
-	receipts, err := parseReceipts(body)
+	receipts, err := parseOwnReceipts(ctx, body)
 	if err != nil {
 		return nil, err
 	}
+	f.audit(ctx, "abort", receipts[0].Job, receipts[0].Options.Table, "upload", receipts[0].Upload)
 	return nil, f.bridge.abortUploads(ctx, receipts)
 }
 

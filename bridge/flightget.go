@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
+	"cassbridge/cluster"
 	"cassbridge/recordreader"
 )
 
@@ -33,20 +34,26 @@ var errStalled = errors.New("the client has stalled")
 func (f *flightService) DoGet(request *flight.Ticket, stream flight.FlightService_DoGetServer) error {
 	ticket, from, err := parseTicket(request.GetTicket())
 	if err != nil {
-		return f.statusOf(invalid(fmt.Errorf("the ticket is not one of cassbridge's: %w", err)))
+		return invalid(fmt.Errorf("the ticket is not one of cassbridge's: %w", err))
 	}
 	query, err := ticket.query()
 	if err != nil {
-		return f.statusOf(invalid(err))
+		return invalid(err)
 	}
-	defer f.bridge.keep(stream.Context(), ticket.handle())()
+	ctx := f.bridge.paced(stream.Context(), ticket.Snapshot, ticket.Rates)
+	if err := authorize(ctx, cluster.Read, ticket.Schema.Keyspace, ticket.Schema.Name); err != nil {
+		return err
+	} else if err := f.bridge.checkTicket(ctx, ticket); err != nil {
+		return err
+	}
+	defer f.bridge.keep(ctx, ticket.handle())()
 	s := &splitStream{
 		flightService: f, ticket: ticket, query: query, sent: from,
 		writer: flight.NewRecordWriter(stream, ipc.WithSchema(query.Arrow.Schema(query.Columns))),
 	}
 	for more := true; more && err == nil; {
 		var stalled <-chan error
-		if stalled, err = s.send(stream.Context()); stalled != nil {
+		if stalled, err = s.send(ctx); stalled != nil {
 			err = <-stalled
 		}
 		more = stalled != nil
@@ -54,7 +61,7 @@ func (f *flightService) DoGet(request *flight.Ticket, stream flight.FlightServic
 	if err == nil {
 		err = s.writer.Close() // For a split with no rows, this sends the schema.
 	}
-	return f.statusOf(err)
+	return err
 }
 
 func parseTicket(text []byte) (ticket *Ticket, from []byte, err error) {
@@ -102,6 +109,10 @@ func (s *splitStream) send(ctx context.Context) (stalled <-chan error, err error
 	}
 	began, patience := time.Now(), time.Duration(0)
 	err = s.bridge.read(ctx, s.ticket, query, func(batch recordreader.Batch) (err error) {
+		if err := authorize(ctx, cluster.Read, s.ticket.Schema.Keyspace, s.ticket.Schema.Name); err != nil {
+			return err
+		}
+		s.metrics.rowsRead.Add(float64(batch.Rows.NumRows()))
 		if patience == 0 { // Finding the place again in a large partition must stay a small part of the work.
 			patience = max(stallPatience, 4*time.Since(began))
 		}

@@ -13,8 +13,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/google/uuid"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"cassbridge/arrowconv"
+	"cassbridge/cluster"
 	"cassbridge/cql"
 	"cassbridge/hdfsin"
 	"cassbridge/recordwriter"
@@ -30,21 +32,22 @@ const (
 func (f *flightService) DoPut(stream flight.FlightService_DoPutServer) error {
 	batches, err := flight.NewRecordReader(stream)
 	if err != nil {
-		return f.statusOf(invalid(fmt.Errorf("the stream does not start with a schema: %w", err)))
+		return invalid(fmt.Errorf("the stream does not start with a schema: %w", err))
 	}
 	ctx := stream.Context()
 	job, err := f.jobOf(ctx, batches.LatestFlightDescriptor())
 	if err != nil {
-		return f.statusOf(err)
+		return err
 	}
 	l, options, err := f.bridge.join(ctx, job)
 	if err != nil {
-		return f.statusOf(err)
+		return err
 	}
+	ctx = f.bridge.paced(ctx, job.Job, l.request.target.Rates)
 	l.upload.ID += ":" + uuid.NewString()
-	p := &put{load: l, batches: batches, memory: f.budget.share(job.Job, putBytes)}
+	p := &put{load: l, taken: f.metrics.rowsPut, batches: batches, memory: f.budget.share(job.Job, putBytes)}
 	if p.schema, err = l.matchColumns(batches.Schema()); err != nil {
-		return f.statusOf(invalid(err))
+		return invalid(err)
 	}
 	options.Memory, options.Workers, options.TempDir = p.memory.bytes*sortBytes/putBytes, 1, f.options.TempDir
 	// From the headers on, a client knows that this bridge takes its rows.
@@ -58,7 +61,7 @@ func (f *flightService) DoPut(stream flight.FlightService_DoPutServer) error {
 	if err != nil {
 		f.bridge.discard(ctx, l.upload.ID, slices.Collect(maps.Keys(l.files)))
 	}
-	return f.statusOf(err)
+	return err
 }
 
 // jobOf takes the job that a descriptor holds, or begins one for the table that it names.
@@ -103,6 +106,7 @@ type put struct {
 	batches *flight.Reader
 	schema  *arrow.Schema
 	memory  *share
+	taken   prometheus.Counter
 }
 
 func (p *put) stage(ctx context.Context, options recordwriter.Options) error {
@@ -117,6 +121,9 @@ func (p *put) stage(ctx context.Context, options recordwriter.Options) error {
 	defer writer.Close()
 	for err == nil {
 		if err = p.next(ctx, writer.Inputs[0]); err == nil {
+			err = authorize(ctx, cluster.Write, p.upload.Keyspace, p.upload.Table)
+		}
+		if err == nil {
 			err = p.add(writer.Inputs[0], p.batches.RecordBatch())
 		}
 	}
@@ -160,6 +167,7 @@ func (p *put) add(input *recordwriter.Input, given arrow.RecordBatch) (err error
 	}()
 	first := p.summary.Rows
 	p.summary.Rows += given.NumRows()
+	p.taken.Add(float64(max(given.NumRows(), 0)))
 	batch := recordwriter.Batch{
 		Rows: array.NewRecordBatch(p.schema, given.Columns(), given.NumRows()), Sequence: uint64(first), Spelling: &arrowconv.Spelling{Blobs: arrowconv.Base64},
 	}

@@ -3,7 +3,6 @@ package bridge
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"runtime"
@@ -61,24 +60,27 @@ func (b *Bridge) Plan(ctx context.Context, request Request) (*Job, error) {
 }
 
 func (b *Bridge) plan(ctx context.Context, s *survey) (_ *Job, err error) {
-	job := &Job{survey: s, fingerprints: map[string]string{}}
-	job.Handle.Snapshot = sidecar.Snapshot{
-		Keyspace: s.table.Schema.Keyspace, Table: s.table.Schema.Name,
-		Name: sidecar.JobPrefix + s.clock.Format("20060102-150405-") + strings.ToLower(rand.Text()[:10]),
+	if err := authorize(ctx, cluster.Read, s.table.Schema.Keyspace, s.table.Schema.Name); err != nil {
+		return nil, err
 	}
+	job := &Job{Handle: newHandle(ctx, s), survey: s, fingerprints: map[string]string{}}
 	var inherited []string
-	job.Handle.Nodes = []string{}
 	if shared := s.request.Shared; shared != nil {
-		if shared.Source != s.digest() {
+		if shared.Source != job.Handle.Source {
 			return nil, fmt.Errorf("the snapshot %s is not of %s, or the schema or the ring has changed since it was taken", shared.Snapshot.Name, s.table)
 		}
-		job.Handle.Snapshot, s.clock, inherited = shared.Snapshot, shared.Clock, shared.Nodes
+		job.Handle.Snapshot.Name, job.Handle.Clock, job.Handle.Nodes = shared.Snapshot.Name, shared.Clock, shared.Nodes
+		if err := b.checkShared(ctx, job.Handle); err != nil {
+			return nil, err
+		}
+		s.clock, inherited, job.Handle.Nodes = shared.Clock, shared.Nodes, []string{}
 	}
+	clientOf(ctx).job = job.Handle.Snapshot.Name
 	defer func() {
 		if err != nil {
 			b.ReleaseOrWarn(ctx, job.Handle)
 		}
-		job.Handle.Nodes, job.Handle.Clock, job.Handle.Source = append(job.Handle.Nodes, inherited...), s.clock, s.digest()
+		job.Handle.Nodes = append(job.Handle.Nodes, inherited...)
 	}()
 	ring := s.ring.Place(s.replication)
 	var results []snapshotResult
@@ -90,7 +92,9 @@ func (b *Bridge) plan(ctx context.Context, s *survey) (_ *Job, err error) {
 	sizes := map[string]int64{}
 	var failures []string
 	for _, result := range results {
-		if result.err != nil {
+		if sidecar.IsRefused(result.err) && !slices.ContainsFunc(results, func(r snapshotResult) bool { return r.err == nil }) {
+			return nil, result.err
+		} else if result.err != nil {
 			failures = append(failures, result.err.Error())
 		} else {
 			sizes[result.node], job.fingerprints[result.node] = result.replica.Bytes, result.replica.Fingerprint
@@ -110,7 +114,7 @@ func (b *Bridge) plan(ctx context.Context, s *survey) (_ *Job, err error) {
 		job.Splits = splits.Recut(job.Splits, s.request.Splits)
 	}
 	for _, failure := range failures {
-		b.log.Warn("reading without a replica", "error", failure)
+		b.log.Warn("reading without a replica", "job", job.Handle.Snapshot.Name, "error", failure)
 	}
 	for i := 0; s.backup != nil && i < len(job.Splits); i++ {
 		job.Splits[i].Hosts = []string{}
@@ -147,11 +151,13 @@ func (b *Bridge) takeSnapshots(ctx context.Context, job *Job, nodes, inherited [
 		group.Go(func() {
 			result := &results[i]
 			// A snapshot may take minutes, so a sidecar that hangs is found out first.
-			if result.node, result.err = node, b.sidecars.Health(ctx, node); result.err != nil {
+			result.node = node
+			if _, result.err = b.sidecars.Health(ctx, node); result.err != nil {
 				return
 			}
 			if result.asked = !slices.Contains(inherited, node); result.asked {
 				result.err = b.sidecars.Create(ctx, node, job.Handle.Snapshot)
+				result.asked = !sidecar.IsRefused(result.err)
 			}
 			if result.err == nil {
 				result.replica, result.err = b.replica(ctx, replicaKey{job.Handle.Snapshot, node}, job.Table().Schema.ID)
@@ -175,7 +181,7 @@ func (b *Bridge) Release(ctx context.Context, handle Handle) error {
 	failures := make([]error, len(handle.Nodes))
 	var group sync.WaitGroup
 	for i, node := range handle.Nodes {
-		b.forget(replicaKey{handle.Snapshot, node})
+		b.replicas.forget(replicaKey{handle.Snapshot, node})
 		group.Go(func() { failures[i] = b.sidecars.Clear(context.WithoutCancel(ctx), node, handle.Snapshot) })
 	}
 	group.Wait()
@@ -185,6 +191,6 @@ func (b *Bridge) Release(ctx context.Context, handle Handle) error {
 // ReleaseOrWarn is for a job whose outcome a failed release does not change.
 func (b *Bridge) ReleaseOrWarn(ctx context.Context, handle Handle) {
 	if err := b.Release(ctx, handle); err != nil {
-		b.log.Warn("a snapshot stays until its lease runs out", "snapshot", handle.Snapshot.Name, "error", err)
+		b.log.Warn("a snapshot stays until its lease runs out", "job", handle.Snapshot.Name, "error", err)
 	}
 }

@@ -61,7 +61,7 @@ func (b *Bridge) newLoad(request LoadRequest) *load {
 // imports, so an error leaves the table as it was unless it says otherwise.
 func (b *Bridge) Load(ctx context.Context, request LoadRequest, events LoadEvents) (*LoadResult, error) {
 	l := b.newLoad(request)
-	l.events = events
+	l.events, ctx = events, b.paced(ctx, "", request.target.Rates)
 	options, err := l.prepare(ctx)
 	if err != nil {
 		return nil, err
@@ -94,7 +94,8 @@ func (l *load) prepare(ctx context.Context) (options recordwriter.Options, err e
 		} else if err := t.checkLevel(l.down); err != nil {
 			return options, err
 		}
-		options.TableIsEmpty = conn.IsEmpty(ctx, t.table)
+		// A role that may only write must not learn even this.
+		options.TableIsEmpty = authorize(ctx, cluster.Read, l.upload.Keyspace, l.upload.Table) == nil && conn.IsEmpty(ctx, t.table)
 	}
 	options.LateExpiry = l.allTakeLateExpiry(ctx, conn)
 	return options, nil
@@ -107,7 +108,12 @@ func (l *load) aim(ctx context.Context, conn *cluster.Conn) (options recordwrite
 	if err != nil {
 		return options, err
 	}
-	l.target, l.upload = t, sidecar.Upload{ID: uuid.NewString(), Keyspace: t.table.Schema.Keyspace, Table: t.table.Schema.Name}
+	l.members.note(t.ring)
+	id := sealedLoadID(uuid.New(), clientOf(ctx).role, t.table.String())
+	l.target, l.upload = t, sidecar.Upload{ID: id, Keyspace: t.table.Schema.Keyspace, Table: t.table.Schema.Name}
+	if err := authorize(ctx, cluster.Write, l.upload.Keyspace, l.upload.Table); err != nil {
+		return options, err
+	}
 	options = recordwriter.Options{
 		Table: t.table, Storage: t.storage, Clock: t.clock, TTL: r.ttl, Timestamp: r.timestamp,
 		SkipNulls: r.skipNulls, ReplacePartitions: r.ReplacePartitions, TempDir: r.TempDir, CheckOnly: r.DryRun,

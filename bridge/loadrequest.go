@@ -16,8 +16,8 @@ import (
 
 // LoadOptions are a load's settings as users write them. The zero value is each one's default.
 type LoadOptions struct {
-	Table, Columns, Consistency, Datacenter string
-	Sources, Map                            []string
+	Table, Columns, Consistency, Datacenter, Rates string
+	Sources, Map                                   []string
 
 	Format, Dialect, Delimiter, NullText string
 	DateOrder, DecimalMark, Blobs        string
@@ -48,7 +48,7 @@ type LoadRequest struct {
 func (o LoadOptions) Parse() (r LoadRequest, err error) {
 	r.LoadOptions = o
 	r.target, err = Options{
-		Table: o.Table, Columns: o.Columns, Consistency: cmp.Or(o.Consistency, string(cluster.EachQuorum)), Datacenter: o.Datacenter,
+		Table: o.Table, Columns: o.Columns, Consistency: cmp.Or(o.Consistency, string(cluster.EachQuorum)), Datacenter: o.Datacenter, Rates: o.Rates,
 	}.Parse()
 	if err != nil {
 		return r, err

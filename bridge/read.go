@@ -47,7 +47,7 @@ func (b *Bridge) read(ctx context.Context, ticket *Ticket, query recordreader.Qu
 	tried, failed := map[string]int{}, failures{}
 	recovered := func() {
 		for node, cause := range failed {
-			b.log.Warn("a replica failed, and the read went on", "node", node, "error", cause)
+			b.log.Warn("a replica failed, and the read went on", "job", ticket.Snapshot, "node", node, "error", cause)
 		}
 		clear(tried)
 		clear(failed)
@@ -94,6 +94,7 @@ func (b *Bridge) recentFailures() map[string]time.Time {
 func (b *Bridge) noteFailure(node string) time.Time {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.replicaFailures.Add(1)
 	b.failedAt[node] = time.Now()
 	return b.failedAt[node]
 }

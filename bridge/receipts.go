@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"cassbridge/sidecar"
 )
@@ -62,9 +63,7 @@ func (b *Bridge) commitUploads(caller context.Context, receipts []receipt) (*Loa
 	}
 	saved, _ := b.savedCommit(ctx, c.staged(), job.Job) // A node that does not answer fails the next step.
 	if saved == nil {
-		maps.Copy(c.Missed, onEach(c.staged(), func(node string) error {
-			return b.sidecars.Gather(ctx, node, l.upload, uploads[node], c.Files[node])
-		}))
+		b.gather(ctx, c, l.upload, uploads)
 	} else if c, err = parseCommit(saved); err != nil {
 		return nil, err
 	}
@@ -74,7 +73,7 @@ func (b *Bridge) commitUploads(caller context.Context, receipts []receipt) (*Loa
 	}}, saved != nil)
 	for _, r := range receipts {
 		if r.Upload != "" && (r.Job != job.Job || caller.Err() != nil) { // These do not go with the job's own upload.
-			b.discard(ctx, r.Upload, slices.Collect(maps.Keys(r.Files)))
+			b.discard(ctx, r.Upload, slices.DeleteFunc(slices.Collect(maps.Keys(r.Files)), func(node string) bool { return c.Apart[node] != nil }))
 		}
 	}
 	if err != nil {
@@ -88,9 +87,25 @@ func (b *Bridge) commitUploads(caller context.Context, receipts []receipt) (*Loa
 	return result, nil
 }
 
-// addUp makes the load that of all receipts, and returns each node's uploads.
-func (l *load) addUp(receipts []receipt) (uploads map[string][]string, err error) {
-	uploads = map[string][]string{}
+// gather makes each node's uploads one, so that it runs a single import.
+func (b *Bridge) gather(ctx context.Context, c *commit, into sidecar.Upload, uploads map[string]map[string]int) {
+	var mu sync.Mutex
+	c.Apart = map[string]map[string]int{}
+	maps.Copy(c.Missed, onEach(c.staged(), func(node string) error {
+		err := b.sidecars.Gather(ctx, node, into, slices.Sorted(maps.Keys(uploads[node])), c.Files[node])
+		if !errors.Is(err, errors.ErrUnsupported) {
+			return err
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		c.Apart[node] = uploads[node]
+		return nil
+	}))
+}
+
+// addUp makes the load that of all receipts, and returns each node's uploads with their numbers of files.
+func (l *load) addUp(receipts []receipt) (uploads map[string]map[string]int, err error) {
+	uploads = map[string]map[string]int{}
 	for _, r := range receipts {
 		if first := receipts[0]; r.Target != first.Target || r.Options.Consistency != first.Options.Consistency || r.Options.AllowMissed != first.Options.AllowMissed {
 			return nil, fmt.Errorf("the uploads %s and %s differ in their table, its schema, the ring or the consistency", cmp.Or(first.Upload, first.Job), r.Upload)
@@ -98,7 +113,10 @@ func (l *load) addUp(receipts []receipt) (uploads map[string][]string, err error
 			l.target.clock = r.Clock
 		}
 		for node, files := range r.Files {
-			l.files[node], uploads[node] = l.files[node]+files, append(uploads[node], r.Upload)
+			if uploads[node] == nil {
+				uploads[node] = map[string]int{}
+			}
+			l.files[node], uploads[node][r.Upload] = l.files[node]+files, files
 		}
 		maps.Copy(l.missed, r.Missed)
 		l.summary.Rows += r.Summary.Rows

@@ -23,7 +23,7 @@ type Options struct {
 	Table, Columns, Consistency, Datacenter, SplitSize, Decimal string
 	// Select is a whole statement, in place of Columns and Where.
 	Where, Select, TokenRange, Limit string
-	WriteTime, Types                 string
+	WriteTime, Types, Rates          string
 	// Snapshot is the handle of a job whose snapshot is to be shared, and Splits the ranges of an earlier plan. Both are JSON.
 	Snapshot, Splits string
 }
@@ -32,7 +32,7 @@ func (o *Options) fields() map[string]*string {
 	return map[string]*string{
 		"table": &o.Table, "columns": &o.Columns, "consistency": &o.Consistency, "dc": &o.Datacenter, "split-size": &o.SplitSize,
 		"decimal": &o.Decimal, "where": &o.Where, "select": &o.Select, "token-range": &o.TokenRange, "limit": &o.Limit,
-		"writetime": &o.WriteTime, "types": &o.Types, "snapshot": &o.Snapshot, "splits": &o.Splits,
+		"writetime": &o.WriteTime, "types": &o.Types, "snapshot": &o.Snapshot, "splits": &o.Splits, "dc-rate": &o.Rates,
 	}
 }
 
@@ -45,6 +45,7 @@ type Request struct {
 	Datacenter string
 	SplitBytes int64
 	Arrow      arrowconv.Options
+	Rates      Rates
 
 	Where string
 	// Ranges, unless empty, are the only tokens to read.
@@ -73,6 +74,9 @@ func (o Options) Parse() (request Request, err error) {
 		return request, err
 	}
 	if request.Consistency, err = cluster.ParseConsistency(o.Consistency); err != nil {
+		return request, err
+	}
+	if request.Rates, err = parseRates(o.Rates); err != nil {
 		return request, err
 	}
 	if o.SplitSize != "" {

@@ -48,7 +48,11 @@ func (b *Bridge) surveyBy(ctx context.Context, request Request, ask func(context
 		return nil, err
 	}
 	defer conn.Close()
-	return ask(ctx, conn, request)
+	s, err := ask(ctx, conn, request)
+	if err == nil && s.ring != nil {
+		b.members.note(s.ring)
+	}
+	return s, err
 }
 
 func surveyOn(ctx context.Context, conn *cluster.Conn, request Request) (s *survey, err error) {
@@ -73,6 +77,8 @@ func surveyOn(ctx context.Context, conn *cluster.Conn, request Request) (s *surv
 	}
 	if slices.Sort(datacenters); !slices.Contains(datacenters, s.datacenter) {
 		return nil, fmt.Errorf("%w datacenter %.200q; the cluster has %q", cql.ErrNotFound, s.datacenter, slices.Compact(datacenters))
+	} else if err := request.Rates.check(slices.Compact(datacenters)); err != nil {
+		return nil, err
 	}
 	if s.quotas, err = request.Consistency.Quotas(s.replication, s.datacenter); err != nil {
 		return nil, err
@@ -146,10 +152,12 @@ func (s *survey) layout() string {
 }
 
 // digest stands for the schema and the layout.
-func (s *survey) digest() string {
+func (s *survey) digest() string { return sourceDigest(s.table.Schema, s.layout()) }
+
+func sourceDigest(schema cql.Schema, layout string) string {
 	text, _ := json.Marshal(struct { // It is plain data.
 		Schema cql.Schema
 		Layout string
-	}{s.table.Schema, s.layout()})
+	}{schema, layout})
 	return fmt.Sprintf("%.16x", sha256.Sum256(text))
 }

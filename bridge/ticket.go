@@ -32,6 +32,9 @@ type Ticket struct {
 	Limit    int64             `json:"limit,omitempty"`
 	Clock    time.Time         `json:"clock"`
 	Snapshot string            `json:"snapshot"`
+	// Layout stands for who owned which tokens.
+	Layout string `json:"layout,omitempty"`
+	Rates  Rates  `json:"rates,omitempty"`
 	// Fingerprints pin the snapshot's files on each node that the pieces name.
 	Fingerprints map[string]string `json:"fingerprints"`
 	// Datacenters has the nodes' if the level has a quota for each, so that a spare must be of the same.
@@ -51,7 +54,7 @@ func (j *Job) wholeTicket() Ticket {
 		datacenters[j.survey.ring.Nodes[i].Address] = j.survey.ring.Nodes[i].Datacenter
 	}
 	return Ticket{
-		Datacenters: datacenters, Cuts: j.Table().Partitioner.Cuts(),
+		Datacenters: datacenters, Cuts: j.Table().Partitioner.Cuts(), Layout: j.survey.layout(), Rates: request.Rates,
 		Version: ticketVersion, Schema: j.Table().Schema, Columns: cql.ColumnNames(j.survey.columns), Arrow: request.Arrow,
 		Where: request.Where, Limit: request.Limit, Clock: j.survey.clock, Snapshot: j.Handle.Snapshot.Name, Fingerprints: j.fingerprints,
 	}
@@ -84,7 +87,7 @@ func (t *Ticket) handle() Handle {
 		}
 	}
 	delete(nodes, backupNode)
-	return Handle{Snapshot: t.snapshot(), Nodes: slices.Collect(maps.Keys(nodes))}
+	return Handle{Snapshot: t.snapshot(), Nodes: slices.Collect(maps.Keys(nodes)), Clock: t.Clock, Source: sourceDigest(t.Schema, t.Layout)}
 }
 
 func (t *Ticket) snapshot() sidecar.Snapshot {
@@ -108,6 +111,8 @@ func (t *Ticket) query() (query recordreader.Query, err error) {
 	}
 	if err := t.handle().validate(); err != nil {
 		return query, err
+	} else if slices.ContainsFunc(slices.Collect(maps.Values(t.Rates)), func(rate int64) bool { return rate < sidecar.MinRate }) {
+		return query, errors.New("the ticket has a rate below the least")
 	}
 	query = recordreader.Query{Now: t.Clock.Unix(), Arrow: t.Arrow, Limit: max(t.Limit, 0)}
 	if query.Table, err = cql.NewTable(t.Schema); err != nil {

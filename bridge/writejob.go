@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/google/uuid"
-
 	"cassbridge/cql"
 	"cassbridge/recordwriter"
 )
@@ -22,18 +20,19 @@ type writeOptions struct {
 	TTL         string `json:"ttl,omitempty"`
 	Timestamp   string `json:"timestamp,omitempty"`
 	AllowMissed string `json:"allow-missed,omitempty"`
+	Rates       string `json:"dc-rate,omitempty"`
 }
 
 func (o *writeOptions) fields() map[string]*string {
 	return map[string]*string{
 		"table": &o.Table, "consistency": &o.Consistency, "dc": &o.Datacenter, "nulls": &o.Nulls,
-		"ttl": &o.TTL, "timestamp": &o.Timestamp, "allow-missed": &o.AllowMissed,
+		"ttl": &o.TTL, "timestamp": &o.Timestamp, "allow-missed": &o.AllowMissed, "dc-rate": &o.Rates,
 	}
 }
 
 func (o writeOptions) parse() (LoadRequest, error) {
 	request, err := LoadOptions{
-		Table: o.Table, Consistency: o.Consistency, Datacenter: o.Datacenter, Nulls: o.Nulls, TTL: o.TTL, Timestamp: o.Timestamp,
+		Table: o.Table, Consistency: o.Consistency, Datacenter: o.Datacenter, Nulls: o.Nulls, TTL: o.TTL, Timestamp: o.Timestamp, Rates: o.Rates,
 	}.Parse()
 	if err != nil {
 		return request, invalid(err)
@@ -84,8 +83,6 @@ func (b *Bridge) join(ctx context.Context, job writeJob) (l *load, options recor
 	request, err := job.Options.parse()
 	if err != nil {
 		return nil, options, err
-	} else if uuid.Validate(job.Job) != nil {
-		return nil, options, invalid(fmt.Errorf("%.100q is no job", job.Job))
 	}
 	conn, err := b.connect(ctx)
 	if err != nil {
@@ -94,6 +91,8 @@ func (b *Bridge) join(ctx context.Context, job writeJob) (l *load, options recor
 	defer conn.Close()
 	l = b.newLoad(request)
 	if options, err = l.aim(ctx, conn); err != nil {
+		return nil, options, err
+	} else if err := job.checkOwner(ctx, l.target.table.String()); err != nil {
 		return nil, options, err
 	} else if l.target.digest() != job.Target {
 		return nil, options, fmt.Errorf("the schema, the replication or the ring of %s has changed since the job began", l.target.table)

@@ -3,7 +3,9 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +14,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/gocql/gocql"
@@ -26,41 +27,46 @@ const (
 )
 
 var (
-	// ErrLoginRequired means that the cluster has an authenticator.
-	ErrLoginRequired = errors.New("requires a login, and cassbridge does not support logins yet")
 	// ErrUnreachable means that no node answered.
 	ErrUnreachable = errors.New("cannot reach Cassandra")
+	// ErrNoTLS means that a node listens, and its TLS is absent or not to be trusted.
+	ErrNoTLS = errors.New("TLS failed (--tls-to says what is reached by TLS)")
 )
+
+// Dialer says how to connect. The zero value has no login and no TLS.
+type Dialer struct {
+	Login Login
+	// TLS, unless nil, gives the settings for a connection to a host.
+	TLS func(host string) *tls.Config
+}
 
 // Conn is a connection to one node, so that all answers are that node's view.
 type Conn struct {
 	session *gocql.Session
 	// address is where the node was reached.
 	address string
+	dialer  Dialer
+	// role is empty unless the node asked for a login.
+	role string
 }
 
 // Connect tries hosts in turn. Each is a name or an address, with or without a port.
-func Connect(ctx context.Context, hosts []string) (*Conn, error) {
-	var failures []string
+func (d Dialer) Connect(ctx context.Context, hosts []string) (*Conn, error) {
+	var failures []error
 	for _, host := range hosts {
-		conn, err := connectTo(ctx, withPort(strings.TrimSpace(host)))
+		conn, err := d.connectTo(ctx, withPort(strings.TrimSpace(host)))
 		if ctx.Err() != nil && err != nil {
 			return nil, context.Cause(ctx)
-		} else if err == nil || errors.Is(err, ErrLoginRequired) {
+		} else if err == nil || isRefusal(err) {
 			return conn, err
 		}
-		failures = append(failures, err.Error())
+		failures = append(failures, err)
 	}
-	return nil, fmt.Errorf("%w: %s", ErrUnreachable, strings.Join(failures, "; "))
+	return nil, fmt.Errorf("%w: %w", ErrUnreachable, errors.Join(failures...))
 }
 
-// Check fails if none of hosts can be reached, or if the cluster requires a login.
-func Check(ctx context.Context, hosts ...string) error {
-	conn, err := Connect(ctx, hosts)
-	if err == nil {
-		conn.Close()
-	}
-	return err
+func isRefusal(err error) bool {
+	return errors.Is(err, ErrLoginRequired) || errors.Is(err, ErrLoginRefused) || errors.Is(err, ErrDenied)
 }
 
 // WithPeers adds the addresses of other nodes to hosts, with the port of the first.
@@ -80,17 +86,23 @@ func withPort(host string) string {
 	return net.JoinHostPort(strings.Trim(host, "[]"), strconv.Itoa(DefaultPort))
 }
 
-func connectTo(ctx context.Context, address string) (*Conn, error) {
+func (d Dialer) connectTo(ctx context.Context, address string) (*Conn, error) {
 	// A plain dial picks one of a name's addresses, and fails in plainer words than the driver.
 	probe, err := (&net.Dialer{Timeout: connectTimeout}).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}
 	resolved := probe.RemoteAddr().(*net.TCPAddr)
-	_ = probe.Close()
-
-	login := &loginRefuser{}
 	config := gocql.NewCluster(resolved.IP.String())
+	if d.TLS != nil {
+		host, _, _ := net.SplitHostPort(address) // It was dialled.
+		config.SslOpts = &gocql.SslOptions{Config: d.TLS(host)}
+		err = cmp.Or(probe.SetDeadline(time.Now().Add(connectTimeout)), tls.Client(probe, config.SslOpts.Config).HandshakeContext(ctx))
+	}
+	if _ = probe.Close(); err != nil {
+		return nil, fmt.Errorf("%s: %w: %w", address, ErrNoTLS, err)
+	}
+	login := &plainLogin{login: d.Login}
 	config.Port = resolved.Port
 	config.ProtoVersion = 4
 	config.Consistency = gocql.One
@@ -103,17 +115,24 @@ func connectTo(ctx context.Context, address string) (*Conn, error) {
 	config.Authenticator = login
 	config.Logger = log.New(io.Discard, "", 0)
 	session, err := config.CreateSession()
-	if login.asked.Load() {
-		return nil, fmt.Errorf("the cluster at %s %w", address, ErrLoginRequired)
+	if err != nil && d.TLS == nil && !login.asked.Load() {
+		return nil, fmt.Errorf("%s: %w (if it requires TLS, give --tls-ca)", address, err)
 	} else if err != nil {
-		return nil, fmt.Errorf("%s: %w", address, err)
+		return nil, login.explain(address, err)
 	}
-	return &Conn{session: session, address: address}, nil
+	conn := &Conn{session: session, address: address, dialer: d}
+	if login.asked.Load() {
+		conn.role = d.Login.Role
+	}
+	return conn, nil
 }
+
+// Role is the one that logged in, and empty if the cluster has no logins.
+func (c *Conn) Role() string { return c.role }
 
 // Peer connects to another node, on the same port.
 func (c *Conn) Peer(ctx context.Context, address string) (*Conn, error) {
-	return Connect(ctx, WithPeers([]string{c.address}, []string{address})[1:])
+	return c.dialer.Connect(ctx, WithPeers([]string{c.address}, []string{address})[1:])
 }
 
 // Close ends the connection.
@@ -139,13 +158,3 @@ func (c *Conn) each(ctx context.Context, query string, args, targets []any, visi
 	}
 	return nil
 }
-
-// loginRefuser notes that a node asked for a login.
-type loginRefuser struct{ asked atomic.Bool }
-
-func (l *loginRefuser) Challenge([]byte) ([]byte, gocql.Authenticator, error) {
-	l.asked.Store(true)
-	return nil, nil, ErrLoginRequired
-}
-
-func (l *loginRefuser) Success([]byte) error { return nil }

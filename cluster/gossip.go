@@ -21,7 +21,7 @@ type Member struct {
 	Status string
 }
 
-// ErrNoGossipTable means that the node runs Cassandra 4.0, where only nodetool shows gossip.
+// ErrNoGossipTable means that only nodetool shows gossip: the node runs Cassandra 4.0, or the role may not read it.
 var ErrNoGossipTable = errors.New("there is no table system_views.gossip_info")
 
 func newMember(endpoint netip.AddrPort, native, datacenter, status string) Member {
@@ -43,7 +43,7 @@ func (c *Conn) Gossip(ctx context.Context) (members []Member, err error) {
 			ip, _ := netip.AddrFromSlice(address)
 			members = append(members, newMember(netip.AddrPortFrom(ip.Unmap(), uint16(port)), native, datacenter, cmp.Or(status, oldStatus)))
 		})
-	if refusal, ok := errors.AsType[gocql.RequestError](err); ok && refusal.Code() == gocql.ErrCodeInvalid {
+	if hasCode(err, gocql.ErrCodeInvalid) || hasCode(err, gocql.ErrCodeUnauthorized) {
 		return nil, ErrNoGossipTable
 	}
 	return members, err

@@ -42,9 +42,7 @@ func (c *Conn) Storage(ctx context.Context, table *cql.Table) (s cql.Storage, er
 func (c *Conn) IsEmpty(ctx context.Context, table *cql.Table) bool {
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
-	quote := func(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` } // It may be a keyword.
-	// The comment keeps the driver from preparing the statement, for which it would parse the columns' types.
-	query := "/**/ SELECT * FROM " + quote(table.Schema.Keyspace) + "." + quote(table.Schema.Name) + " LIMIT 1"
+	query := unprepared + "SELECT * FROM " + quoteName(table.Schema.Keyspace) + "." + quoteName(table.Schema.Name) + " LIMIT 1"
 	rows := c.session.Query(query).WithContext(ctx).Consistency(gocql.All).PageSize(0).Iter()
 	found := rows.NumRows()
 	return rows.Close() == nil && found == 0

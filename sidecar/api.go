@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"strings"
+	"time"
 )
 
 // DefaultPort is where a sidecar listens, on its node's address.
@@ -16,6 +18,11 @@ const JobPrefix = "cassbridge-"
 
 const (
 	healthRoute = "/api/v1/__health"
+	jobsRoute   = "/api/v1/cassbridge/jobs"
+	// serverName is in the Server header of our replies, and tells them from those of Apache's sidecar.
+	serverName = "cassbridge"
+	// behalfHeader names, percent-encoded, the role that a bridge works for.
+	behalfHeader = "Cassbridge-For"
 
 	xxHashHeader     = "cassandra-content-xxhash32"
 	xxHashSeedHeader = xxHashHeader + "-seed"
@@ -66,6 +73,11 @@ type FileInfo struct {
 	FileName  string `json:"fileName"`
 }
 
+// isListed is true of the files that a read may need, which are also the only ones that Apache's sidecar sends.
+func isListed(name string) bool {
+	return strings.HasSuffix(name, ".db") || strings.HasSuffix(name, "TOC.txt")
+}
+
 type listing struct {
 	Files []FileInfo `json:"snapshotFilesInfo"`
 }
@@ -77,6 +89,8 @@ type renewal struct {
 // Upload names the SSTables that are staged for one table, and imported together.
 // An ID of the form JOB:ATTEMPT shares its lease with the job's others, and is removed with JOB.
 type Upload struct{ ID, Keyspace, Table string }
+
+func jobOf(id string) string { return strings.SplitN(id, ":", 2)[0] }
 
 // ValidUploadID reports whether a sidecar takes id.
 func ValidUploadID(id string) bool { return uploadID.MatchString(id) }
@@ -105,6 +119,8 @@ type StatusError struct {
 	Status  string `json:"status"`
 	Code    int    `json:"code"`
 	Message string `json:"message"`
+
+	retryAfter time.Duration
 }
 
 func (e *StatusError) Error() string { return e.Message }

@@ -1,7 +1,10 @@
 package sidecar
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,15 +15,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
-)
 
-const (
-	healthTimeout  = 5 * time.Second
-	requestTimeout = time.Minute
-	attempts       = 4
-	firstBackoff   = 250 * time.Millisecond
-	connsPerNode   = 32
+	"cassbridge/cluster"
+	"cassbridge/cql"
 )
 
 // DefaultReadTimeout is a Client's ReadTimeout.
@@ -29,23 +28,42 @@ const DefaultReadTimeout = 30 * time.Second
 // ErrNoAnswer marks a call that took too long. A Client does not repeat such a read, so that another replica can be tried first.
 var ErrNoAnswer = errors.New("no answer")
 
-// Client talks to the sidecars of any number of nodes. It is safe for concurrent use.
-type Client struct {
-	// ReadTimeout bounds one read of a file, which is a megabyte or so.
+// ClientOptions say how to reach sidecars. The zero value has no login, no TLS and the default port.
+type ClientOptions struct {
+	Port int
+	// ReadTimeout bounds one read of a file, which is a megabyte or so. Zero means DefaultReadTimeout.
 	ReadTimeout time.Duration
-
-	port string
-	http *http.Client
+	Login       cluster.Login
+	// TLS, unless nil, gives the settings for a connection to a node.
+	TLS func(host string) *tls.Config
+	// Insecure lets the login leave this machine without TLS.
+	Insecure bool
+	// Trust, unless nil, fails for an address that is not to be contacted.
+	Trust func(ctx context.Context, node string) error
 }
 
-// NewClient returns a client for sidecars that listen on port.
-func NewClient(port int) *Client {
-	return &Client{ReadTimeout: DefaultReadTimeout, port: strconv.Itoa(port), http: &http.Client{
+// Client talks to the sidecars of any number of nodes. It is safe for concurrent use.
+type Client struct {
+	options ClientOptions
+	http    *http.Client
+	// ours tells, by node, whether its last reply was of our sidecar and not of Apache's.
+	ours sync.Map
+}
+
+// NewClient does not connect yet.
+func NewClient(options ClientOptions) *Client {
+	options.Port, options.ReadTimeout = cmp.Or(options.Port, DefaultPort), cmp.Or(options.ReadTimeout, DefaultReadTimeout)
+	dialer := &net.Dialer{Timeout: healthTimeout}
+	return &Client{options: options, http: &http.Client{
 		// Sidecars are reached directly, whatever proxy the environment names.
 		Transport: &http.Transport{
-			DialContext:     (&net.Dialer{Timeout: healthTimeout}).DialContext,
+			DialContext: dialer.DialContext,
+			DialTLSContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+				host, _, _ := net.SplitHostPort(address) // The transport wrote it.
+				return (&tls.Dialer{NetDialer: dialer, Config: options.TLS(host)}).DialContext(ctx, network, address)
+			},
 			MaxConnsPerHost: connsPerNode, MaxIdleConnsPerHost: connsPerNode, IdleConnTimeout: time.Minute,
-			DisableCompression: true, ExpectContinueTimeout: time.Second, WriteBufferSize: 256 << 10,
+			DisableCompression: true, ExpectContinueTimeout: requestTimeout, WriteBufferSize: 256 << 10,
 		},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
@@ -55,14 +73,47 @@ func NewClient(port int) *Client {
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 
 // IsNotFound reports whether a sidecar answered that it has no such thing.
-func IsNotFound(err error) bool {
+func IsNotFound(err error) bool { return hasStatus(err, http.StatusNotFound) }
+
+// IsRefused reports whether a sidecar turned down the login, or found it to lack a right.
+func IsRefused(err error) bool {
+	return hasStatus(err, http.StatusUnauthorized) || hasStatus(err, http.StatusForbidden)
+}
+
+func hasStatus(err error, code int) bool {
 	refusal, ok := errors.AsType[*StatusError](err)
-	return ok && refusal.Code == http.StatusNotFound
+	return ok && refusal.Code == code
+}
+
+// Greeting is what a sidecar shows with no login.
+type Greeting struct {
+	// Ours is false for Apache's sidecar, which has none of our extensions.
+	Ours bool
+	// Certificate is nil without TLS.
+	Certificate *x509.Certificate
 }
 
 // Health quickly tells whether a node's sidecar answers.
-func (c *Client) Health(ctx context.Context, node string) error {
-	return c.do(ctx, node, call{method: http.MethodGet, path: healthRoute, timeout: healthTimeout})
+func (c *Client) Health(ctx context.Context, node string) (g Greeting, err error) {
+	err = c.do(ctx, node, call{method: http.MethodGet, path: healthRoute, timeout: healthTimeout, read: func(response *http.Response) error {
+		if g.Ours = isOurs(response); response.TLS != nil {
+			g.Certificate = response.TLS.PeerCertificates[0]
+		}
+		return nil
+	}})
+	return g, err
+}
+
+// Inventory lists what the client's role holds on a node. For a superuser that is everything.
+func (c *Client) Inventory(ctx context.Context, node string) (inventory Inventory, err error) {
+	err = c.do(ctx, node, call{
+		method: http.MethodGet, path: jobsRoute, timeout: requestTimeout,
+		read: func(response *http.Response) error { return json.NewDecoder(response.Body).Decode(&inventory) },
+	})
+	if IsNotFound(err) {
+		err = fmt.Errorf("the sidecar of %s lists no jobs, and may be Apache's: %w", node, err)
+	}
+	return inventory, err
 }
 
 // Create flushes the table on node and takes a snapshot of it.
@@ -92,7 +143,7 @@ func (c *Client) Renew(ctx context.Context, node string, snapshot Snapshot) (tim
 func (c *Client) List(ctx context.Context, node string, snapshot Snapshot) ([]FileInfo, error) {
 	var reply listing
 	err := c.retry(ctx, node, call{
-		method: http.MethodGet, path: snapshot.path(), timeout: 2 * c.ReadTimeout,
+		method: http.MethodGet, path: snapshot.path(), timeout: 2 * c.options.ReadTimeout,
 		read: func(response *http.Response) error {
 			if err := json.NewDecoder(response.Body).Decode(&reply); err != nil || reply.Files != nil {
 				return err
@@ -100,19 +151,21 @@ func (c *Client) List(ctx context.Context, node string, snapshot Snapshot) ([]Fi
 			return errors.New("the reply is no snapshot listing")
 		},
 	})
-	return reply.Files, err
+	return slices.DeleteFunc(reply.Files, func(file FileInfo) bool { return !isListed(file.FileName) }), err
 }
 
 // ReadAt fills p from a file of a listing.
 func (c *Client) ReadAt(ctx context.Context, node string, file FileInfo, p []byte, offset int64) error {
 	if len(p) == 0 {
 		return nil
+	} else if err := paceOf(ctx, node).Wait(ctx, len(p)); err != nil {
+		return err
 	}
 	path := Snapshot{file.KeySpaceName, file.TableName, file.SnapshotName}.path() +
 		"/components/" + url.PathEscape(file.FileName) + "?dataDirectoryIndex=" + strconv.Itoa(file.DataDirIndex)
 	byteRange := fmt.Sprintf("%d-%d", offset, offset+int64(len(p))-1)
 	return c.retry(ctx, node, call{
-		method: http.MethodGet, path: path, timeout: c.ReadTimeout, headers: map[string]string{"Range": "bytes=" + byteRange},
+		method: http.MethodGet, path: path, timeout: c.options.ReadTimeout, headers: map[string]string{"Range": "bytes=" + byteRange},
 		read: func(response *http.Response) error {
 			whole := response.StatusCode == http.StatusOK && offset == 0
 			sent := response.Header.Get("Content-Range")
@@ -126,81 +179,13 @@ func (c *Client) ReadAt(ctx context.Context, node string, file FileInfo, p []byt
 }
 
 func (s Snapshot) path() string {
-	return "/api/v1/keyspaces/" + url.PathEscape(s.Keyspace) + "/tables/" + url.PathEscape(s.Table) + "/snapshots/" + url.PathEscape(s.Name)
+	return "/api/v1/keyspaces/" + escapeName(s.Keyspace) + "/tables/" + escapeName(s.Table) + "/snapshots/" + url.PathEscape(s.Name)
 }
 
-type call struct {
-	method, path string
-	headers      map[string]string
-	body         *io.SectionReader
-	timeout      time.Duration
-	read         func(*http.Response) error
-}
-
-var passingRefusals = []int{
-	http.StatusTooManyRequests, statusChecksumMismatch, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout,
-}
-
-// retry repeats a call that failed for a reason which may pass.
-func (c *Client) retry(ctx context.Context, node string, request call) error {
-	for attempt := 1; ; attempt++ {
-		err := c.do(ctx, node, request)
-		refusal, refused := errors.AsType[*StatusError](err)
-		stalled := request.method == http.MethodGet && errors.Is(err, ErrNoAnswer)
-		if err == nil || attempt == attempts || stalled || refused && !slices.Contains(passingRefusals, refusal.Code) {
-			return err
-		}
-		select {
-		case <-time.After(firstBackoff << (attempt - 1)):
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
+// escapeName quotes a name as CQL would, which Apache's sidecar needs. A table's id stays outside the quotes.
+func escapeName(name string) string {
+	if table, id := SplitTableFolder(name); id != "" {
+		return url.PathEscape(cql.Quote(table)) + "-" + id
 	}
-}
-
-func (c *Client) do(ctx context.Context, node string, request call) error {
-	address := net.JoinHostPort(node, c.port)
-	limited, cancel := context.WithTimeout(ctx, request.timeout)
-	defer cancel()
-	err := c.exchange(limited, address, request)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		err = fmt.Errorf("unreachable: %w", failure.Err)
-	}
-	switch {
-	case err == nil:
-		return nil
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	case limited.Err() != nil:
-		return fmt.Errorf("sidecar %s: %w in %s", address, ErrNoAnswer, request.timeout)
-	}
-	return fmt.Errorf("sidecar %s: %w", address, err)
-}
-
-func (c *Client) exchange(ctx context.Context, address string, request call) error {
-	httpRequest, err := http.NewRequestWithContext(ctx, request.method, "http://"+address+request.path, nil)
-	if err != nil {
-		return err
-	}
-	for name, value := range request.headers {
-		httpRequest.Header.Set(name, value)
-	}
-	if body := request.body; body != nil && body.Size() > 0 {
-		httpRequest.Body, httpRequest.ContentLength = io.NopCloser(io.NewSectionReader(body, 0, body.Size())), body.Size()
-		httpRequest.Header.Set("Expect", "100-continue") // Or a refusal would show only as a broken connection.
-	}
-	response, err := c.http.Do(httpRequest)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode >= http.StatusMultipleChoices {
-		refusal := statusf(response.StatusCode, "%s", response.Status)
-		_ = json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(refusal) // Without JSON, the status says enough.
-		return refusal
-	}
-	if request.read == nil {
-		return nil
-	}
-	return request.read(response)
+	return url.PathEscape(cql.Quote(name))
 }

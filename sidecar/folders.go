@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"time"
 )
 
 // markerName is the file that a sidecar puts in its own snapshots. It goes when
@@ -33,9 +34,37 @@ type folder struct {
 	table string
 }
 
-func (f folder) marked() bool {
-	_, err := os.Lstat(filepath.Join(f.path, markerName))
-	return err == nil
+// marker is what that file holds.
+type marker struct {
+	Owner Owner     `json:"owner"`
+	Made  time.Time `json:"made"`
+}
+
+func (f folder) markerPath() string { return filepath.Join(f.path, markerName) }
+
+func (f folder) marked() bool { return exists(f.markerPath()) }
+
+// readMarker leaves a snapshot whose marker says nothing to superusers.
+func (f folder) readMarker() (m marker, changed time.Time) {
+	if info, err := os.Lstat(f.markerPath()); err == nil {
+		m.Made, changed = info.ModTime(), info.ModTime()
+	}
+	text, _ := os.ReadFile(f.markerPath())
+	_ = json.Unmarshal(text, &m)
+	return m, changed
+}
+
+func markFolders(folders []folder, m marker) error {
+	if err := checkWhole(folders); err != nil {
+		return err
+	}
+	text, _ := json.Marshal(m) // It is plain data.
+	for _, f := range folders {
+		if err := os.WriteFile(f.markerPath(), text, 0o644); err != nil {
+			return fmt.Errorf("run the sidecar as the user who runs Cassandra: %w", err)
+		}
+	}
+	return nil
 }
 
 // findFolders returns the snapshot's folders, whoever made it.

@@ -21,30 +21,38 @@ type gathering struct {
 	Files int `json:"files"`
 }
 
-func (s *Server) gather(w http.ResponseWriter, r *http.Request, upload Upload) error {
-	body, err := bodyOf(w, r)
+func (s *Server) gather(w http.ResponseWriter, r request, upload Upload) error {
+	body, err := s.bodyOf(w, r)
 	if err != nil {
 		return err
 	}
-	var request gathering
-	err = json.NewDecoder(io.LimitReader(body, maxCommitSize)).Decode(&request)
-	if err != nil || len(request.Uploads) == 0 || slices.ContainsFunc(request.Uploads, func(id string) bool { return !ValidUploadID(id) }) {
+	var wanted gathering
+	err = json.NewDecoder(io.LimitReader(body, maxCommitSize)).Decode(&wanted)
+	if err != nil || len(wanted.Uploads) == 0 || slices.ContainsFunc(wanted.Uploads, func(id string) bool { return !ValidUploadID(id) }) {
 		return statusf(http.StatusBadRequest, "the body needs a list of upload ids, in at most %d bytes", maxCommitSize)
 	}
-	return s.uploads.gather(upload, request)
+	for _, id := range wanted.Uploads {
+		if err := s.uploads.checkOwner(id, r); err != nil {
+			return err
+		}
+	}
+	return s.uploads.gather(r, upload, wanted)
 }
 
 // gather replaces an upload's files with links to those of others, so it may be repeated.
-func (s *staging) gather(upload Upload, request gathering) error {
+func (s *staging) gather(r request, upload Upload, wanted gathering) error {
 	s.hold(upload.ID)
 	defer s.release(upload.ID)
+	if err := s.claim(upload.ID, r); err != nil {
+		return err
+	}
 	links := filepath.Join(s.root(upload.ID), "gathering-"+rand.Text())
 	if err := os.MkdirAll(links, 0o755); err != nil {
 		return err
 	}
 	defer os.RemoveAll(links)
 	files, generations := 0, map[string]int{}
-	for _, id := range request.Uploads {
+	for _, id := range wanted.Uploads {
 		folder := s.folder(Upload{id, upload.Keyspace, upload.Table}, "files")
 		entries, err := os.ReadDir(folder)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -65,8 +73,8 @@ func (s *staging) gather(upload Upload, request gathering) error {
 			}
 		}
 	}
-	if files != request.Files {
-		return statusf(http.StatusNotFound, "the uploads of %s have %d of their %d files", upload.ID, files, request.Files)
+	if files != wanted.Files {
+		return statusf(http.StatusNotFound, "the uploads of %s have %d of their %d files", upload.ID, files, wanted.Files)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -4,12 +4,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
+	"time"
+
+	"cassbridge/cluster"
+	"cassbridge/internal/throttle"
 )
+
+// DefaultMaxPendingCompactions is well above what a node that keeps up has.
+const DefaultMaxPendingCompactions = 100
 
 // importRun is an import that is waiting or under way, or whose failure has not been reported.
 type importRun struct {
@@ -19,7 +30,7 @@ type importRun struct {
 
 // beginImport starts one unless it has begun, and returns nil if the upload has been imported.
 // With files above zero, the upload must have that many: part of it may have expired while the rest was sent.
-func (s *staging) beginImport(upload Upload, files int) (*importRun, error) {
+func (s *staging) beginImport(r request, upload Upload, files int) (*importRun, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.hasBegunLocked(upload) {
@@ -36,8 +47,12 @@ func (s *staging) beginImport(upload Upload, files int) (*importRun, error) {
 	run := &importRun{done: make(chan struct{})}
 	s.imports[upload] = run
 	s.users[upload.ID]++
+	by, owner := r.caller, r.owner()
 	go func() {
-		run.err = s.runImport(upload, entries)
+		if run.err = s.runImport(by, upload, entries); run.err == nil {
+			s.imported.Add(1)
+			audit(s.log, "import", upload.ID, upload.Keyspace, upload.Table, owner)
+		}
 		s.release(upload.ID)
 		close(run.done)
 	}()
@@ -54,9 +69,14 @@ func (s *staging) endImport(upload Upload, run *importRun) {
 }
 
 // runImport gives Cassandra links, which it moves away. If the node dies half-way, the files are all still here to try again.
-func (s *staging) runImport(upload Upload, entries []fs.DirEntry) error {
+func (s *staging) runImport(by caller, upload Upload, entries []fs.DirEntry) error {
 	s.importing.Lock()
 	defer s.importing.Unlock()
+	if err := s.awaitCompaction(by, upload); err != nil {
+		return err
+	} else if err := by.May(s.stopping, cluster.Write, upload.Keyspace, upload.Table); err != nil { // Hours may have passed.
+		return nodeRefusal(err)
+	}
 	// Cassandra passes over a folder that is not named KEYSPACE/TABLE.
 	files, links := s.folder(upload, "files"), s.folder(upload, "import")
 	if err := errors.Join(os.RemoveAll(links), os.MkdirAll(links, 0o755)); err != nil {
@@ -70,6 +90,10 @@ func (s *staging) runImport(upload Upload, entries []fs.DirEntry) error {
 			return err
 		} else if strings.HasSuffix(link, "-Data.db") {
 			data = append(data, link)
+		} else if strings.HasSuffix(link, "-TOC.txt") {
+			if err := checkTOC(link); err != nil {
+				return err
+			}
 		}
 	}
 	if len(data) == 0 {
@@ -83,11 +107,59 @@ func (s *staging) runImport(upload Upload, entries []fs.DirEntry) error {
 			return fmt.Errorf("nodetool import left %s where it was; see Cassandra's log", link)
 		}
 	}
-	s.log.Info("upload imported", "keyspace", upload.Keyspace, "table", upload.Table, "upload", upload.ID, "sstables", len(data))
 	if err := os.MkdirAll(s.folder(upload, "imported"), 0o755); err != nil {
 		return err
 	}
 	return os.RemoveAll(files)
+}
+
+// awaitCompaction keeps imports from burying a node that is far behind. One that runs no compaction is not behind, or will never catch up.
+func (s *staging) awaitCompaction(by caller, upload Upload) error {
+	for pause := time.Second; s.stopping.Err() == nil; pause = min(2*pause, time.Minute) {
+		if s.maxPending == 0 || !by.IsCompacting(s.stopping) {
+			return nil
+		}
+		pending, err := s.nodetool.pendingCompactions(s.stopping)
+		if err != nil || pending <= s.maxPending {
+			return err
+		}
+		s.log.Info("an import waits for compaction", "job", upload.ID, "pending", pending)
+		s.waiting.Add(1)
+		_ = throttle.Sleep(s.stopping, pause) // The loop tells.
+		s.waiting.Add(-1)
+	}
+	return statusf(http.StatusServiceUnavailable, "the sidecar is stopping")
+}
+
+var componentList = regexp.MustCompile(`^([\w+-]+\.\w+\r?(\n|$))*$`)
+
+// checkTOC is needed because Cassandra makes a path of each line, and moves or deletes that file.
+func checkTOC(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	const most = 64 << 10
+	text, err := io.ReadAll(io.LimitReader(file, most))
+	if err == nil && (len(text) == most || !componentList.Match(text)) {
+		return statusf(http.StatusBadRequest, "%s is no list of components", filepath.Base(path))
+	}
+	return err
+}
+
+func (s *staging) awaitImports(ctx context.Context) error {
+	s.mu.Lock()
+	runs := slices.Collect(maps.Values(s.imports))
+	s.mu.Unlock()
+	for _, run := range runs {
+		select {
+		case <-run.done:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
 }
 
 func (s *staging) hasBegun(upload Upload) bool {

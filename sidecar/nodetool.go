@@ -2,8 +2,12 @@ package sidecar
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"net/http"
+	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,12 +29,47 @@ type nodetool struct {
 	slots   chan struct{}
 }
 
-func newNodetool(path string, jmxPort int) *nodetool {
-	n := &nodetool{path: path, slots: make(chan struct{}, concurrentNodetools)}
-	if jmxPort != 0 {
-		n.options = []string{"-p", strconv.Itoa(jmxPort)}
+// JMX says how nodetool reaches the node. The zero value leaves that to nodetool.
+type JMX struct {
+	Port int
+	// PasswordFile has a line with User and its password, which so stays out of the argument list.
+	User, PasswordFile string
+	TLS                bool
+}
+
+func newNodetool(program string, jmx JMX) (*nodetool, error) {
+	path, err := exec.LookPath(program)
+	if err != nil {
+		return nil, fmt.Errorf("nodetool: %w", err)
 	}
-	return n
+	n := &nodetool{path: path, slots: make(chan struct{}, concurrentNodetools)}
+	if jmx.TLS {
+		n.options = append(n.options, "--ssl")
+	}
+	if jmx.Port != 0 {
+		n.options = append(n.options, "-p", strconv.Itoa(jmx.Port))
+	}
+	if (jmx.User == "") != (jmx.PasswordFile == "") {
+		return nil, errors.New("--jmx-user and --jmx-password-file go together")
+	} else if jmx.User != "" {
+		if _, err := os.ReadFile(jmx.PasswordFile); err != nil {
+			return nil, fmt.Errorf("--jmx-password-file: %w", err)
+		}
+		n.options = append(n.options, "-u", jmx.User, "-pwf", jmx.PasswordFile)
+	}
+	return n, nil
+}
+
+var pendingTasks = regexp.MustCompile(`pending tasks:?\s+(\d+)`)
+
+func (n *nodetool) pendingCompactions(ctx context.Context) (int, error) {
+	text, err := n.output(ctx, nodetoolTimeout, "compactionstats")
+	if err != nil {
+		return 0, err
+	} else if found := pendingTasks.FindStringSubmatch(text); found != nil {
+		return strconv.Atoi(found[1])
+	}
+	return 0, fmt.Errorf("nodetool compactionstats gives no pending tasks: %.200q", text)
 }
 
 func (n *nodetool) run(ctx context.Context, args ...string) error {

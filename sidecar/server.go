@@ -1,17 +1,17 @@
 package sidecar
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"os"
-	"os/exec"
-	"strings"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
 
 	"cassbridge/cluster"
 )
@@ -21,81 +21,105 @@ const (
 	DefaultLease = 6 * time.Hour
 	// DefaultUploadLease is how long an upload is kept after it was last used.
 	DefaultUploadLease = 24 * time.Hour
+
+	headerTimeout  = 30 * time.Second
+	maxHeaderBytes = 16 << 10
+	drainTimeout   = time.Minute
+	diskCheckEvery = 5 * time.Second
 )
 
 // Config describes the node that a sidecar serves.
 type Config struct {
-	// Node is the node's CQL address, with or without a port.
-	Node string
+	// Node is the node's CQL address, with or without a port, and Dialer has its TLS.
+	Node   string
+	Dialer cluster.Dialer
+	// BulkRole may use the sidecar, as may superusers. Empty means DefaultBulkRole.
+	BulkRole string
 	// DataDirs are all of its data_file_directories.
 	DataDirs []string
-	// Nodetool is the program that drives it, and JMXPort its port, unless zero.
+	// Nodetool is the program that drives it.
 	Nodetool string
-	JMXPort  int
+	JMX      JMX
 	// Lease is how long an unread snapshot is kept. Zero means DefaultLease.
 	Lease time.Duration
 	// StagingDir takes uploads. Empty means a hidden folder in the first of DataDirs.
 	StagingDir string
 	// UploadLease is how long an unused upload is kept. Zero means DefaultUploadLease.
 	UploadLease time.Duration
-	// MinFreePercent is the part of the staging folder's disk that uploads must leave.
+	// MinFreePercent is the part of each disk that uploads and snapshots must leave.
 	MinFreePercent float64
-	Log            *slog.Logger
+	// Send limits what is read from the node, and Receive what is uploaded to it.
+	Send, Receive Limit
+	// MaxPendingCompactions, unless zero, makes imports wait while the node has more.
+	MaxPendingCompactions int
+	Log                   *slog.Logger
+	// Metrics may be nil.
+	Metrics prometheus.Registerer
 }
 
 // Server is a sidecar.
 type Server struct {
-	log       *slog.Logger
-	node      string
-	nodetool  *nodetool
-	snapshots *store
-	uploads   *staging
-	// checkNode fails if the node is down or requires a login.
-	checkNode func(context.Context) error
+	log                *slog.Logger
+	admit              admitFunc
+	bulkRole           string
+	nodetool           *nodetool
+	snapshots          *store
+	uploads            *staging
+	sending, receiving *lane
+	metrics            metrics
+	// patience is transferPatience, but in tests.
+	patience time.Duration
 }
 
-// NewServer checks the configuration, and takes up the snapshots that an
-// earlier run left. The node may be down, but must not require a login.
+// NewServer checks the configuration, and takes up the snapshots that an earlier run left. The node may be down.
 func NewServer(ctx context.Context, config Config) (*Server, error) {
-	s, err := newServer(config, func(ctx context.Context) error { return cluster.Check(ctx, config.Node) })
+	gate := cluster.NewGate(config.Dialer, []string{config.Node})
+	s, err := newServer(config, func(ctx context.Context, login cluster.Login, address string) (caller, error) {
+		return gate.Admit(ctx, login, address)
+	})
 	if err != nil {
 		return nil, err
 	}
-	if err := s.checkNode(ctx); errors.Is(err, cluster.ErrUnreachable) {
-		s.log.Warn("snapshots and imports are refused until the node is up", "error", err)
-	} else if err != nil {
-		return nil, fmt.Errorf("refusing to serve files: %w", err)
+	if _, err := gate.Admit(ctx, cluster.Login{}, ""); errors.Is(err, cluster.ErrNoTLS) {
+		return nil, err
+	} else if errors.Is(err, cluster.ErrUnreachable) {
+		s.log.Warn("requests are refused until the node is up", "error", err)
 	}
 	return s, nil
 }
 
-func newServer(config Config, checkNode func(context.Context) error) (*Server, error) {
+func newServer(config Config, admit admitFunc) (s *Server, err error) {
 	for _, dir := range config.DataDirs {
 		if _, err := os.ReadDir(dir); err != nil {
 			return nil, fmt.Errorf("data folder: %w", err)
 		}
 	}
-	path, err := exec.LookPath(config.Nodetool)
-	if err != nil {
-		return nil, fmt.Errorf("nodetool: %w", err)
+	s = &Server{log: config.Log, admit: admit, bulkRole: cmp.Or(config.BulkRole, DefaultBulkRole), patience: transferPatience}
+	if s.nodetool, err = newNodetool(config.Nodetool, config.JMX); err != nil {
+		return nil, err
 	}
-	s := &Server{log: config.Log, node: config.Node, nodetool: newNodetool(path, config.JMXPort), checkNode: checkNode}
 	if s.uploads, err = newStaging(config, s.nodetool); err != nil {
 		return nil, err
 	}
-	s.snapshots, err = openStore(config, s.nodetool)
+	s.sending, s.receiving = newLane(config.Send), newLane(config.Receive)
+	if s.snapshots, err = openStore(config, s.nodetool); err == nil {
+		s.registerMetrics(config.Metrics)
+	}
 	return s, err
 }
 
-// Serve answers requests until ctx ends, and then finishes those under way.
+// Serve answers requests until ctx ends, and then finishes those under way, and the imports.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
-		Handler: s.routes(), ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute, MaxHeaderBytes: 16 << 10,
+		Handler: s.handler(), ReadHeaderTimeout: headerTimeout, IdleTimeout: 5 * time.Minute, MaxHeaderBytes: maxHeaderBytes,
+		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug), // Each probe of the port would be a failed handshake.
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	go repeatUntil(ctx, s.snapshots.lease, s.snapshots.expire)
-	go repeatUntil(ctx, s.uploads.lease, s.uploads.expire)
+	s.uploads.stopping = ctx
+	go repeatUntil(ctx, min(s.snapshots.lease/4, time.Minute), s.snapshots.expire)
+	go repeatUntil(ctx, min(s.uploads.lease/4, time.Minute), s.uploads.expire)
+	go repeatUntil(ctx, min(s.snapshots.lease/4, diskCheckEvery), s.snapshots.keepDisksFree)
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	select {
@@ -103,82 +127,24 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		return err
 	case <-ctx.Done():
 	}
-	drain, stopDraining := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+	s.log.Info("draining")
+	drain, stopDraining := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
 	defer stopDraining()
-	return server.Shutdown(drain)
+	if err := cmp.Or(server.Shutdown(drain), s.uploads.awaitImports(drain)); err != nil {
+		return fmt.Errorf("work was still under way after %s: %w", drainTimeout, err)
+	}
+	return nil
 }
 
-// repeatUntil calls expire often enough for a lease.
-func repeatUntil(ctx context.Context, lease time.Duration, expire func()) {
-	ticker := time.NewTicker(min(lease/4, time.Minute))
+func repeatUntil(ctx context.Context, interval time.Duration, work func()) {
+	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			expire()
+			work()
 		}
 	}
-}
-
-func (s *Server) routes() http.Handler {
-	const route = "/api/v1/keyspaces/{keyspace}/tables/{table}/snapshots/{snapshot}"
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET "+healthRoute, func(w http.ResponseWriter, _ *http.Request) {
-		writeJSON(w, http.StatusOK, map[string]string{"status": "OK"})
-	})
-	mux.Handle("PUT "+route, s.handleSnapshot(s.create))
-	mux.Handle("GET "+route, s.handleSnapshot(s.list))
-	mux.Handle("DELETE "+route, s.handleSnapshot(s.clear))
-	mux.Handle("PUT "+route+"/lease", s.handleSnapshot(s.renew))
-	mux.Handle("GET "+route+"/components/{component}", s.handleSnapshot(s.send))
-	mux.Handle("GET /api/v1/keyspaces/{keyspace}/token-range-replicas", s.handle(s.tokenRangeReplicas))
-
-	const upload = "/api/v1/uploads/{upload}"
-	const uploadedTable = upload + "/keyspaces/{keyspace}/tables/{table}"
-	mux.Handle("PUT "+uploadedTable+"/components/{component}", s.handleUpload(s.receive))
-	mux.Handle("PUT "+uploadedTable+"/import", s.handleUpload(s.importUpload))
-	mux.Handle("PUT "+uploadedTable+"/gather", s.handleUpload(s.gather))
-	mux.Handle("DELETE "+upload, s.handleUpload(s.removeUpload))
-	mux.Handle("PUT "+upload+"/commit", s.handleUpload(s.saveCommit))
-	mux.Handle("GET "+upload+"/commit", s.handleUpload(s.sendCommit))
-	return mux
-}
-
-// handle turns an error into a reply.
-func (s *Server) handle(handler func(http.ResponseWriter, *http.Request) error) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		err := handler(w, r)
-		if err == nil {
-			return
-		}
-		refusal, ok := errors.AsType[*StatusError](err)
-		if !ok {
-			refusal = statusf(http.StatusInternalServerError, "%v", err)
-		}
-		if refusal.Code >= http.StatusInternalServerError {
-			s.log.Error("request failed", "method", r.Method, "path", r.URL.Path, "error", err)
-		}
-		writeJSON(w, refusal.Code, refusal)
-	})
-}
-
-// pathName takes off the quotes that Apache's clients put around some names.
-func pathName(r *http.Request, key string) string { return strings.Trim(r.PathValue(key), `"`) }
-
-func writeJSON(w http.ResponseWriter, code int, body any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(code)
-	_ = json.NewEncoder(w).Encode(body) // Fails only when the client has gone.
-}
-
-// nodeRefusal is the reply to a failure to reach the node, which may have been restarted with logins since the sidecar started.
-func nodeRefusal(err error) error {
-	if errors.Is(err, cluster.ErrLoginRequired) {
-		return statusf(http.StatusForbidden, "%v", err)
-	} else if err != nil {
-		return statusf(http.StatusServiceUnavailable, "%v", err)
-	}
-	return nil
 }

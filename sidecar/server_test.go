@@ -1,6 +1,7 @@
 package sidecar
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -32,12 +33,26 @@ echo '{"files": ["nb-1-big-Data.db", ".index/nb-1-big-Data.db"]}' > "$S/manifest
 var job = Snapshot{"shop", "orders", "job"}
 
 type rig struct {
-	config  Config
-	table   string
-	nodeErr error
-	url     string
-	client  *Client
+	config   Config
+	table    string
+	nodeErr  error
+	url      string
+	client   *Client
+	server   *Server
+	patience time.Duration
 }
+
+// anyone is a caller on a cluster with no logins.
+type anyone struct {
+	caller
+	rig *rig
+}
+
+func (anyone) Role() string                                              { return "" }
+func (anyone) IsSuperuser() bool                                         { return true }
+func (anyone) May(context.Context, cluster.Access, string, string) error { return nil }
+func (a anyone) Ping(context.Context) error                              { return a.rig.nodeErr }
+func (anyone) IsCompacting(context.Context) bool                         { return true }
 
 func must(t *testing.T, errs ...error) {
 	t.Helper()
@@ -61,10 +76,11 @@ func newRig(t *testing.T, script string) *rig {
 }
 
 func (r *rig) start(t *testing.T) {
-	server, err := newServer(r.config, func(context.Context) error { return r.nodeErr })
+	server, err := newServer(r.config, func(context.Context, cluster.Login, string) (caller, error) { return anyone{rig: r}, nil })
 	listener, listenErr := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err, listenErr)
-	r.url, r.client = "http://"+listener.Addr().String(), NewClient(listener.Addr().(*net.TCPAddr).Port)
+	r.server, server.patience = server, cmp.Or(r.patience, server.patience)
+	r.url, r.client = "http://"+listener.Addr().String(), NewClient(ClientOptions{Port: listener.Addr().(*net.TCPAddr).Port})
 	stopped := make(chan error)
 	go func() { stopped <- server.Serve(t.Context(), listener) }()
 	t.Cleanup(func() { must(t, <-stopped) })
@@ -165,6 +181,23 @@ func TestUnreadSnapshotExpiresAfterARestart(t *testing.T) {
 	}
 }
 
+func TestARestartRenewsNoLease(t *testing.T) {
+	r := newRig(t, makeSnapshot)
+	must(t, r.client.Create(t.Context(), "127.0.0.1", job))
+	for age, want := range map[time.Duration]int{r.config.Lease / 2: 0, 2 * r.config.Lease: 1} {
+		must(t, os.Chtimes(r.table+"/snapshots/job/"+markerName, time.Time{}, time.Now().Add(-age)))
+		s, err := openStore(r.config, nil)
+		if must(t, err); len(s.unread()) != want {
+			t.Errorf("unread for %s: %v", age, s.unread())
+		}
+		_, err = s.renew(job)
+		again, againErr := openStore(r.config, nil)
+		if must(t, err, againErr); len(again.unread()) != 0 {
+			t.Errorf("a read after %s is forgotten", age)
+		}
+	}
+}
+
 func TestReadingRenewsTheLease(t *testing.T) {
 	r := newRig(t, makeSnapshot)
 	must(t, r.client.Create(t.Context(), "127.0.0.1", job))
@@ -205,7 +238,7 @@ func TestFailedSnapshots(t *testing.T) {
 		{"echo \"nodetool: Failed to connect to '127.0.0.1:7199'\"; exit 1", nil, 503, "Failed to connect"},
 		{"true", nil, 500, "--data-dir"},
 		{makeSnapshot + `; rm "$S"/*Data.db`, nil, 500, "nb-1-big-Data.db is in none of the data folders"},
-		{makeSnapshot, cluster.ErrLoginRequired, 403, "requires a login"},
+		{makeSnapshot, cluster.ErrLoginRequired, 401, "requires a login"},
 		{makeSnapshot, cluster.ErrUnreachable, 503, "cannot reach Cassandra"},
 	} {
 		r := newRig(t, c.script)
@@ -244,7 +277,7 @@ func TestClientRetriesAndTakesOnlyTheBytesAskedFor(t *testing.T) {
 	}))
 	defer server.Close()
 	got := make([]byte, 4)
-	must(t, NewClient(server.Listener.Addr().(*net.TCPAddr).Port).ReadAt(t.Context(), "127.0.0.1", FileInfo{}, got, 2))
+	must(t, NewClient(ClientOptions{Port: server.Listener.Addr().(*net.TCPAddr).Port}).ReadAt(t.Context(), "127.0.0.1", FileInfo{}, got, 2))
 	if string(got) != "2345" || requests.Load() != 4 {
 		t.Errorf("got %q after %d requests", got, requests.Load())
 	}

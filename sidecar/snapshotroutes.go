@@ -1,42 +1,63 @@
 package sidecar
 
 import (
+	"cmp"
 	"net"
 	"net/http"
-	"strconv"
-	"time"
+
+	"cassbridge/cluster"
 )
 
-// handleSnapshot validates the snapshot that a request names.
-func (s *Server) handleSnapshot(handler func(http.ResponseWriter, *http.Request, Snapshot) error) http.Handler {
-	return s.handle(func(w http.ResponseWriter, r *http.Request) error {
+// onSnapshot validates the snapshot that a request names, and the caller's right to it.
+func (s *Server) onSnapshot(access cluster.Access, handler func(http.ResponseWriter, request, Snapshot) error) func(http.ResponseWriter, request) error {
+	return func(w http.ResponseWriter, r request) error {
 		snapshot := Snapshot{Keyspace: pathName(r, "keyspace"), Table: pathName(r, "table"), Name: r.PathValue("snapshot")}
-		if r.PathValue("component") != "" {
+		isTransfer := r.PathValue("component") != ""
+		if isTransfer {
 			snapshot.Table, _ = SplitTableFolder(snapshot.Table)
 		}
 		if err := snapshot.Validate(); err != nil {
 			return err
+		} else if !isTransfer { // The owner is not known while a snapshot is being made.
+			defer s.snapshots.lock(snapshot)()
+		}
+		if err := s.authorizeSnapshot(r, access, snapshot); err != nil {
+			return err
 		}
 		return handler(w, r, snapshot)
-	})
+	}
 }
 
-func (s *Server) create(w http.ResponseWriter, r *http.Request, snapshot Snapshot) error {
+func (s *Server) authorizeSnapshot(r request, access cluster.Access, snapshot Snapshot) error {
+	if access != anyAccess {
+		if err := r.May(r.Context(), access, snapshot.Keyspace, snapshot.Table); err != nil {
+			return nodeRefusal(err)
+		}
+	}
+	if owner, held := s.snapshots.ownerOf(snapshot); held && !owner.admits(r) {
+		return errNotOwner("snapshot " + snapshot.Name)
+	} else if !held && r.PathValue("component") != "" {
+		return s.snapshots.errNotHeld(snapshot)
+	}
+	return nil
+}
+
+func (s *Server) create(w http.ResponseWriter, r request, snapshot Snapshot) error {
 	ttl := r.URL.Query().Get("ttl")
 	if ttl != "" && !ttlValue.MatchString(ttl) {
 		return statusf(http.StatusBadRequest, "invalid ttl %.100q: write it as 30m or 2d", ttl)
 	}
-	if err := nodeRefusal(s.checkNode(r.Context())); err != nil {
+	if err := nodeRefusal(r.Ping(r.Context())); err != nil {
 		return err
 	}
-	if err := s.snapshots.create(r.Context(), snapshot, ttl); err != nil {
+	if err := s.snapshots.create(r.Context(), snapshot, ttl, r.owner()); err != nil {
 		return err
 	}
 	writeJSON(w, http.StatusOK, map[string]string{"result": "Success"})
 	return nil
 }
 
-func (s *Server) list(w http.ResponseWriter, r *http.Request, snapshot Snapshot) error {
+func (s *Server) list(w http.ResponseWriter, r request, snapshot Snapshot) error {
 	files, err := s.snapshots.list(snapshot)
 	if err != nil {
 		return err
@@ -49,7 +70,7 @@ func (s *Server) list(w http.ResponseWriter, r *http.Request, snapshot Snapshot)
 	return nil
 }
 
-func (s *Server) renew(w http.ResponseWriter, _ *http.Request, snapshot Snapshot) error {
+func (s *Server) renew(w http.ResponseWriter, _ request, snapshot Snapshot) error {
 	_, err := s.snapshots.renew(snapshot)
 	if err == nil {
 		writeJSON(w, http.StatusOK, renewal{s.snapshots.lease.Seconds()})
@@ -57,30 +78,6 @@ func (s *Server) renew(w http.ResponseWriter, _ *http.Request, snapshot Snapshot
 	return err
 }
 
-func (s *Server) clear(_ http.ResponseWriter, _ *http.Request, snapshot Snapshot) error {
-	return s.snapshots.clear(snapshot)
-}
-
-func (s *Server) send(w http.ResponseWriter, r *http.Request, snapshot Snapshot) error {
-	component := r.PathValue("component")
-	if !componentName.MatchString(component) {
-		return statusf(http.StatusBadRequest, "invalid component name %.100q", component)
-	}
-	var dataDir int
-	if text := r.URL.Query().Get("dataDirectoryIndex"); text != "" {
-		var err error
-		if dataDir, err = strconv.Atoi(text); err != nil || dataDir < 0 || dataDir >= len(s.snapshots.dataDirs) {
-			return statusf(http.StatusBadRequest, "invalid data directory index %.100q", text)
-		}
-	}
-	_, tableID := SplitTableFolder(pathName(r, "table"))
-	file, err := s.snapshots.open(snapshot, tableID, dataDir, component)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	w.Header().Set("Content-Type", "application/octet-stream")
-	// Given an *os.File and the plain ResponseWriter, this ends in sendfile.
-	http.ServeContent(w, r, "", time.Time{}, file)
-	return nil
+func (s *Server) clear(_ http.ResponseWriter, r request, snapshot Snapshot) error {
+	return s.snapshots.dropLocked(snapshot, released, cmp.Or(r.owner().For, r.Role(), "a client")+" released it")
 }

@@ -2,6 +2,7 @@ package sidecar
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -34,14 +36,19 @@ const (
 //	  import/KEYSPACE/TABLE/*         links to those, while Cassandra takes them
 //	  imported/KEYSPACE/TABLE/        made once it has
 //	  commit                          what the job saved
+//	  owner                           who made it, on a cluster with logins
 type staging struct {
 	dir            string
 	nodetool       *nodetool
 	lease          time.Duration
 	minFreePercent float64
 	log            *slog.Logger
-	// importing makes imports take turns.
+	maxPending     int
+	// importing makes imports take turns. They give up waiting when stopping ends.
 	importing sync.Mutex
+	stopping  context.Context
+	// imported and waiting count imports: those that are done, and those that compaction holds back.
+	imported, waiting atomic.Int64
 
 	mu sync.Mutex
 	// users counts, by id, the requests and imports under way.
@@ -59,7 +66,7 @@ func newStaging(config Config, tool *nodetool) (*staging, error) {
 	dir, err := filepath.Abs(dir)
 	return &staging{
 		dir: dir, nodetool: tool, lease: cmp.Or(config.UploadLease, DefaultUploadLease), minFreePercent: config.MinFreePercent, log: config.Log,
-		users: map[string]int{}, imports: map[Upload]*importRun{},
+		maxPending: config.MaxPendingCompactions, users: map[string]int{}, imports: map[Upload]*importRun{},
 	}, err
 }
 
@@ -67,6 +74,16 @@ func (s *staging) root(id string) string { return filepath.Join(s.dir, uploadPre
 
 func (s *staging) folder(upload Upload, stage string) string {
 	return filepath.Join(s.root(upload.ID), stage, upload.Keyspace, upload.Table)
+}
+
+func (s *staging) ids() (ids []string) {
+	entries, _ := os.ReadDir(s.dir) // There is no folder before the first upload.
+	for _, entry := range entries {
+		if id, isUpload := strings.CutPrefix(entry.Name(), uploadPrefix); isUpload && ValidUploadID(id) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
 }
 
 func exists(path string) bool {
@@ -92,16 +109,14 @@ func (s *staging) release(id string) {
 
 // promise sets room aside for a file.
 func (s *staging) promise(size int64) (giveBack func(), err error) {
-	var disk syscall.Statfs_t
-	if err := syscall.Statfs(s.dir, &disk); err != nil {
+	disk, err := diskOf(s.dir, s.minFreePercent)
+	if err != nil {
 		return nil, err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	free := float64(disk.Bavail)*float64(disk.Bsize) - float64(s.promised)
-	if floor := float64(disk.Blocks) * float64(disk.Bsize) * s.minFreePercent / 100; free-float64(size) < floor {
-		return nil, statusf(http.StatusInsufficientStorage, "no room for %s: the disk of %s has %s free, and --min-free-percent keeps %s",
-			humanize.IBytes(uint64(size)), s.dir, humanize.IBytes(uint64(max(free, 0))), humanize.IBytes(uint64(floor)))
+	if disk.Free -= s.promised; disk.Free-disk.Floor < size {
+		return nil, statusf(http.StatusInsufficientStorage, "no room for %s: %s", humanize.IBytes(uint64(size)), disk)
 	}
 	s.promised += size
 	return func() {
@@ -112,7 +127,7 @@ func (s *staging) promise(size int64) (giveBack func(), err error) {
 }
 
 // writeFile makes a file appear whole and durable, or not at all. It calls publish to put it in place.
-func (s *staging) writeFile(id string, contents io.Reader, size int64, publish func(temporary string) error) error {
+func (s *staging) writeFile(r request, id string, contents io.Reader, size int64, publish func(temporary string) error) error {
 	s.hold(id)
 	defer s.release(id)
 	if err := os.MkdirAll(s.dir, 0o755); err != nil {
@@ -123,7 +138,7 @@ func (s *staging) writeFile(id string, contents io.Reader, size int64, publish f
 		return err
 	}
 	defer giveBack()
-	if err := os.MkdirAll(s.root(id), 0o755); err != nil {
+	if err := s.claim(id, r); err != nil {
 		return err
 	}
 	file, err := os.OpenFile(filepath.Join(s.root(id), "receiving-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
@@ -140,8 +155,8 @@ func (s *staging) writeFile(id string, contents io.Reader, size int64, publish f
 }
 
 // receive stages a component. Sending one again replaces it.
-func (s *staging) receive(upload Upload, name string, contents io.Reader, size int64, verify func() error) error {
-	return s.writeFile(upload.ID, contents, size, func(temporary string) error {
+func (s *staging) receive(r request, upload Upload, name string, contents io.Reader, size int64, verify func() error) error {
+	return s.writeFile(r, upload.ID, contents, size, func(temporary string) error {
 		if err := verify(); err != nil {
 			return err
 		}
@@ -185,16 +200,15 @@ func (s *staging) remove(id string, notSince time.Time) error {
 	}(); err != nil {
 		return err
 	}
-	s.log.Info("upload removed", "upload", id)
+	s.log.Info("upload removed", "job", id)
 	return os.RemoveAll(discarded)
 }
 
 // removeWithAttempts leaves an attempt that is still being sent to its sender, or to its lease.
 func (s *staging) removeWithAttempts(id string) error {
 	err := s.remove(id, time.Time{})
-	entries, _ := os.ReadDir(s.dir) // There is no folder before the first upload.
-	for _, entry := range entries {
-		if attempt, found := strings.CutPrefix(entry.Name(), uploadPrefix+id+":"); found && s.remove(id+":"+attempt, time.Time{}) == nil && IsNotFound(err) {
+	for _, attempt := range s.ids() {
+		if strings.HasPrefix(attempt, id+":") && s.remove(attempt, time.Time{}) == nil && IsNotFound(err) {
 			err = nil
 		}
 	}
@@ -205,15 +219,14 @@ func (s *staging) removeWithAttempts(id string) error {
 func (s *staging) expire() {
 	entries, _ := os.ReadDir(s.dir) // There is no folder before the first upload.
 	cutoff, alive := time.Now().Add(-s.lease), map[string]bool{}
-	jobOf := func(entry fs.DirEntry) string { return strings.SplitN(entry.Name(), ":", 2)[0] }
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && info.ModTime().After(cutoff) {
-			alive[jobOf(entry)] = true
+			alive[jobOf(entry.Name())] = true
 		}
 	}
 	for _, entry := range entries {
 		var err error
-		if id, isUpload := strings.CutPrefix(entry.Name(), uploadPrefix); isUpload && ValidUploadID(id) && !alive[jobOf(entry)] {
+		if id, isUpload := strings.CutPrefix(entry.Name(), uploadPrefix); isUpload && ValidUploadID(id) && !alive[jobOf(entry.Name())] {
 			err = s.remove(id, cutoff)
 		} else if strings.HasPrefix(entry.Name(), discardPrefix) {
 			err = os.RemoveAll(filepath.Join(s.dir, entry.Name()))

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -21,29 +22,75 @@ type store struct {
 	dataDirs []string
 	nodetool *nodetool
 	lease    time.Duration
-	log      *slog.Logger
+	// minFreePercent is the floor below which snapshots that pin space are released.
+	minFreePercent float64
+	log            *slog.Logger
+	dropped        [endings]atomic.Int64
 
 	mu   sync.Mutex
 	held map[Snapshot]*heldSnapshot
 	// busy has the snapshots that are being made or cleared, each with a channel closed at the end.
 	busy map[Snapshot]chan struct{}
+	// gone tells the jobs of the latest dropped snapshots why.
+	gone []farewell
+}
+
+// ending is why a snapshot was dropped.
+type ending int
+
+const (
+	released ending = iota
+	expired
+	forDisk
+	endings
+)
+
+func (e ending) String() string { return [...]string{"released", "expired", "disk"}[e] }
+
+type farewell struct {
+	snapshot Snapshot
+	reason   string
 }
 
 type heldSnapshot struct {
-	folders  []folder
-	lastRead time.Time
+	marker
+	folders []folder
+	// lastRead is kept as the markers' time of change, which lags by a small part of the lease.
+	lastRead, lastSaved time.Time
 }
 
 func openStore(config Config, tool *nodetool) (*store, error) {
 	s := &store{
-		dataDirs: config.DataDirs, nodetool: tool, lease: cmp.Or(config.Lease, DefaultLease), log: config.Log,
+		dataDirs: config.DataDirs, nodetool: tool, lease: cmp.Or(config.Lease, DefaultLease), minFreePercent: config.MinFreePercent, log: config.Log,
 		held: map[Snapshot]*heldSnapshot{}, busy: map[Snapshot]chan struct{}{},
 	}
 	found, err := findMarked(s.dataDirs)
 	for snapshot, folders := range found {
-		s.held[snapshot] = &heldSnapshot{folders, time.Now()}
+		m, saved := folders[0].readMarker()
+		s.held[snapshot] = &heldSnapshot{m, folders, saved.Add(s.saveEvery()), saved}
 	}
 	return s, err
+}
+
+func (s *store) saveEvery() time.Duration { return min(s.lease/8, time.Minute) }
+
+func (s *store) all() map[Snapshot]heldSnapshot {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	all := map[Snapshot]heldSnapshot{}
+	for snapshot, held := range s.held {
+		all[snapshot] = *held
+	}
+	return all
+}
+
+func (s *store) ownerOf(snapshot Snapshot) (owner Owner, found bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if held := s.held[snapshot]; held != nil {
+		return held.Owner, true
+	}
+	return owner, false
 }
 
 // lock makes a clear wait for the create that it undoes.
@@ -65,8 +112,8 @@ func (s *store) lock(snapshot Snapshot) (unlock func()) {
 	}
 }
 
-func (s *store) create(ctx context.Context, snapshot Snapshot, ttl string) error {
-	defer s.lock(snapshot)()
+// create needs the snapshot's lock.
+func (s *store) create(ctx context.Context, snapshot Snapshot, ttl string, owner Owner) error {
 	if folders, err := findFolders(s.dataDirs, snapshot); err != nil {
 		return err
 	} else if len(folders) > 0 {
@@ -84,8 +131,9 @@ func (s *store) create(ctx context.Context, snapshot Snapshot, ttl string) error
 	if runErr != nil {
 		return errors.Join(runErr, removeFolders(folders))
 	}
+	m := marker{owner, time.Now()}
 	if err == nil {
-		err = markFolders(folders)
+		err = markFolders(folders, m)
 	}
 	if err != nil {
 		return errors.Join(err, s.undo(context.WithoutCancel(ctx), snapshot, folders))
@@ -95,8 +143,8 @@ func (s *store) create(ctx context.Context, snapshot Snapshot, ttl string) error
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.held[snapshot] = &heldSnapshot{folders, time.Now()}
-	s.log.Info("snapshot made", "keyspace", snapshot.Keyspace, "table", snapshot.Table, "snapshot", snapshot.Name)
+	s.held[snapshot] = &heldSnapshot{m, folders, m.Made, m.Made}
+	audit(s.log, "snapshot", snapshot.Name, snapshot.Keyspace, snapshot.Table, owner)
 	return nil
 }
 
@@ -110,39 +158,40 @@ func (s *store) undo(ctx context.Context, snapshot Snapshot, folders []folder) e
 	return errors.Join(removeFolders(folders), fmt.Errorf("nodetool listsnapshots shows what is left of %s", snapshot.Name))
 }
 
-func markFolders(folders []folder) error {
-	if err := checkWhole(folders); err != nil {
-		return err
-	}
-	for _, f := range folders {
-		if err := os.WriteFile(filepath.Join(f.path, markerName), nil, 0o644); err != nil {
-			return fmt.Errorf("run the sidecar as the user who runs Cassandra: %w", err)
-		}
-	}
-	return nil
-}
-
 // renew extends a snapshot's lease and returns its folders.
 func (s *store) renew(snapshot Snapshot) ([]folder, error) {
 	s.mu.Lock()
 	var folders []folder
+	var save bool
 	if held := s.held[snapshot]; held != nil {
 		folders, held.lastRead = held.folders, time.Now()
+		if save = time.Since(held.lastSaved) > s.saveEvery(); save {
+			held.lastSaved = held.lastRead
+		}
 	}
 	s.mu.Unlock()
 	if folders == nil || slices.ContainsFunc(folders, func(f folder) bool { return !f.marked() }) {
-		return nil, errNotHeld(snapshot)
+		return nil, s.errNotHeld(snapshot)
+	} else if save {
+		_ = os.Chtimes(folders[0].markerPath(), time.Time{}, time.Now()) // It may just have been cleared.
 	}
 	return folders, nil
 }
 
-func errNotHeld(snapshot Snapshot) error {
-	return statusf(http.StatusNotFound, "snapshot %s of %s.%s not found: it was released, has expired, or is not this sidecar's",
-		snapshot.Name, snapshot.Keyspace, snapshot.Table)
+func (s *store) errNotHeld(snapshot Snapshot) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	reason := "it was released, has expired, or is not this sidecar's"
+	for _, f := range s.gone {
+		if f.snapshot == snapshot {
+			reason = f.reason
+		}
+	}
+	return statusf(http.StatusNotFound, "snapshot %s of %s.%s not found: %s", snapshot.Name, snapshot.Keyspace, snapshot.Table, reason)
 }
 
+// list needs the snapshot's lock: half a listing would pass for a smaller table.
 func (s *store) list(snapshot Snapshot) ([]FileInfo, error) {
-	defer s.lock(snapshot)() // Half a listing would pass for a smaller table.
 	folders, err := s.renew(snapshot)
 	if err != nil {
 		return nil, err
@@ -158,7 +207,7 @@ func (s *store) list(snapshot Snapshot) ([]FileInfo, error) {
 		}
 		for _, entry := range entries {
 			name := entry.Name()
-			if listed := strings.HasSuffix(name, ".db") || strings.HasSuffix(name, "TOC.txt"); !listed || !entry.Type().IsRegular() {
+			if !isListed(name) || !entry.Type().IsRegular() {
 				continue
 			}
 			info, err := entry.Info()
@@ -194,15 +243,19 @@ func (s *store) open(snapshot Snapshot, tableID string, dataDir int, name string
 	return nil, statusf(http.StatusNotFound, "snapshot %s has no component %s", snapshot.Name, name)
 }
 
-// clear removes the folders itself, which is all that nodetool clearsnapshot
+// drop removes the folders itself, which is all that nodetool clearsnapshot
 // does. That saves starting a JVM, and works while the node is down.
-func (s *store) clear(snapshot Snapshot) error {
+func (s *store) drop(snapshot Snapshot, why ending, reason string) error {
 	defer s.lock(snapshot)()
+	return s.dropLocked(snapshot, why, reason)
+}
+
+func (s *store) dropLocked(snapshot Snapshot, why ending, reason string) error {
 	s.mu.Lock()
 	held := s.held[snapshot]
 	s.mu.Unlock()
 	if held == nil {
-		return errNotHeld(snapshot)
+		return s.errNotHeld(snapshot)
 	}
 	if err := removeFolders(slices.DeleteFunc(slices.Clone(held.folders), func(f folder) bool { return !f.marked() })); err != nil {
 		return err
@@ -210,15 +263,18 @@ func (s *store) clear(snapshot Snapshot) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.held, snapshot)
-	s.log.Info("snapshot cleared", "keyspace", snapshot.Keyspace, "table", snapshot.Table, "snapshot", snapshot.Name)
+	const remembered = 1000
+	s.gone = append(s.gone[max(len(s.gone)-remembered, 0):], farewell{snapshot, reason})
+	s.dropped[why].Add(1)
+	s.log.Info("snapshot cleared", "job", snapshot.Name, "reason", reason)
 	return nil
 }
 
 // expire clears the snapshots of jobs that died or never released them.
 func (s *store) expire() {
 	for _, snapshot := range s.unread() {
-		if err := s.clear(snapshot); err != nil {
-			s.log.Error("cannot clear an expired snapshot", "snapshot", snapshot.Name, "error", err)
+		if err := s.drop(snapshot, expired, fmt.Sprintf("it expired, unread for %s", s.lease)); err != nil {
+			s.log.Error("cannot clear an expired snapshot", "job", snapshot.Name, "error", err)
 		}
 	}
 }

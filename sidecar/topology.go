@@ -34,12 +34,12 @@ func (s *Server) gossip(ctx context.Context, conn *cluster.Conn) ([]cluster.Memb
 
 // tokenRangeReplicas cannot learn pending ranges, which only JMX shows. So a node
 // whose state is changing is among the write replicas of every range.
-func (s *Server) tokenRangeReplicas(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) tokenRangeReplicas(w http.ResponseWriter, r request) error {
 	ctx, keyspace := r.Context(), pathName(r, "keyspace")
 	if !schemaName.MatchString(keyspace) {
 		return statusf(http.StatusBadRequest, "invalid keyspace name %.100q", keyspace)
 	}
-	conn, err := cluster.Connect(ctx, []string{s.node})
+	conn, err := r.Connect(ctx)
 	if err != nil {
 		return nodeRefusal(err)
 	}

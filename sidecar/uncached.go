@@ -4,24 +4,55 @@ import (
 	"errors"
 	"io"
 	"os"
-	"syscall"
+	"sync"
+	"unsafe"
 )
 
-// writeUncached fills an empty file past the page cache, where the system allows.
-// That keeps the node's hot data there, and takes a fraction of the CPU.
-func writeUncached(file *os.File, contents io.Reader, size int64) error {
-	// Such writes must be aligned, in memory and in length.
-	alignment := os.Getpagesize()
-	buffer, err := syscall.Mmap(-1, 0, 2<<20, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
-	if err != nil {
-		return err
-	}
-	bypassCache(file)
-	for rest := size; rest > 0 && err == nil; rest -= int64(len(buffer)) {
-		var n int
-		if n, err = io.ReadFull(contents, buffer[:min(rest, int64(len(buffer)))]); err == nil {
-			_, err = file.Write(buffer[:(n+alignment-1)/alignment*alignment])
+// The page cache has the node's hot data, so bulk transfers go past it where the system allows.
+// They must then be aligned: in the file, in length, and in memory.
+var (
+	pageSize       = int64(os.Getpagesize())
+	alignedBuffers = sync.Pool{New: func() any {
+		buffer := make([]byte, alignedBytes+pageSize)
+		skip := int64(-uintptr(unsafe.Pointer(&buffer[0])) % uintptr(pageSize))
+		return (*[alignedBytes]byte)(buffer[skip:])
+	}}
+)
+
+const alignedBytes = 2 * sentPiece
+
+func wholePages(bytes int64) int64 { return (bytes + pageSize - 1) / pageSize * pageSize }
+
+// writeUncached fills an empty file.
+func writeUncached(file *os.File, contents io.Reader, size int64) (err error) {
+	buffer := alignedBuffers.Get().(*[alignedBytes]byte)
+	defer alignedBuffers.Put(buffer)
+	bypassCache(file, true)
+	for rest := size; rest > 0 && err == nil; rest -= alignedBytes {
+		length := min(rest, alignedBytes)
+		if _, err = io.ReadFull(contents, buffer[:length]); err == nil {
+			clear(buffer[length:wholePages(length)])
+			_, err = file.Write(buffer[:wholePages(length)])
 		}
 	}
-	return errors.Join(err, syscall.Munmap(buffer), file.Truncate(size))
+	return errors.Join(err, file.Truncate(size))
+}
+
+// sendUncached leaves the cache as it found it. Dropping pages after the read would not do:
+// a snapshot's files are links to the live ones, and so share their hot pages.
+func sendUncached(w io.Writer, file *os.File, start, length int64) error {
+	skip := start % pageSize
+	if isCached(file, start-skip, skip+length) {
+		return sendCached(w, file, start, length)
+	}
+	buffer := alignedBuffers.Get().(*[alignedBytes]byte)
+	defer alignedBuffers.Put(buffer)
+	bypassCache(file, true)
+	defer bypassCache(file, false)
+	// The last page of a file is short, and reading on after it fails.
+	if n, err := file.ReadAt(buffer[:wholePages(skip+length)], start-skip); int64(n) < skip+length {
+		return err
+	}
+	_, err := w.Write(buffer[skip : skip+length])
+	return err
 }

@@ -2,6 +2,7 @@ package sidecar
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,15 +15,17 @@ import (
 	"time"
 
 	"github.com/OneOfOne/xxhash"
+
+	"cassbridge/internal/throttle"
 )
 
-// slowestUpload, in bytes a second, is the rate below which an upload is given up.
-const slowestUpload = 256 << 10
+// uploadStall ends an upload that has made no progress for so long.
+const uploadStall = 5 * time.Minute
 
 func uploadPath(id string) string { return "/api/v1/uploads/" + url.PathEscape(id) }
 
 func (u Upload) path() string {
-	return uploadPath(u.ID) + "/keyspaces/" + url.PathEscape(u.Keyspace) + "/tables/" + url.PathEscape(u.Table)
+	return uploadPath(u.ID) + "/keyspaces/" + escapeName(u.Keyspace) + "/tables/" + escapeName(u.Table)
 }
 
 // Component is a file with its checksum, to be sent to any number of nodes.
@@ -42,13 +45,16 @@ func NewComponent(name string, contents *io.SectionReader) (Component, error) {
 func (c *Client) Upload(ctx context.Context, node string, upload Upload, file Component) error {
 	return c.retry(ctx, node, call{
 		method: http.MethodPut, path: upload.path() + "/components/" + url.PathEscape(file.name),
-		headers: map[string]string{xxHashHeader: file.checksum}, body: file.contents,
-		timeout: requestTimeout + time.Duration(file.contents.Size()/slowestUpload)*time.Second,
+		headers: map[string]string{xxHashHeader: file.checksum}, body: file.contents, timeout: uploadStall,
 	})
 }
 
 // Gather makes upload hold the files of others, of which there must be so many. It may be repeated.
+// It fails with errors.ErrUnsupported on Apache's sidecar.
 func (c *Client) Gather(ctx context.Context, node string, upload Upload, others []string, files int) error {
+	if ours, err := c.isOurs(ctx, node); err != nil || !ours {
+		return cmp.Or(err, errors.ErrUnsupported)
+	}
 	body, _ := json.Marshal(gathering{others, files}) // It is plain data.
 	return c.retry(ctx, node, call{method: http.MethodPut, path: upload.path() + "/gather", timeout: nodetoolTimeout, body: sectionOf(body)})
 }
@@ -71,10 +77,8 @@ func (c *Client) Import(ctx context.Context, node string, upload Upload, files i
 		}); err != nil || !underWay {
 			return err
 		}
-		select {
-		case <-time.After(time.Until(asked.Add(firstBackoff))): // Apache's sidecar answers at once.
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := throttle.Sleep(ctx, time.Until(asked.Add(firstBackoff))); err != nil { // Apache's sidecar answers at once.
+			return err
 		}
 	}
 }
@@ -116,11 +120,11 @@ type NodeView struct {
 
 // View asks for a keyspace's replicas. It fails if the node is down.
 func (c *Client) View(ctx context.Context, node, keyspace string) (view NodeView, err error) {
-	if err := c.Health(ctx, node); err != nil {
+	if _, err := c.Health(ctx, node); err != nil {
 		return view, err
 	}
 	err = c.do(ctx, node, call{
-		method: http.MethodGet, path: "/api/v1/keyspaces/" + url.PathEscape(keyspace) + "/token-range-replicas", timeout: requestTimeout,
+		method: http.MethodGet, path: "/api/v1/keyspaces/" + escapeName(keyspace) + "/token-range-replicas", timeout: requestTimeout,
 		read: func(response *http.Response) error {
 			if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
 				view.ClockAhead = new(time.Until(date))

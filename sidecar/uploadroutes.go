@@ -14,28 +14,35 @@ import (
 	"time"
 
 	"github.com/OneOfOne/xxhash"
+
+	"cassbridge/cluster"
 )
 
 const (
 	maxCommitSize = 16 << 20
 	// importWait is how long a request waits for an import, before it says to ask again.
 	importWait = 5 * time.Second
-	// uploadStall ends an upload whose client has gone without a word.
-	uploadStall = 2 * time.Minute
 )
 
-// handleUpload validates the upload that a request names.
-func (s *Server) handleUpload(handler func(http.ResponseWriter, *http.Request, Upload) error) http.Handler {
-	return s.handle(func(w http.ResponseWriter, r *http.Request) error {
+// onUpload validates the upload that a request names, and the caller's right to it.
+func (s *Server) onUpload(access cluster.Access, handler func(http.ResponseWriter, request, Upload) error) func(http.ResponseWriter, request) error {
+	return func(w http.ResponseWriter, r request) error {
 		upload := Upload{ID: r.PathValue("upload"), Keyspace: pathName(r, "keyspace"), Table: pathName(r, "table")}
-		switch {
-		case !ValidUploadID(upload.ID):
+		if !ValidUploadID(upload.ID) {
 			return statusf(http.StatusBadRequest, "invalid upload id %.120q", upload.ID)
-		case r.PathValue("table") != "" && (!schemaName.MatchString(upload.Keyspace) || !schemaName.MatchString(upload.Table)):
-			return statusf(http.StatusBadRequest, "invalid table name %.100q.%.100q", upload.Keyspace, upload.Table)
+		}
+		if access != anyAccess {
+			if !schemaName.MatchString(upload.Keyspace) || !schemaName.MatchString(upload.Table) {
+				return statusf(http.StatusBadRequest, "invalid table name %.100q.%.100q", upload.Keyspace, upload.Table)
+			} else if err := r.May(r.Context(), access, upload.Keyspace, upload.Table); err != nil {
+				return nodeRefusal(err)
+			}
+		}
+		if err := s.uploads.checkOwner(upload.ID, r); err != nil {
+			return err
 		}
 		return handler(w, r, upload)
-	})
+	}
 }
 
 // digest is the checksum that an upload must have.
@@ -62,27 +69,7 @@ func digestOf(header http.Header) (*digest, error) {
 
 func spellXXHash(sum *xxhash.XXHash32) string { return strconv.FormatUint(uint64(sum.Sum32()), 16) }
 
-// patientBody gives each read of a request its own deadline.
-type patientBody struct {
-	io.Reader
-	connection *http.ResponseController
-}
-
-func (b patientBody) Read(p []byte) (int, error) {
-	if err := b.connection.SetReadDeadline(time.Now().Add(uploadStall)); err != nil {
-		return 0, err
-	}
-	return b.Reader.Read(p)
-}
-
-func bodyOf(w http.ResponseWriter, r *http.Request) (io.Reader, error) {
-	if r.ContentLength < 0 {
-		return nil, statusf(http.StatusLengthRequired, "the request needs a Content-Length")
-	}
-	return patientBody{r.Body, http.NewResponseController(w)}, nil
-}
-
-func (s *Server) receive(w http.ResponseWriter, r *http.Request, upload Upload) error {
+func (s *Server) receive(w http.ResponseWriter, r request, upload Upload) error {
 	start, name := time.Now(), r.PathValue("component")
 	if !uploadedName.MatchString(name) {
 		return statusf(http.StatusBadRequest, "invalid component name %.100q", name)
@@ -91,11 +78,16 @@ func (s *Server) receive(w http.ResponseWriter, r *http.Request, upload Upload) 
 	if err != nil {
 		return err
 	}
-	body, err := bodyOf(w, r)
+	body, err := s.bodyOf(w, r)
 	if err != nil {
 		return err
 	}
-	if err := s.uploads.receive(upload, name, io.TeeReader(body, sum), r.ContentLength, func() error {
+	leave, err := s.receiving.enter(r.Context())
+	if err != nil {
+		return err
+	}
+	defer leave()
+	if err := s.uploads.receive(r, upload, name, io.TeeReader(body, sum), r.ContentLength, func() error {
 		if got := sum.spell(); got != sum.want {
 			return statusf(statusChecksumMismatch, "%s has the checksum %s, not %.100s", name, got, sum.want)
 		}
@@ -109,17 +101,17 @@ func (s *Server) receive(w http.ResponseWriter, r *http.Request, upload Upload) 
 	return nil
 }
 
-func (s *Server) importUpload(w http.ResponseWriter, r *http.Request, upload Upload) error {
+func (s *Server) importUpload(w http.ResponseWriter, r request, upload Upload) error {
 	files, err := strconv.Atoi("0" + r.URL.Query().Get("files"))
 	if err != nil {
 		return statusf(http.StatusBadRequest, "invalid number of files")
 	}
 	if !s.uploads.hasBegun(upload) {
-		if err := nodeRefusal(s.checkNode(r.Context())); err != nil {
+		if err := nodeRefusal(r.Ping(r.Context())); err != nil {
 			return err
 		}
 	}
-	run, err := s.uploads.beginImport(upload, files)
+	run, err := s.uploads.beginImport(r, upload, files)
 	if run != nil {
 		select {
 		case <-run.done:
@@ -138,23 +130,25 @@ func (s *Server) importUpload(w http.ResponseWriter, r *http.Request, upload Upl
 	return err
 }
 
-func (s *Server) removeUpload(_ http.ResponseWriter, _ *http.Request, upload Upload) error {
+func (s *Server) removeUpload(_ http.ResponseWriter, _ request, upload Upload) error {
 	return s.uploads.removeWithAttempts(upload.ID)
 }
 
-func (s *Server) saveCommit(w http.ResponseWriter, r *http.Request, upload Upload) error {
-	body, err := bodyOf(w, r)
+func (s *Server) saveCommit(w http.ResponseWriter, r request, upload Upload) error {
+	body, err := s.bodyOf(w, r)
 	if err != nil {
 		return err
 	} else if r.ContentLength > maxCommitSize {
 		return statusf(http.StatusRequestEntityTooLarge, "a commit has at most %d bytes", maxCommitSize)
+	} else if !exists(s.uploads.root(upload.ID)) { // Making one takes a permission.
+		return errNoUpload(upload.ID)
 	}
-	return s.uploads.writeFile(upload.ID, body, r.ContentLength, func(temporary string) error {
+	return s.uploads.writeFile(r, upload.ID, body, r.ContentLength, func(temporary string) error {
 		return os.Rename(temporary, s.uploads.commitPath(upload.ID))
 	})
 }
 
-func (s *Server) sendCommit(w http.ResponseWriter, _ *http.Request, upload Upload) error {
+func (s *Server) sendCommit(w http.ResponseWriter, _ request, upload Upload) error {
 	commit, err := os.ReadFile(s.uploads.commitPath(upload.ID))
 	if errors.Is(err, fs.ErrNotExist) {
 		return errNoUpload(upload.ID)

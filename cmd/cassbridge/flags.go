@@ -21,12 +21,15 @@ import (
 type clusterFlags struct {
 	hosts       []string
 	sidecarPort uint16
+	security    securityFlags
 	config      bridge.Config
 }
 
 func (f *clusterFlags) register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.hosts, "hosts", []string{"127.0.0.1"}, "any Cassandra nodes, each as `host[:port]`")
 	flags.Uint16Var(&f.sidecarPort, "sidecar-port", sidecar.DefaultPort, "the sidecars' `port`")
+	f.security.registerLogin(flags)
+	f.security.registerTLS(flags)
 }
 
 func (f *clusterFlags) bridge(command *cobra.Command) (*bridge.Bridge, error) {
@@ -34,7 +37,11 @@ func (f *clusterFlags) bridge(command *cobra.Command) (*bridge.Bridge, error) {
 	if f.hosts = slices.DeleteFunc(f.hosts, func(host string) bool { return strings.TrimSpace(host) == "" }); len(f.hosts) == 0 {
 		return nil, errors.New("--hosts is empty")
 	}
-	f.config.Hosts, f.config.SidecarPort, f.config.Log = f.hosts, int(f.sidecarPort), logger(command)
+	if err := f.security.load(command); err != nil {
+		return nil, err
+	}
+	f.config.Hosts, f.config.Log, f.config.Dialer = f.hosts, logger(command), f.security.dialer
+	f.config.Sidecars.Port, f.config.Sidecars.TLS, f.config.Sidecars.Insecure = int(f.sidecarPort), f.security.tlsTo(toSidecars), f.security.insecure
 	return bridge.New(f.config), nil
 }
 
@@ -46,7 +53,7 @@ type sourceFlags struct {
 
 func (f *sourceFlags) register(flags *pflag.FlagSet) {
 	f.clusterFlags.register(flags)
-	flags.DurationVar(&f.config.ReadTimeout, "read-timeout", sidecar.DefaultReadTimeout, "how long a sidecar may take over one read before another replica is tried")
+	flags.DurationVar(&f.config.Sidecars.ReadTimeout, "read-timeout", sidecar.DefaultReadTimeout, "how long a sidecar may take over one read before another replica is tried")
 	flags.StringArrayVar(&f.config.Backup.Locations, "from", nil, "read the SSTables in and below a `folder`, on disk or HDFS, and no cluster (repeatable)")
 	flags.StringVar(&f.config.Backup.Schema, "schema", "", "with --from, a CQL `file` that creates the table (default: the folders' schema.cql)")
 	flags.StringVar(&f.config.Backup.Tag, "tag", "", "with --from, the `name` of the snapshot to read where there are several")
@@ -58,7 +65,7 @@ func (f *sourceFlags) isBackup() bool { return len(f.config.Backup.Locations) > 
 func (f *sourceFlags) bridge(command *cobra.Command) (*bridge.Bridge, error) {
 	if !f.isBackup() && f.config.Backup.Schema+f.config.Backup.Tag+f.asOf != "" {
 		return nil, errors.New("--schema, --tag and --as-of go with --from")
-	} else if f.config.ReadTimeout <= 0 {
+	} else if f.config.Sidecars.ReadTimeout <= 0 {
 		return nil, errors.New("--read-timeout must be above zero")
 	} else if f.asOf != "" {
 		microseconds, err := new(arrowconv.Spelling).ParseWriteTime(f.asOf)
@@ -69,6 +76,8 @@ func (f *sourceFlags) bridge(command *cobra.Command) (*bridge.Bridge, error) {
 	}
 	return f.clusterFlags.bridge(command)
 }
+
+const dcRateUsage = "cap the bytes a second to and from each datacenter, as a `size` or as east=50MiB,west=10MiB"
 
 // readFlags are those of every command that plans a read.
 type readFlags struct {
@@ -83,6 +92,7 @@ func (f *readFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.options.Datacenter, "dc", "", "the local `datacenter` (default: that of the first host to answer)")
 	flags.StringVar(&f.options.SplitSize, "split-size", "", "the `size` aimed at per split (default: 256MiB, or less to use every core)")
 	flags.StringVar(&f.options.Where, "where", "", "read only the rows that meet a `condition`, written as in CQL")
+	flags.StringVar(&f.options.Rates, "dc-rate", "", dcRateUsage)
 	flags.BoolVar(&f.json, "json", false, "print one JSON object on stdout")
 }
 

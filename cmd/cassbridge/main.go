@@ -15,6 +15,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"cassbridge/bridge"
+	"cassbridge/internal/buildversion"
+	"cassbridge/internal/fileformat"
+	"cassbridge/internal/filesystem"
 )
 
 const (
@@ -49,17 +52,28 @@ func failed(err error) error {
 }
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	var kerberos filesystem.Kerberos
 	root := &cobra.Command{
 		Use: "cassbridge",
 		Long: `cassbridge reads Cassandra tables from snapshots, into files, Hadoop or any Arrow Flight client, and loads files as SSTables.
 
 Each flag is also a variable, such as CASSBRIDGE_SPLIT_SIZE, and a key in the --config file.
 Exit codes: 0 done, 1 failed, 2 usage, 3 done but rows were rejected or a replica was missed, 130 interrupted.`,
-		SilenceUsage: true, SilenceErrors: true, CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
-		PersistentPreRunE: func(command *cobra.Command, _ []string) error { return applySettings(command) },
+		SilenceUsage: true, SilenceErrors: true, Version: buildversion.String(),
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
+			if err := applySettings(command); err != nil {
+				return err
+			}
+			command.SetContext(filesystem.WithKerberos(command.Context(), kerberos))
+			_, err := fileformat.Choose("--log-format", command.Flag(logFormatFlag).Value.String(), "text", "json")
+			return err
+		},
 	}
+	root.PersistentFlags().String(logFormatFlag, "text", "`format` of the log on stderr: text or json")
+	root.PersistentFlags().StringVar(&kerberos.Keytab, "keytab", "", "the Kerberos keytab `file` for HDFS (default: the ticket cache)")
+	root.PersistentFlags().StringVar(&kerberos.Principal, "principal", "", "the `name` in --keytab to log in as (default: its only one)")
 	root.PersistentFlags().String(configFlag, "", "YAML `file` with flags as keys")
-	root.AddCommand(dumpCommand(), loadCommand(), splitsCommand(), serveCommand(), sidecarCommand(), sstableCommand())
+	root.AddCommand(dumpCommand(), loadCommand(), splitsCommand(), serveCommand(), sidecarCommand(), jobsCommand(), doctorCommand(), sstableCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -86,7 +100,12 @@ Exit codes: 0 done, 1 failed, 2 usage, 3 done but rows were rejected or a replic
 	return exitUsage
 }
 
+const logFormatFlag = "log-format"
+
 func logger(command *cobra.Command) *slog.Logger {
+	if strings.EqualFold(strings.TrimSpace(command.Flag(logFormatFlag).Value.String()), "json") {
+		return slog.New(slog.NewJSONHandler(command.ErrOrStderr(), nil))
+	}
 	return slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))
 }
 

@@ -33,6 +33,13 @@ func TestUsageErrors(t *testing.T) {
 	} {
 		expect(t, exitUsage, want, "load", flag, "in", "a.b")
 	}
+	for flag, want := range map[string]string{
+		"--username=a": "needs a password", "--tls-cert=a": "go together", "--tls-any-name": "need --tls-ca", "--tls-to=solr": "--tls-to",
+		"--dc-rate=10KB": "least rate", "--dc-rate=a=1MiB,a=2MiB": "east=50MiB", "--log-format=xml": "--log-format",
+	} {
+		expect(t, exitUsage, want, "splits", flag, "a.b")
+	}
+	expect(t, exitUsage, "release needs a job", "jobs", "release")
 	expect(t, exitUsage, "no consistency level", "splits", "--consistency", "most", "a.b")
 	expect(t, exitUsage, "--hosts is empty", "splits", "--hosts", " ,", "a.b")
 	expect(t, exitUsage, "go with --from", "dump", "--tag", "nightly", "a.b", "out")
@@ -42,11 +49,14 @@ func TestUsageErrors(t *testing.T) {
 	expect(t, exitUsage, "CQL has no OR", "dump", "--where", "id = 1 OR id = 2", "a.b", "out")
 }
 
-func TestServersStayOnLoopback(t *testing.T) {
-	expect(t, exitFailed, "only loopback", "serve", "--listen", "0.0.0.0:9050")
-	expect(t, exitFailed, "only loopback", "serve", "--listen", ":9050")
-	expect(t, exitFailed, "only loopback", "sidecar", "--node", "0.0.0.0")
-	expect(t, exitFailed, "only loopback", "sidecar", "--node", "[::]:9042")
+func TestServersNeedTLSOffLoopback(t *testing.T) {
+	expect(t, exitFailed, "without TLS", "serve", "--listen", "0.0.0.0:9050")
+	expect(t, exitFailed, "without TLS", "serve", "--listen", ":9050")
+	expect(t, exitFailed, "without TLS", "sidecar", "--node", "0.0.0.0")
+	expect(t, exitFailed, "without TLS", "sidecar", "--node", "[::]:9042")
+	expect(t, exitFailed, "without TLS", "sidecar", "--sidecar-host", "0.0.0.0")
+	expect(t, exitFailed, "without TLS", "serve", "--metrics-listen", ":9051")
+	expect(t, exitFailed, "data folder", "sidecar", "--sidecar-host", "0.0.0.0", "--insecure", "--data-dir", filepath.Join(t.TempDir(), "none"))
 }
 
 // A bad size shows in the error, and so tells which setting won.

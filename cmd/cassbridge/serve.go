@@ -4,15 +4,16 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"cassbridge/bridge"
-	"cassbridge/cluster"
 )
 
 func serveCommand() *cobra.Command {
 	var f sourceFlags
+	var server serverFlags
 	var address, memory string
 	var options bridge.ServeOptions
 	command := &cobra.Command{
@@ -30,26 +31,24 @@ func serveCommand() *cobra.Command {
 				return err
 			}
 			defer b.Close()
-			resolved, err := resolveLoopback(address)
+			endpoints, err := server.resolve(address, &f.security)
 			if err != nil {
 				return failed(err)
 			}
-			if f.isBackup() {
-				_, err = b.Tables(command.Context())
-			} else {
-				err = cluster.Check(command.Context(), f.hosts...)
-			}
-			if err != nil {
+			if _, err = b.Tables(command.Context()); err != nil {
 				return failed(fmt.Errorf("refusing to serve: %w", err))
 			}
 			defer limitMemory(options.MemoryBytes)()
-			return failed(listenAndServe(command, resolved, func(ctx context.Context, listener net.Listener) error {
+			options.TLS, options.Metrics = endpoints.tls, endpoints.registry
+			return failed(endpoints.listenAndServe(command, func(ctx context.Context, listener net.Listener) error {
 				return b.Serve(ctx, listener, options)
 			}))
 		},
 	}
 	f.register(command.Flags())
-	command.Flags().StringVar(&address, "listen", "127.0.0.1:9050", "the loopback `address` to listen on")
+	server.register(command.Flags(), &f.security)
+	command.Flags().DurationVar(&options.Drain, "drain", 10*time.Second, "how `long` calls under way may go on after SIGTERM")
+	command.Flags().StringVar(&address, "listen", "127.0.0.1:9050", "the `address` to listen on")
 	command.Flags().StringVar(&memory, "memory", "1GiB", "the `size` of memory to stay within; streams past it wait")
 	command.Flags().StringVar(&options.TempDir, "temp-dir", "", "the local `folder` in which uploads are sorted (default: the system's)")
 	return command

@@ -21,13 +21,13 @@ func applySettings(command *cobra.Command) error {
 	var err error
 	flags.VisitAll(func(flag *pflag.Flag) {
 		variable := "CASSBRIDGE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		if value := os.Getenv(variable); value != "" && !flag.Changed {
+		if value := os.Getenv(variable); value != "" && !flag.Changed && flag.Name != "version" {
 			if setErr := flags.Set(flag.Name, value); setErr != nil {
 				err = cmp.Or(err, fmt.Errorf("%s: %w", variable, setErr))
 			}
 		}
 	})
-	path := flags.Lookup(configFlag).Value.String()
+	path := command.Flag(configFlag).Value.String()
 	if err != nil || path == "" {
 		return err
 	}
@@ -50,7 +50,9 @@ func applyConfig(command *cobra.Command, path string) error {
 	for key, node := range config {
 		name := strings.ReplaceAll(strings.ToLower(key), "_", "-")
 		// One file may serve several commands.
-		if !slices.ContainsFunc(command.Root().Commands(), func(c *cobra.Command) bool { return c.Flags().Lookup(name) != nil }) {
+		if name == "password" {
+			return fmt.Errorf("line %d: a password is not taken here; give password-file", node.Line)
+		} else if !slices.ContainsFunc(command.Root().Commands(), func(c *cobra.Command) bool { return c.Flag(name) != nil }) {
 			return fmt.Errorf("line %d: no command has a flag --%s", node.Line, name)
 		} else if seen[name] {
 			return fmt.Errorf("--%s is set twice", name)

@@ -1,0 +1,192 @@
+package bridge
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"net"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow/flight"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+
+	"cassbridge/cluster"
+	"cassbridge/cql"
+	"cassbridge/sidecar"
+	"cassbridge/splits"
+	"cassbridge/sstable"
+)
+
+// requestPatience is how long a call may take to send its first message.
+const requestPatience = 2 * time.Minute
+
+// client is who makes a Flight call. With no caller, as on the command line, the sidecars alone decide.
+type client struct {
+	caller        *cluster.Caller
+	role, address string
+	// job is for the log, once it is known.
+	job string
+}
+
+type clientKey struct{}
+
+func clientOf(ctx context.Context) *client {
+	if c, ok := ctx.Value(clientKey{}).(*client); ok {
+		return c
+	}
+	return &client{}
+}
+
+// authorize is cheap enough for each batch, so that a stream ends with its permission.
+func authorize(ctx context.Context, access cluster.Access, keyspace, table string) error {
+	if c := clientOf(ctx); c.caller != nil {
+		return c.caller.May(ctx, access, keyspace, table)
+	}
+	return nil
+}
+
+func (f *flightService) audit(ctx context.Context, action, job, table string, more ...any) {
+	c := clientOf(ctx)
+	f.bridge.log.Info("audit", append([]any{"action", action, "job", job, "table", table, "role", c.role, "from", c.address}, more...)...)
+}
+
+// guarded registers every method as a stream behind guard. gRPC would take a unary call's whole request before its login.
+type guarded struct {
+	server  *grpc.Server
+	service *flightService
+}
+
+func (g guarded) RegisterService(given *grpc.ServiceDesc, implementation any) {
+	service := *given
+	service.Methods, service.Streams = nil, append([]grpc.StreamDesc{}, given.Streams...)
+	for _, method := range given.Methods {
+		service.Streams = append(service.Streams, grpc.StreamDesc{StreamName: method.MethodName, Handler: func(server any, stream grpc.ServerStream) error {
+			reply, err := method.Handler(server, stream.Context(), stream.RecvMsg, nil)
+			if err != nil {
+				return err
+			}
+			return stream.SendMsg(reply)
+		}})
+	}
+	for i, unguarded := range service.Streams {
+		service.Streams[i].Handler = func(server any, stream grpc.ServerStream) error {
+			return g.service.guard(stream, func(stream grpc.ServerStream) error { return unguarded.Handler(server, stream) })
+		}
+	}
+	g.server.RegisterService(&service, implementation)
+}
+
+// guard checks a call's login, runs it, and turns its error into a status.
+func (f *flightService) guard(stream grpc.ServerStream, run func(grpc.ServerStream) error) (err error) {
+	ctx, c := stream.Context(), &client{}
+	method, _ := grpc.Method(ctx)
+	method = path.Base(method)
+	if from, ok := peer.FromContext(ctx); ok {
+		c.address, _, _ = net.SplitHostPort(from.Addr.String()) // It is a TCP address.
+	}
+	login := loginOf(ctx)
+	if f.gate != nil {
+		if c.caller, err = f.gate.Admit(ctx, login, c.address); err == nil {
+			c.role = c.caller.Role()
+		}
+	}
+	if err == nil {
+		f.metrics.running.WithLabelValues(method).Inc()
+		err = run(&admittedStream{ServerStream: stream, ctx: sidecar.OnBehalfOf(context.WithValue(ctx, clientKey{}, c), c.role)})
+		f.metrics.running.WithLabelValues(method).Dec()
+	}
+	code := codeOf(err)
+	if f.metrics.calls.WithLabelValues(method, code.String()).Inc(); err == nil {
+		return nil
+	} else if code != codes.Canceled {
+		f.bridge.log.Warn("call failed", "method", method, "job", c.job, "role", login.Role, "from", c.address, "code", code.String(), "error", err)
+	}
+	if _, isStatus := err.(interface{ GRPCStatus() *status.Status }); isStatus { //nolint:errorlint // One that is wrapped has our words around it.
+		return err
+	}
+	return status.Error(code, err.Error())
+}
+
+// credentialsOf takes a bearer token for what a Basic header has, since Handshake gives it back as one.
+func credentialsOf(ctx context.Context) string {
+	for _, header := range metadata.ValueFromIncomingContext(ctx, "authorization") {
+		if scheme, value, _ := strings.Cut(header, " "); strings.EqualFold(scheme, "Basic") || strings.EqualFold(scheme, "Bearer") {
+			return value
+		}
+	}
+	return ""
+}
+
+func loginOf(ctx context.Context) cluster.Login {
+	text, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(credentialsOf(ctx), "="))
+	role, password, found := strings.Cut(string(text), ":")
+	if err != nil || !found {
+		return cluster.Login{}
+	}
+	return cluster.NewLogin(role, password)
+}
+
+// Handshake serves clients that trade a login for a token. The token is the login, and so works on every bridge.
+func (f *flightService) Handshake(stream flight.FlightService_HandshakeServer) error {
+	return stream.SendHeader(metadata.Pairs("authorization", "Bearer "+credentialsOf(stream.Context())))
+}
+
+type admittedStream struct {
+	grpc.ServerStream
+	ctx   context.Context
+	begun bool
+}
+
+func (s *admittedStream) Context() context.Context { return s.ctx }
+
+func (s *admittedStream) RecvMsg(message any) error {
+	if s.begun {
+		return s.ServerStream.RecvMsg(message)
+	}
+	s.begun = true
+	received := make(chan error, 1)
+	go func() { received <- s.ServerStream.RecvMsg(message) }()
+	select {
+	case err := <-received:
+		return err
+	case <-time.After(requestPatience):
+		return status.Errorf(codes.DeadlineExceeded, "the request did not arrive in %s", requestPatience)
+	}
+}
+
+func codeOf(err error) codes.Code {
+	_, unavailable := errors.AsType[*splits.UnavailableError](err)
+	_, unreachable := errors.AsType[*net.OpError](err)
+	switch given, isStatus := err.(interface{ GRPCStatus() *status.Status }); { //nolint:errorlint // As in guard.
+	case err == nil:
+		return codes.OK
+	case isStatus:
+		return given.GRPCStatus().Code()
+	case errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, cluster.ErrUnreachable):
+		return status.FromContextError(err).Code()
+	case errors.Is(err, errOwnLogin):
+	case errors.Is(err, cluster.ErrLoginRequired) || errors.Is(err, cluster.ErrLoginRefused):
+		return codes.Unauthenticated
+	case errors.Is(err, cluster.ErrDenied):
+		return codes.PermissionDenied
+	case errors.Is(err, cluster.ErrTooManyFailures):
+		return codes.ResourceExhausted
+	case errors.Is(err, errInvalid) || errors.Is(err, sidecar.ErrUntrusted):
+		return codes.InvalidArgument
+	case errors.Is(err, cql.ErrNotFound) || sidecar.IsNotFound(err):
+		return codes.NotFound
+	case errors.Is(err, cql.ErrUnsupported):
+		return codes.Unimplemented
+	case errors.Is(err, sstable.ErrCorrupt) || errors.Is(err, cql.ErrMalformed):
+		return codes.DataLoss
+	case unavailable || unreachable || errors.Is(err, sidecar.ErrNoAnswer) || errors.Is(err, cluster.ErrUnreachable):
+		return codes.Unavailable
+	}
+	return codes.FailedPrecondition // Clients take Internal for a broken connection.
+}

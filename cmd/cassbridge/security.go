@@ -1,0 +1,91 @@
+package main
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"cassbridge/cluster"
+	"cassbridge/internal/fileformat"
+	"cassbridge/internal/tlsfiles"
+)
+
+const (
+	passwordVariable        = "CASSBRIDGE_PASSWORD"
+	toCassandra, toSidecars = "cassandra", "sidecars"
+)
+
+// securityFlags are the login and TLS.
+type securityFlags struct {
+	username, passwordFile string
+	options                tlsfiles.Options
+	targets                []string
+	insecure               bool
+
+	// load sets these.
+	files  *tlsfiles.Files
+	dialer cluster.Dialer
+}
+
+func (f *securityFlags) registerLogin(flags *pflag.FlagSet) {
+	flags.StringVar(&f.username, "username", "", "the Cassandra `role`; its password is in "+passwordVariable+" or --password-file")
+	flags.StringVar(&f.passwordFile, "password-file", "", "a `file` whose first line is the password")
+}
+
+func (f *securityFlags) registerTLS(flags *pflag.FlagSet) {
+	flags.StringVar(&f.options.CA, "tls-ca", "", "the PEM `file` of the authorities to trust (default: the system's)")
+	flags.StringVar(&f.options.Cert, "tls-cert", "", "the PEM `file` of this process's certificate, as a server and as a client")
+	flags.StringVar(&f.options.Key, "tls-key", "", "the PEM `file` of its key")
+	flags.StringSliceVar(&f.targets, "tls-to", nil, "`what` is reached by TLS: cassandra, sidecars or none (default: both, given --tls-ca or --tls-cert)")
+	flags.BoolVar(&f.options.AnyName, "tls-any-name", false, "take a certificate of --tls-ca whatever host it names")
+	flags.BoolVar(&f.insecure, "insecure", false, "do without TLS off loopback, which sends passwords and rows in clear")
+}
+
+func (f *securityFlags) load(command *cobra.Command) (err error) {
+	if f.targets == nil && f.options.CA+f.options.Cert != "" {
+		f.targets = []string{toCassandra, toSidecars}
+	}
+	for i, target := range f.targets {
+		if f.targets[i], err = fileformat.Choose("--tls-to", target, toCassandra, toSidecars, "none"); err != nil {
+			return err
+		}
+	}
+	f.options.Log = logger(command)
+	if f.files, err = tlsfiles.Load(f.options); err != nil {
+		return err
+	}
+	password, err := readPassword(f.passwordFile, passwordVariable)
+	if err != nil {
+		return err
+	} else if f.username != "" && password == "" {
+		return errors.New("--username needs a password, in " + passwordVariable + " or --password-file")
+	}
+	f.dialer = cluster.Dialer{Login: cluster.NewLogin(f.username, password), TLS: f.tlsTo(toCassandra)}
+	return nil
+}
+
+// readPassword takes the file's first line, or with no file the variable.
+func readPassword(file, variable string) (string, error) {
+	if file == "" {
+		return os.Getenv(variable), nil
+	}
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return "", fmt.Errorf("password file: %w", err)
+	}
+	line, _, _ := strings.Cut(strings.TrimPrefix(string(text), "\ufeff"), "\n")
+	return strings.TrimSuffix(line, "\r"), nil
+}
+
+func (f *securityFlags) tlsTo(target string) func(host string) *tls.Config {
+	if slices.Contains(f.targets, target) {
+		return f.files.Client
+	}
+	return nil
+}

@@ -1,0 +1,12 @@
+// Package buildversion names this build.
+package buildversion
+
+import "runtime/debug"
+
+// String is the tag or the commit that Go stamped into the program.
+func String() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "v0.0.0-unknown"
+}

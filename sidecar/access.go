@@ -1,0 +1,88 @@
+package sidecar
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+
+	"cassbridge/cluster"
+	"cassbridge/cql"
+)
+
+// DefaultBulkRole is the role whose members may handle raw files.
+const DefaultBulkRole = "cassbridge"
+
+// caller is what a sidecar asks of a cluster.Caller.
+type caller interface {
+	Role() string
+	IsSuperuser() bool
+	Has(role string) bool
+	May(ctx context.Context, access cluster.Access, keyspace, table string) error
+	Ping(ctx context.Context) error
+	IsCompacting(ctx context.Context) bool
+	Connect(ctx context.Context) (*cluster.Conn, error)
+}
+
+type admitFunc func(ctx context.Context, login cluster.Login, address string) (caller, error)
+
+// request has passed the check of its login.
+type request struct {
+	*http.Request
+	caller
+}
+
+// Owner is who made a snapshot or an upload. It is empty on a cluster with no logins.
+type Owner struct {
+	Role string `json:"role,omitempty"`
+	// For is the role on whose behalf a bridge did so.
+	For string `json:"for,omitempty"`
+}
+
+func (r request) owner() Owner {
+	if r.Role() == "" {
+		return Owner{}
+	}
+	behalf, _ := url.QueryUnescape(r.Header.Get(behalfHeader)) // What cannot be read names nobody.
+	return Owner{r.Role(), behalf}
+}
+
+func (o Owner) admits(c caller) bool {
+	return c.IsSuperuser() || c.Role() == o.Role || o.For != "" && c.Role() == o.For
+}
+
+func errNotOwner(job string) error {
+	return statusf(http.StatusForbidden, "%s belongs to another role", job)
+}
+
+// authenticate lets in those who may see raw files, which also hold deleted and expired values.
+func (s *Server) authenticate(r *http.Request) (request, error) {
+	role, password, _ := r.BasicAuth()
+	address, _, _ := net.SplitHostPort(r.RemoteAddr) // The server wrote it.
+	c, err := s.admit(r.Context(), cluster.NewLogin(role, password), address)
+	if err != nil {
+		return request{}, nodeRefusal(err)
+	} else if c.Role() != "" && !c.IsSuperuser() && !c.Has(s.bulkRole) {
+		return request{}, statusf(http.StatusForbidden, "the role %.100q is no superuser, and lacks `GRANT %s TO %.100s`", c.Role(), cql.Quote(s.bulkRole), cql.Quote(c.Role()))
+	}
+	return request{r, c}, nil
+}
+
+// nodeRefusal is the reply to what the node said of a caller, or to a failure to reach it.
+func nodeRefusal(err error) error {
+	code := http.StatusServiceUnavailable
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, cluster.ErrLoginRequired) || errors.Is(err, cluster.ErrLoginRefused):
+		code = http.StatusUnauthorized
+	case errors.Is(err, cluster.ErrDenied):
+		code = http.StatusForbidden
+	case errors.Is(err, cql.ErrNotFound):
+		code = http.StatusNotFound
+	case errors.Is(err, cluster.ErrTooManyFailures):
+		code = http.StatusTooManyRequests
+	}
+	return statusf(code, "%v", err)
+}

@@ -1,0 +1,76 @@
+package sidecar
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Disk is the file system of a folder.
+type Disk struct {
+	Folder string `json:"folder"`
+	Free   int64  `json:"freeBytes"`
+	Size   int64  `json:"sizeBytes"`
+	// Floor is what --min-free-percent keeps free.
+	Floor int64 `json:"floorBytes"`
+}
+
+func diskOf(folder string, minFreePercent float64) (Disk, error) {
+	var stat syscall.Statfs_t
+	err := syscall.Statfs(folder, &stat)
+	size := float64(stat.Blocks) * float64(stat.Bsize)
+	return Disk{folder, int64(float64(stat.Bavail) * float64(stat.Bsize)), int64(size), int64(size * minFreePercent / 100)}, err
+}
+
+func (d Disk) String() string {
+	return fmt.Sprintf("the disk of %s has %s free, and --min-free-percent keeps %s", d.Folder, humanize.IBytes(uint64(max(d.Free, 0))), humanize.IBytes(uint64(d.Floor)))
+}
+
+// usage gives the size of a snapshot's folder, and the part of that in SSTables which the table has since lost to compaction.
+func (f folder) usage() (size, pinned int64) {
+	entries, _ := os.ReadDir(f.path) // It may just have been cleared.
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && isListed(entry.Name()) {
+			if size += info.Size(); !exists(filepath.Join(f.path, "../..", entry.Name())) {
+				pinned += info.Size()
+			}
+		}
+	}
+	return size, pinned
+}
+
+// keepDisksFree releases, on each disk that is below its floor, the snapshots that pin most of it.
+func (s *store) keepDisksFree() {
+	for i, dir := range s.dataDirs {
+		for {
+			disk, err := diskOf(dir, s.minFreePercent)
+			if err != nil || disk.Free >= disk.Floor {
+				break
+			}
+			snapshot, pinned := s.mostPinning(i)
+			if pinned == 0 {
+				break
+			}
+			if err := s.drop(snapshot, forDisk, fmt.Sprintf("it kept %s of compacted files, while %s", humanize.IBytes(uint64(pinned)), disk)); err != nil {
+				s.log.Error("cannot release a snapshot for disk space", "job", snapshot.Name, "error", err)
+				break
+			}
+		}
+	}
+}
+
+func (s *store) mostPinning(dataDir int) (snapshot Snapshot, most int64) {
+	for candidate, held := range s.all() {
+		for _, f := range held.folders {
+			if f.dataDir != dataDir {
+				continue
+			} else if _, pinned := f.usage(); pinned > most {
+				snapshot, most = candidate, pinned
+			}
+		}
+	}
+	return snapshot, most
+}

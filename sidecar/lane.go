@@ -1,0 +1,101 @@
+package sidecar
+
+import (
+	"context"
+	"io"
+	"math"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"cassbridge/internal/throttle"
+)
+
+const (
+	// DefaultRate is each direction's limit, in bytes a second.
+	DefaultRate = 128 << 20
+	// DefaultStreams is each direction's limit on transfers at once.
+	DefaultStreams = 8
+	// MinRate lets a read of a megabyte end well within a client's patience.
+	MinRate = 1 << 20
+	// longestQueue is how long a transfer waits for its turn before it is told to come back.
+	longestQueue = 2 * time.Second
+	// A client is cut off if it takes transferPatience over one piece.
+	sentPiece, receivedPiece = 1 << 20, 256 << 10
+	transferPatience         = 2 * time.Minute
+)
+
+// Limit bounds the transfers in one direction. Zero is no bound.
+type Limit struct {
+	BytesPerSecond int64
+	Streams        int
+}
+
+// lane is the transfers in one direction.
+type lane struct {
+	rate    *throttle.Rate
+	streams chan struct{}
+	bytes   atomic.Int64
+}
+
+func newLane(limit Limit) *lane {
+	if limit.Streams == 0 {
+		limit.Streams = math.MaxInt32
+	}
+	return &lane{rate: throttle.New(limit.BytesPerSecond), streams: make(chan struct{}, limit.Streams)}
+}
+
+func (l *lane) enter(ctx context.Context) (leave func(), err error) {
+	select {
+	case l.streams <- struct{}{}:
+	case <-time.After(longestQueue):
+		return nil, statusf(http.StatusTooManyRequests, "all %d streams are in use", cap(l.streams))
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if l.rate.Backlog() > longestQueue {
+		<-l.streams
+		return nil, statusf(http.StatusTooManyRequests, "the sidecar is at its rate limit")
+	}
+	return func() { <-l.streams }, nil
+}
+
+func (l *lane) pass(ctx context.Context, bytes int) error {
+	l.bytes.Add(int64(bytes))
+	return l.rate.Wait(ctx, bytes)
+}
+
+// pacedBody is a request's body, which must keep coming and is not taken faster than its lane allows.
+type pacedBody struct {
+	request    request
+	connection *http.ResponseController
+	server     *Server
+	// left is what remains of the piece, and unread of the body.
+	left   int
+	unread int64
+}
+
+func (s *Server) bodyOf(w http.ResponseWriter, r request) (io.Reader, error) {
+	if r.ContentLength < 0 {
+		return nil, statusf(http.StatusLengthRequired, "the request needs a Content-Length")
+	}
+	return &pacedBody{request: r, connection: http.NewResponseController(w), server: s, unread: r.ContentLength}, nil
+}
+
+func (b *pacedBody) Read(p []byte) (int, error) {
+	if b.unread == 0 {
+		return 0, io.EOF
+	} else if b.left == 0 {
+		b.left = int(min(b.unread, receivedPiece))
+		if err := b.server.receiving.pass(b.request.Context(), b.left); err != nil {
+			return 0, err
+		} else if err := b.connection.SetReadDeadline(time.Now().Add(b.server.patience)); err != nil {
+			return 0, err
+		}
+	}
+	n, err := b.request.Body.Read(p[:min(len(p), b.left)])
+	if b.left, b.unread = b.left-n, b.unread-int64(n); err != nil && b.unread > 0 {
+		err = statusf(http.StatusRequestTimeout, "the body stopped %d bytes short: %v", b.unread, err)
+	}
+	return n, err
+}

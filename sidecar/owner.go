@@ -1,0 +1,62 @@
+package sidecar
+
+import (
+	"encoding/json"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+func (s *staging) ownerPath(id string) string { return filepath.Join(s.root(id), "owner") }
+
+// ownerOf gives that of a job's other uploads for one that is not there yet.
+func (s *staging) ownerOf(id string) (owner Owner, found bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.ownerOfLocked(id)
+}
+
+func (s *staging) ownerOfLocked(id string) (owner Owner, found bool) {
+	if !exists(s.root(id)) {
+		ids := s.ids()
+		at := slices.IndexFunc(ids, func(other string) bool { return jobOf(other) == jobOf(id) })
+		if at < 0 {
+			return owner, false
+		}
+		id = ids[at]
+	}
+	text, _ := os.ReadFile(s.ownerPath(id)) // With none, it is left to superusers.
+	_ = json.Unmarshal(text, &owner)
+	return owner, true
+}
+
+func (s *staging) checkOwner(id string, by caller) error {
+	if owner, found := s.ownerOf(id); found && !owner.admits(by) {
+		return errNotOwner("upload " + id)
+	}
+	return nil
+}
+
+// claim makes an upload's folder unless it is there.
+func (s *staging) claim(id string, r request) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	owner, found := s.ownerOfLocked(id)
+	if !found {
+		owner = r.owner()
+	} else if !owner.admits(r) {
+		return errNotOwner("upload " + id)
+	}
+	if exists(s.root(id)) {
+		return nil
+	} else if err := os.MkdirAll(s.root(id), 0o755); err != nil || owner == (Owner{}) {
+		return err
+	}
+	text, _ := json.Marshal(owner) // It is plain data.
+	return os.WriteFile(s.ownerPath(id), text, 0o644)
+}
+
+func audit(log *slog.Logger, action, job, keyspace, table string, by Owner) {
+	log.Info("audit", "action", action, "job", job, "table", keyspace+"."+table, "role", by.Role, "for", by.For)
+}

@@ -1,0 +1,109 @@
+package sidecar
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"regexp"
+	"strconv"
+	"time"
+
+	"cassbridge/cluster"
+)
+
+func (s *Server) send(w http.ResponseWriter, r request, snapshot Snapshot) error {
+	component := r.PathValue("component")
+	if !componentName.MatchString(component) {
+		return statusf(http.StatusBadRequest, "invalid component name %.100q", component)
+	}
+	var dataDir int
+	if text := r.URL.Query().Get("dataDirectoryIndex"); text != "" {
+		var err error
+		if dataDir, err = strconv.Atoi(text); err != nil || dataDir < 0 || dataDir >= len(s.snapshots.dataDirs) {
+			return statusf(http.StatusBadRequest, "invalid data directory index %.100q", text)
+		}
+	}
+	_, tableID := SplitTableFolder(pathName(r, "table"))
+	file, err := s.snapshots.open(snapshot, tableID, dataDir, component)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	start, end, err := parseRange(r.Header.Get("Range"), info.Size())
+	if err != nil {
+		return err
+	}
+	leave, err := s.sending.enter(r.Context())
+	if err != nil {
+		return err
+	}
+	defer leave()
+	w.Header().Set("Accept-Ranges", "bytes")
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("Content-Length", strconv.FormatInt(end-start, 10))
+	if end-start != info.Size() {
+		w.Header().Set("Content-Range", fmt.Sprintf("bytes %d-%d/%d", start, end-1, info.Size()))
+		w.WriteHeader(http.StatusPartialContent)
+	}
+	if err := s.sendPieces(w, r, snapshot, file, start, end); err != nil {
+		s.log.Warn("a transfer broke off", "job", snapshot.Name, "component", component, "error", err)
+		panic(http.ErrAbortHandler) // The status is sent, so only a broken connection can tell.
+	}
+	return nil
+}
+
+func (s *Server) sendPieces(w http.ResponseWriter, r request, snapshot Snapshot, file *os.File, start, end int64) error {
+	for length := int64(0); start < end && r.Method != http.MethodHead; start += length {
+		if length > 0 { // A long transfer ends with its permission, and lets go of a released snapshot's disk space.
+			if err := s.authorizeSnapshot(r, cluster.Read, snapshot); err != nil {
+				return err
+			} else if _, err := s.snapshots.renew(snapshot); err != nil {
+				return err
+			}
+		}
+		length = min(end-start, sentPiece)
+		if err := s.sending.pass(r.Context(), int(length)); err != nil {
+			return err
+		} else if err := http.NewResponseController(w).SetWriteDeadline(time.Now().Add(s.patience)); err != nil {
+			return err
+		} else if err := sendUncached(w, file, start, length); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sendCached ends in sendfile, given the plain ResponseWriter and no TLS.
+func sendCached(w io.Writer, file *os.File, start, length int64) error {
+	_, err := file.Seek(start, io.SeekStart)
+	if err == nil {
+		_, err = io.CopyN(w, file, length)
+	}
+	return err
+}
+
+var byteRange = regexp.MustCompile(`^bytes=(\d{0,18})-(\d{0,18})$`)
+
+// parseRange takes one range at most, as Apache's sidecar does.
+func parseRange(header string, size int64) (start, end int64, err error) {
+	if header == "" {
+		return 0, size, nil
+	} else if parts := byteRange.FindStringSubmatch(header); parts != nil {
+		first, _ := strconv.ParseInt(parts[1], 10, 64) // Either may be left out.
+		last, _ := strconv.ParseInt(parts[2], 10, 64)
+		if start, end = first, size; parts[1] == "" {
+			start = max(size-last, 0)
+		} else if parts[2] != "" {
+			end = min(last+1, size)
+		}
+	}
+	if start >= end {
+		err = statusf(http.StatusRequestedRangeNotSatisfiable, "%.100q is no range of %d bytes", header, size)
+	}
+	return start, end, err
+}
