@@ -56,7 +56,7 @@ public final class BatchStream implements Closeable {
   private List<Column> open(String address) throws IOException {
     close();
     ByteString ticket = ByteString.copyFrom(split.ticket).concat(mark);
-    call = new Call<>(address, Messages.DO_GET, waiting);
+    call = new Call<>(address, split.bridges.access, Messages.DO_GET, waiting);
     call.ask(Flight.Ticket.newBuilder().setTicket(ticket).build());
     return receive();
   }

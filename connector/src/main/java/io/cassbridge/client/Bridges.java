@@ -36,30 +36,42 @@ public final class Bridges implements Serializable {
   private static final Map<String, Boolean> IS_LOCAL = new ConcurrentHashMap<>();
 
   private final String[] addresses;
+  final Access access;
 
   /** Something to do with one bridge. */
   interface Attempt<T> {
     T at(String address) throws IOException;
   }
 
-  private Bridges(Stream<String> locations) {
+  private Bridges(Stream<String> locations, Access access) {
+    this.access = access;
     addresses = locations.map(Bridges::address).distinct().toArray(String[]::new);
   }
 
   /** Takes {@code host}, {@code host:port} or {@code grpc://host:port}, with commas between. */
   public static Bridges parse(String locations) {
     String list = locations == null || locations.matches("[\\s,]*") ? "127.0.0.1" : locations;
-    return new Bridges(Arrays.stream(list.split("[\\s,]+")).filter(part -> !part.isEmpty()));
+    return new Bridges(
+        Arrays.stream(list.split("[\\s,]+")).filter(part -> !part.isEmpty()), Access.NONE);
+  }
+
+  public Bridges with(Access access) {
+    return new Bridges(Arrays.stream(addresses), access);
+  }
+
+  /** Returns null if there is no login. */
+  public String role() {
+    return access.role();
   }
 
   private static String address(String location) {
-    String target = location.replaceFirst("^grpc(\\+tcp)?://", "");
+    String target = location.replaceFirst("^grpc(\\+tcp|\\+tls)?://", "");
     return target.matches(".*:\\d+") ? target : target + ":" + DEFAULT_PORT;
   }
 
   /** Puts others ahead of these. */
   Bridges after(Collection<String> preferred) {
-    return new Bridges(Stream.concat(preferred.stream(), Arrays.stream(addresses)));
+    return new Bridges(Stream.concat(preferred.stream(), Arrays.stream(addresses)), access);
   }
 
   /** Lists those on this machine first. */
@@ -113,7 +125,7 @@ public final class Bridges implements Serializable {
         patienceMillis,
         () -> {},
         address -> {
-          try (Call<Q, R> call = new Call<>(address, method, () -> {})) {
+          try (Call<Q, R> call = new Call<>(address, access, method, () -> {})) {
             return call.ask(request).result();
           }
         });

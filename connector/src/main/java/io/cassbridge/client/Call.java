@@ -44,12 +44,12 @@ final class Call<Q, R> extends ClientCall.Listener<R> implements Closeable {
   private Status status;
 
   /** {@code waiting} is run every second of a wait, to show a scheduler that its task lives. */
-  Call(String address, MethodDescriptor<Q, R> method, Runnable waiting) {
+  Call(String address, Access access, MethodDescriptor<Q, R> method, Runnable waiting)
+      throws IOException {
     this.address = address;
     this.waiting = waiting;
     channel =
-        NettyChannelBuilder.forTarget("dns:///" + address)
-            .usePlaintext()
+        NettyChannelBuilder.forTarget("dns:///" + address, access.channelTo(address))
             .proxyDetector(unused -> null)
             .directExecutor()
             .disableRetry()
@@ -61,7 +61,7 @@ final class Call<Q, R> extends ClientCall.Listener<R> implements Closeable {
             .maxInboundMessageSize(Integer.MAX_VALUE) // A batch is as large as its largest row.
             .build();
     call = channel.newCall(method, CallOptions.DEFAULT);
-    call.start(this, new Metadata());
+    call.start(this, access.headers());
     call.request(MESSAGES_AHEAD);
   }
 

@@ -66,7 +66,7 @@ public final class Load implements Serializable {
         .any(
             Bridges.PATIENCE_MILLIS,
             waiting,
-            address -> Upload.open(address, json, columns, waiting));
+            address -> Upload.open(address, given.access, json, columns, waiting));
   }
 
   private Bridges bridges() {

@@ -1,5 +1,6 @@
 package io.cassbridge.client;
 
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -9,22 +10,18 @@ import java.util.TreeSet;
 /** A job's settings. Reading and writing each take their own, and the bridge checks the values. */
 public final class Options {
   public static final List<String> READ =
-      List.of(
-          "address",
-          "table",
-          "consistency",
-          "dc",
-          "columns",
-          "where",
-          "select",
-          "token-range",
-          "split-size",
-          "decimal",
-          "writetime");
-  public static final List<String> WRITE =
-      List.of("address", "table", "consistency", "dc", "nulls", "ttl", "timestamp", "allow-missed");
+      withShared("columns", "where", "select", "token-range", "split-size", "decimal", "writetime");
+  public static final List<String> WRITE = withShared("nulls", "ttl", "timestamp", "allow-missed");
 
   private final Map<String, String> values = new TreeMap<>();
+  private Access access = Access.NONE;
+
+  private static List<String> withShared(String... own) {
+    List<String> all = new ArrayList<>(List.of("table", "consistency", "dc", "dc-rate"));
+    all.addAll(List.of(own));
+    all.addAll(Access.OPTIONS);
+    return List.copyOf(all);
+  }
 
   /** Makes split_size, split.size and Split-Size one name. */
   public static String normalize(String name) {
@@ -35,6 +32,13 @@ public final class Options {
   public void offer(List<String> own, String name, String asWritten, String value) {
     if (own.contains(name)) {
       values.put(name, value);
+    } else if (name.equals("password")) {
+      throw new IllegalArgumentException(
+          asWritten
+              + " would show in plans and in the job's settings; put the password among Hadoop's"
+              + " credentials as "
+              + Access.PASSWORD_ALIAS
+              + ", or set password-file");
     } else if (!READ.contains(name) && !WRITE.contains(name)) {
       throw new IllegalArgumentException(
           "unknown option " + asWritten + "; the options are " + new TreeSet<>(own));
@@ -50,14 +54,19 @@ public final class Options {
     values.put(name, value);
   }
 
+  public Options with(Access access) {
+    this.access = access;
+    return this;
+  }
+
   public Bridges bridges() {
-    return Bridges.parse(values.get("address"));
+    return Bridges.parse(values.get("address")).with(access);
   }
 
   /** Returns a copy that is fit for a Flight command. */
   public Map<String, Object> command() {
     Map<String, Object> command = new TreeMap<>(values);
-    command.remove("address");
+    command.keySet().removeAll(Access.OPTIONS);
     return command;
   }
 }

@@ -63,5 +63,9 @@ public final class Plan {
       this.hosts = hosts;
       this.bytes = bytes;
     }
+
+    public Split with(Access access) {
+      return new Split(ticket, bridges.with(access), hosts, bytes);
+    }
   }
 }

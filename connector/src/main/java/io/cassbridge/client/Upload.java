@@ -33,15 +33,17 @@ public final class Upload implements Closeable {
 
   private int rows;
 
-  private Upload(String address, List<ColumnBuilder> columns, Runnable waiting) {
-    call = new Call<>(address, FlightServiceGrpc.getDoPutMethod(), waiting);
+  private Upload(String address, Access access, List<ColumnBuilder> columns, Runnable waiting)
+      throws IOException {
+    call = new Call<>(address, access, FlightServiceGrpc.getDoPutMethod(), waiting);
     this.columns = columns;
     columns.forEach(column -> column.flatten(arrays));
   }
 
-  static Upload open(String address, String job, List<ColumnBuilder> columns, Runnable waiting)
+  static Upload open(
+      String address, Access access, String job, List<ColumnBuilder> columns, Runnable waiting)
       throws IOException {
-    Upload upload = new Upload(address, columns, waiting);
+    Upload upload = new Upload(address, access, columns, waiting);
     try {
       upload.call.send(upload.schema().setFlightDescriptor(Bridges.command(job)).build());
       upload.call.awaitAcceptance();

@@ -1,13 +1,18 @@
 package io.cassbridge.hadoop;
 
+import io.cassbridge.client.Access;
 import io.cassbridge.client.Field;
 import io.cassbridge.client.Options;
 import java.io.IOException;
+import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.io.Text;
+import org.apache.hadoop.mapred.JobConf;
+import org.apache.hadoop.mapreduce.Job;
 
 /**
  * Sets a job's options. {@code cassbridge.NAME} is for reading and for writing, and {@code
@@ -27,6 +32,17 @@ public final class BridgeConfig {
   /** Takes any bridges, each as host or host:port. */
   public static void setAddresses(Configuration conf, String... addresses) {
     conf.setStrings(BridgeInputFormat.ADDRESS, addresses);
+  }
+
+  /** The password goes among the job's credentials, and not into its settings. */
+  public static void setLogin(Job job, String role, String password) {
+    setLogin((JobConf) job.getConfiguration(), role, password);
+  }
+
+  public static void setLogin(JobConf conf, String role, String password) {
+    conf.set(PREFIX + "username", role);
+    conf.getCredentials()
+        .addSecretKey(new Text(Access.PASSWORD_ALIAS), password.getBytes(StandardCharsets.UTF_8));
   }
 
   /** Takes exact names. */
@@ -79,6 +95,10 @@ public final class BridgeConfig {
 
   static Options write(Configuration conf) throws IOException {
     return withTable(collect(conf, OUTPUT, Options.WRITE), "write");
+  }
+
+  static Access readAccess(Configuration conf) throws IOException {
+    return JobAccess.inTask(conf, collect(conf, INPUT, Options.READ));
   }
 
   private static Options withTable(Options options, String verb) throws IOException {

@@ -45,7 +45,7 @@ public class BridgeInputFormat extends InputFormat<LongWritable, Row>
   }
 
   private static List<BridgeSplit> plan(Configuration conf) throws IOException {
-    Options options = BridgeConfig.read(conf);
+    Options options = JobAccess.inDriver(conf, BridgeConfig.read(conf));
     Map<String, Object> command = options.command();
     OldKeys.addColumns(conf, options.bridges(), command);
     Plan plan = options.bridges().plan(command);
@@ -66,9 +66,10 @@ public class BridgeInputFormat extends InputFormat<LongWritable, Row>
 
   @Override
   public org.apache.hadoop.mapred.RecordReader<LongWritable, Row> getRecordReader(
-      org.apache.hadoop.mapred.InputSplit split, JobConf conf, Reporter reporter) {
+      org.apache.hadoop.mapred.InputSplit split, JobConf conf, Reporter reporter)
+      throws IOException {
     BridgeRecordReader reader = new BridgeRecordReader();
-    reader.open((BridgeSplit) split, reporter::progress, reporter::incrCounter);
+    reader.open((BridgeSplit) split, conf, reporter::progress, reporter::incrCounter);
     return reader;
   }
 }

@@ -37,7 +37,7 @@ public class BridgeOutputFormat<K> extends OutputFormat<K, Row>
   }
 
   private static void begin(Configuration conf) throws IOException {
-    Load load = Load.begin(BridgeConfig.write(conf));
+    Load load = Load.begin(JobAccess.inDriver(conf, BridgeConfig.write(conf)));
     Receipts.save(conf, load);
     LoggerFactory.getLogger(BridgeOutputFormat.class).info("A load begins; {}", load.resumeHint());
   }

@@ -5,6 +5,7 @@ import io.cassbridge.client.Column;
 import java.io.IOException;
 import java.util.List;
 import java.util.function.ObjLongConsumer;
+import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.io.LongWritable;
 import org.apache.hadoop.mapreduce.InputSplit;
 import org.apache.hadoop.mapreduce.RecordReader;
@@ -22,13 +23,18 @@ final class BridgeRecordReader extends RecordReader<LongWritable, Row>
   private Row value;
 
   @Override
-  public void initialize(InputSplit split, TaskAttemptContext context) {
+  public void initialize(InputSplit split, TaskAttemptContext context) throws IOException {
     open(
-        (BridgeSplit) split, context::progress, (name, n) -> context.getCounter(name).increment(n));
+        (BridgeSplit) split,
+        context.getConfiguration(),
+        context::progress,
+        (name, n) -> context.getCounter(name).increment(n));
   }
 
-  void open(BridgeSplit split, Runnable waiting, ObjLongConsumer<BridgeCounter> count) {
-    stream = new BatchStream(split.planned(), waiting);
+  void open(
+      BridgeSplit split, Configuration conf, Runnable waiting, ObjLongConsumer<BridgeCounter> count)
+      throws IOException {
+    stream = new BatchStream(split.planned().with(BridgeConfig.readAccess(conf)), waiting);
     this.count = count;
   }
 

@@ -1,6 +1,7 @@
 package io.cassbridge.hadoop;
 
 import io.cassbridge.client.Load;
+import io.cassbridge.client.Options;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -43,7 +44,8 @@ final class Receipts {
               + " in Spark, use df.write.format(\"cassbridge\")");
     }
     String json = new String(Base64.getDecoder().decode(conf.get(LOAD)), StandardCharsets.UTF_8);
-    load = new Load(BridgeConfig.write(conf).bridges(), json);
+    Options options = BridgeConfig.write(conf);
+    load = new Load(options.bridges().with(JobAccess.inTask(conf, options)), json);
     root = new Path(conf.get(MRJobConfig.MAPREDUCE_JOB_DIR), "cassbridge-receipts");
     files = root.getFileSystem(conf);
   }

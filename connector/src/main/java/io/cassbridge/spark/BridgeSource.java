@@ -1,5 +1,6 @@
 package io.cassbridge.spark;
 
+import io.cassbridge.client.Options;
 import java.nio.charset.StandardCharsets;
 import java.util.Map;
 import java.util.TreeMap;
@@ -51,7 +52,8 @@ public final class BridgeSource
   /** Sets up a catalog for each choice of the options that decide a table's schema. */
   @Override
   public String extractCatalog(CaseInsensitiveStringMap options) {
-    Map<String, String> settings = new TreeMap<>(options);
+    Map<String, String> settings = new TreeMap<>();
+    options.forEach((option, value) -> settings.put(Options.normalize(option), value));
     settings.keySet().retainAll(SparkOptions.OF_THE_SCHEMA);
     String id =
         UUID.nameUUIDFromBytes(settings.toString().getBytes(StandardCharsets.UTF_8)).toString();

@@ -101,7 +101,7 @@ final class Snapshots extends SparkListener {
   }
 
   private Read plan(Bridges bridges, Map<String, Object> command, long query) throws IOException {
-    String source = bridges + " " + command.get("table");
+    String source = bridges + " " + bridges.role() + " " + command.get("table");
     Held snapshot = sharedBy(query, source);
     if (snapshot != null) {
       synchronized (snapshot) {

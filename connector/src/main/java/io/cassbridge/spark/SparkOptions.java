@@ -1,12 +1,18 @@
 package io.cassbridge.spark;
 
+import io.cassbridge.client.Access;
 import io.cassbridge.client.Options;
+import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.apache.spark.SparkContext;
 import org.apache.spark.sql.internal.SQLConf;
 
 /**
@@ -14,7 +20,9 @@ import org.apache.spark.sql.internal.SQLConf;
  * settings that change rows count too, also from the session.
  */
 final class SparkOptions {
-  static final Set<String> OF_THE_SCHEMA = Set.of("address", "decimal", "writetime");
+  static final Set<String> OF_THE_SCHEMA =
+      Stream.concat(Access.OPTIONS.stream(), Stream.of("decimal", "writetime"))
+          .collect(Collectors.toUnmodifiableSet());
 
   private static final String OLD = "spark.cassandra.";
   private static final Set<String> NOT_FOR_THE_BRIDGE =
@@ -85,7 +93,12 @@ final class SparkOptions {
             options.offer(own, name, name, value);
           }
         });
-    return options;
+    try {
+      return options.with(
+          Access.resolve(options, () -> SparkContext.getOrCreate().hadoopConfiguration()));
+    } catch (IOException e) {
+      throw new UncheckedIOException(e.getMessage(), e);
+    }
   }
 
   /** Returns null for a setting that is absent, or has the value that stood for that. */
