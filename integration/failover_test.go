@@ -23,6 +23,7 @@ import (
 	"cassbridge/bridge"
 	"cassbridge/internal/cqltest"
 	"cassbridge/recordreader"
+	"cassbridge/sidecar"
 	"cassbridge/testenv"
 )
 
@@ -36,6 +37,8 @@ type tap struct {
 	fault func(node string, request *http.Request, body []byte) []byte
 	// before, if set, sees each request.
 	before func(*http.Request)
+	// around, if set, answers each request, and may pass it on.
+	around func(w http.ResponseWriter, r *http.Request, sidecar http.Handler)
 }
 
 func newTap(t *testing.T, on *testenv.Env) *tap {
@@ -51,7 +54,11 @@ func newTap(t *testing.T, on *testenv.Env) *tap {
 			if p.before != nil {
 				p.before(r)
 			}
-			proxy.ServeHTTP(w, r)
+			if p.around != nil {
+				p.around(w, r, proxy)
+			} else {
+				proxy.ServeHTTP(w, r)
+			}
 		})}
 		go func() { _ = server.Serve(listener) }() // It ends with an error when it is closed.
 		t.Cleanup(func() { check(t, server.Close()) })
@@ -87,7 +94,9 @@ func TestReadGoesOnFromAnotherReplica(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p, log := newTap(t, env), new(bytes.Buffer)
-			b := bridge.New(bridge.Config{SidecarPort: p.port, ReadTimeout: time.Second, Log: slog.New(slog.NewTextHandler(log, nil))})
+			b := bridge.New(bridge.Config{
+				Hosts: []string{env.Nodes[0].Address}, Sidecars: sidecar.ClientOptions{Port: p.port, ReadTimeout: time.Second}, Log: slog.New(slog.NewTextHandler(log, nil)),
+			})
 			defer b.Close()
 			var victims atomic.Value
 			victims.Store("")

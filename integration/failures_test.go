@@ -77,7 +77,7 @@ func TestSnapshotThatLostAnSSTableIsNotRead(t *testing.T) {
 	for _, file := range files {
 		check(t, os.Remove(file))
 	}
-	other := bridge.New(bridge.Config{})
+	other := bridge.New(bridge.Config{Hosts: []string{env.Nodes[0].Address}})
 	defer other.Close()
 	for _, b := range []*bridge.Bridge{job.bridge, other} {
 		err := b.Read(t.Context(), job.Ticket(job.Splits[0]), func(recordreader.Batch) error { return nil })

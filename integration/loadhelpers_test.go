@@ -59,7 +59,7 @@ func describe(t *testing.T, qualified string) *cql.Table {
 	t.Helper()
 	name, err := cql.ParseTableName(qualified)
 	check(t, err)
-	conn, err := cluster.Connect(t.Context(), []string{env.Nodes[0].Address})
+	conn, err := cluster.Dialer{}.Connect(t.Context(), []string{env.Nodes[0].Address})
 	check(t, err)
 	defer conn.Close()
 	table, err := conn.Table(t.Context(), name)

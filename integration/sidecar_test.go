@@ -13,8 +13,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"cassbridge/testenv"
 )
 
 func TestSidecarRoutes(t *testing.T) {
@@ -84,16 +82,4 @@ func TestSidecarThatMissesADataFolderRefuses(t *testing.T) {
 	folder := t.TempDir()
 	cassbridge(t, "dump", "--consistency", "ALL", table, folder+"/out").fails(t, node.Address, "--data-dir")
 	leftNothing(t, folder)
-}
-
-func TestServersRefuseAClusterWithLogins(t *testing.T) {
-	locked, err := testenv.Start(t.Context(), testenv.Options{
-		ShortLived: true, NoHDFS: true, Nodes: []testenv.NodeSpec{{Settings: map[string]any{"authenticator": "PasswordAuthenticator"}}},
-	})
-	check(t, err)
-	defer func() { check(t, locked.Stop()) }()
-	node := locked.Nodes[0]
-	cassbridge(t, "sidecar", "--node", node.Address, "--data-dir", node.DataDirs()[0], "--nodetool", node.NodetoolPath()).fails(t, "requires a login")
-	cassbridge(t, "serve", "--hosts", node.Address, "--listen", "127.0.0.1:0").fails(t, "requires a login")
-	cassbridge(t, "dump", "--hosts", node.Address, "a.b", t.TempDir()+"/out").fails(t, "requires a login")
 }

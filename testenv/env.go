@@ -41,6 +41,8 @@ type Options struct {
 	// ResidentNodetool runs all of nodetool's commands in one JVM, which saves a second of CPU on each.
 	// No real sidecar has that, so it has no place in a benchmark either.
 	ResidentNodetool bool
+	// Locked gives the ring logins, permissions, and TLS with client certificates. It needs Cassandra 5.0.
+	Locked bool
 	// NoHDFS leaves out the NameNode and the DataNode.
 	NoHDFS bool
 	// YARN adds a ResourceManager and a NodeManager. StartYARN does so later.
@@ -58,6 +60,8 @@ type Env struct {
 	HDFS  *HDFS
 	YARN  *YARN
 	JDK   JDK
+	// Authority is that of a locked ring.
+	Authority *Authority
 
 	options      Options
 	subnet       io.Closer
@@ -117,6 +121,11 @@ func (e *Env) start(ctx context.Context) error {
 	}
 	if err := e.configureRing(ctx); err != nil {
 		return err
+	}
+	if e.options.Locked {
+		if err := e.lock(); err != nil {
+			return err
+		}
 	}
 	if !e.options.NoHDFS {
 		if err := e.configureHDFS(ctx); err != nil {

@@ -14,6 +14,12 @@ import (
 	"github.com/colinmarc/hdfs/v2"
 )
 
+const (
+	nameNodeClass = "org.apache.hadoop.hdfs.server.namenode.NameNode"
+	dataNodeClass = "org.apache.hadoop.hdfs.server.datanode.DataNode"
+	shellClass    = "org.apache.hadoop.fs.FsShell"
+)
+
 // HDFS is a NameNode with one DataNode.
 type HDFS struct {
 	Address            string
@@ -38,7 +44,7 @@ func (h *HDFS) Tool(ctx context.Context, class string, args ...string) (string, 
 
 // FS is `hadoop fs`.
 func (h *HDFS) FS(ctx context.Context, args ...string) (string, error) {
-	return h.Tool(ctx, "org.apache.hadoop.fs.FsShell", args...)
+	return h.Tool(ctx, shellClass, args...)
 }
 
 func (h *HDFS) launcher() string { return filepath.Join(h.dir, "hadoop") }
@@ -95,17 +101,16 @@ org.slf4j.simpleLogger.log.org.apache.hadoop.metrics2=error
 `
 
 func (h *HDFS) start(ctx context.Context) (err error) {
-	const nameNode, dataNode = "org.apache.hadoop.hdfs.server.namenode.NameNode", "org.apache.hadoop.hdfs.server.datanode.DataNode"
-	if _, err := h.Tool(ctx, nameNode, "-format", "-nonInteractive"); err != nil {
+	if _, err := h.Tool(ctx, nameNodeClass, "-format", "-nonInteractive"); err != nil {
 		return fmt.Errorf("format the namenode: %w", err)
 	}
 	start := func(name, address, class string) (*Process, error) {
 		return h.env.startServer(ctx, name, address, h.env.JDK.Java, "-Xmx512m", "-XX:+UseSerialGC", "-cp", h.ClassPath(), class)
 	}
-	if h.NameNode, err = start("namenode", h.Address, nameNode); err != nil {
+	if h.NameNode, err = start("namenode", h.Address, nameNodeClass); err != nil {
 		return err
 	}
-	if h.DataNode, err = start("datanode", h.dataNodeAddress, dataNode); err != nil {
+	if h.DataNode, err = start("datanode", h.dataNodeAddress, dataNodeClass); err != nil {
 		return err
 	}
 	return h.DataNode.await(ctx, h.checkCapacity)

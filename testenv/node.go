@@ -19,6 +19,8 @@ type Node struct {
 	Address   string
 	Cassandra *Process
 	Sidecar   *Process
+	// Certificate is a file of Authority.Issue, on a locked ring.
+	Certificate string
 
 	env     *Env
 	spec    NodeSpec
@@ -75,7 +77,11 @@ func (n *Node) prepare(flags ...string) ([]string, error) {
 		"-Dcassandra.allow_unsafe_join=true",
 		"-Dcassandra.superuser_setup_delay_ms=0",
 		"-Dcassandra.shutdown_announce_in_ms=500",
-	}, flags)
+	}, flags, n.env.ifLocked(
+		"-Dcom.sun.management.jmxremote.authenticate=true", "-Dcom.sun.management.jmxremote.password.file="+n.env.jmxPasswordFile(),
+		"-Djmx.remote.x.password.toHashes=false", // Or the JVM rewrites the file, which nodetool reads too.
+		"-Dcassandra.auth_bcrypt_gensalt_log2_rounds=4",
+	))
 	if n.env.options.ShortLived {
 		command = append(command, "-XX:TieredStopAtLevel=1", "-Dcassandra.test.flush_local_schema_changes=false")
 	}
@@ -88,6 +94,9 @@ func (n *Node) prepare(flags ...string) ([]string, error) {
 // StartSidecar starts the node's sidecar, with any further flags.
 func (n *Node) StartSidecar(ctx context.Context, flags ...string) (err error) {
 	command := append([]string{n.env.options.Cassbridge, "sidecar", "--node", n.Address, "--nodetool", n.NodetoolPath()}, flags...)
+	if n.env.options.Locked {
+		command = slices.Concat(command, n.env.Authority.Flags(n.Certificate), []string{"--jmx-user", jmxUser, "--jmx-password-file", n.env.jmxPasswordFile()})
+	}
 	for _, dir := range n.DataDirs() {
 		command = append(command, "--data-dir", dir)
 	}

@@ -29,7 +29,7 @@ func (n *Node) NodetoolPath() string { return filepath.Join(n.dir, "nodetool") }
 
 // Nodetool runs nodetool and returns its output.
 func (n *Node) Nodetool(ctx context.Context, args ...string) (string, error) {
-	return output(ctx, n.NodetoolPath(), args...)
+	return output(ctx, n.NodetoolPath(), append(n.env.ifLocked("-u", jmxUser, "-pwf", n.env.jmxPasswordFile()), args...)...)
 }
 
 func (n *Node) writeNodetool() error {

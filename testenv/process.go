@@ -104,6 +104,9 @@ func (p *Process) await(ctx context.Context, ready func() error) error {
 	}
 }
 
+// LogPath is the file that has its output.
+func (p *Process) LogPath() string { return p.logPath }
+
 func (p *Process) logTail() string {
 	text, err := os.ReadFile(p.logPath)
 	if err != nil {

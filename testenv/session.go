@@ -12,8 +12,18 @@ import (
 )
 
 // Session connects to CQL with this node as the only coordinator. A schema change returns once every running node has it.
-func (n *Node) Session() (*gocql.Session, error) {
+func (n *Node) Session() (*gocql.Session, error) { return n.SessionAs(Superuser, Superuser) }
+
+// SessionAs logs in, if the ring is locked.
+func (n *Node) SessionAs(role, password string) (*gocql.Session, error) {
 	config := gocql.NewCluster(n.Address)
+	if n.env.options.Locked {
+		settings, err := n.env.Authority.ClientConfig(n.Certificate)
+		if err != nil {
+			return nil, err
+		}
+		config.SslOpts, config.Authenticator = &gocql.SslOptions{Config: settings}, gocql.PasswordAuthenticator{Username: role, Password: password}
+	}
 	config.ProtoVersion = 4
 	config.HostFilter = gocql.WhiteListHostFilter(n.Address)
 	config.Timeout = time.Minute

@@ -20,6 +20,12 @@
       <artifactId>hadoop-client-runtime</artifactId>
       <version>3.4.1</version>
     </dependency>
+    <!-- Wire encryption needs it. -->
+    <dependency>
+      <groupId>org.bouncycastle</groupId>
+      <artifactId>bcprov-jdk18on</artifactId>
+      <version>1.78.1</version>
+    </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-simple</artifactId>
