@@ -21,7 +21,7 @@ SPARK_4 := $(TOOLS)/spark-4/pyspark-$(SPARK_4_VERSION).dist-info
 JAVA_FILES := $(shell find bench connector/src examples integration internal testenv -name '*.java')
 JAR := bin/cassbridge-connector.jar
 
-.PHONY: build jar demo test test-matrix fuzz lint format bench fixtures clean
+.PHONY: build jar install dist demo test test-matrix fuzz lint format bench fixtures clean
 .NOTPARALLEL:
 
 build:
@@ -35,6 +35,20 @@ $(JAR): connector/pom.xml $(shell find connector/src/main)
 	$(MVN) --file connector/pom.xml package -Dmaven.test.skip
 	mkdir -p bin
 	cp connector/target/shaded.jar $@
+
+PREFIX := /usr/local
+install: build
+	packaging/install-files bin/cassbridge "$(DESTDIR)$(PREFIX)"
+
+PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+dist: build jar
+	rm -rf dist
+	for platform in $(PLATFORMS); do \
+		GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -ldflags=-s -o dist/cassbridge-$$platform ./cmd/cassbridge || exit; \
+		case $$platform in linux-*) packaging/build-deb dist/cassbridge-$$platform $${platform#*-} dist || exit;; esac; \
+	done
+	cp $(JAR) dist
+	cd dist && shasum -a 256 cassbridge* >SHA256SUMS
 
 # The programs are built first, because `go run` would not pass a signal on.
 demo: build jar
@@ -81,7 +95,7 @@ fixtures:
 	go run ./internal/fixtures/generate
 
 clean:
-	rm -rf bin connector/target .tools
+	rm -rf bin dist connector/target .tools
 
 $(GOLANGCI_LINT):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)

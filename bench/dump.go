@@ -11,6 +11,8 @@ import (
 const (
 	dumpSpeedup = 8
 	dumpMemory  = 512 << 20
+	// dumpShare is of the CPU that the peer costs Cassandra.
+	dumpShare = 0.02
 )
 
 func (b *benchmark) compareDumps(ctx context.Context, t table, live int64) (string, error) {
@@ -46,7 +48,7 @@ func (b *benchmark) compareDumps(ctx context.Context, t table, live int64) (stri
 	for i, c := range contenders[1:] {
 		m := median(measured[i+1])
 		speedup := peer.wall.Seconds() / m.wall.Seconds()
-		lines.WriteString(line(t, live, c.name, m, fmt.Sprintf("%.1f×", speedup), b.verdict(t, speedup >= dumpSpeedup && m.peakBytes < dumpMemory)))
+		lines.WriteString(line(t, live, c.name, m, fmt.Sprintf("%.1f×", speedup), b.verdict(t, speedup >= dumpSpeedup && m.peakBytes < dumpMemory && m.cassandra.Seconds() <= dumpShare*peer.cassandra.Seconds())))
 	}
 	return lines.String(), nil
 }

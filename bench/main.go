@@ -35,6 +35,8 @@ type benchmark struct {
 	env        *testenv.Env
 	dsbulkJars string
 	missed     bool
+	// appendix has the reports that do not fit the table.
+	appendix string
 }
 
 func main() {
@@ -47,7 +49,7 @@ func main() {
 	pflag.IntVar(&b.runs, "runs", 3, "runs of each command on events, of which the median counts; other tables and the peers' loads get one")
 	pflag.IntVar(&b.vnodes, "vnodes", 16, "tokens per node")
 	pflag.StringSliceVar(&b.tables, "tables", []string{"events", "singles", "collections"}, "the tables to run")
-	pflag.StringSliceVar(&b.cases, "cases", []string{"dump", "load", "spark", "limits"}, "what to measure")
+	pflag.StringSliceVar(&b.cases, "cases", []string{"dump", "load", "spark", "impact", "limits"}, "what to measure")
 	pflag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := b.run(ctx)
@@ -67,7 +69,9 @@ func (b *benchmark) run(ctx context.Context) (err error) {
 		}
 		chosen = append(chosen, tables[i])
 	}
-	cases := map[string]func(context.Context, table, int64) (string, error){"dump": b.compareDumps, "load": b.compareLoads, "spark": b.compareSpark}
+	cases := map[string]func(context.Context, table, int64) (string, error){
+		"dump": b.compareDumps, "load": b.compareLoads, "spark": b.compareSpark, "impact": b.measureImpact,
+	}
 	withLimits := slices.Contains(b.cases, "limits") // It has tables of its own.
 	if b.cases = slices.DeleteFunc(b.cases, func(name string) bool { return name == "limits" }); len(b.cases) == 0 {
 		chosen = nil
@@ -109,7 +113,7 @@ func (b *benchmark) run(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if fmt.Print(report); b.missed {
+	if fmt.Print(report, b.appendix); b.missed {
 		return errors.New("a target was missed")
 	}
 	return nil

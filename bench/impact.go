@@ -1,0 +1,156 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/gocql/gocql"
+)
+
+const (
+	readsPerSecond = 100
+	sampledKeys    = 5000
+	quietTime      = 40 * time.Second
+	// A dump may add this share of what the peer adds to the p99.
+	impactShare = 0.2
+)
+
+// reader is a steady load of reads by key.
+type reader struct {
+	session *gocql.Session
+	query   string
+	keys    []gocql.UUID
+}
+
+// p99 times each read from when it was due, so that a stall counts for every read that it holds up.
+func (r *reader) p99(ctx context.Context, during func() error) (time.Duration, error) {
+	var mu sync.Mutex
+	var latencies []time.Duration
+	var failure error
+	var reads sync.WaitGroup
+	stop := make(chan struct{})
+	reads.Go(func() {
+		random := rand.New(rand.NewPCG(1, 1))
+		for due := time.Now(); ; due = due.Add(time.Second / readsPerSecond) {
+			select {
+			case <-stop:
+				return
+			case <-time.After(time.Until(due)):
+			}
+			key, began := r.keys[random.IntN(len(r.keys))], due
+			reads.Go(func() {
+				err := r.session.Query(r.query, key).WithContext(ctx).Consistency(gocql.LocalQuorum).Exec()
+				mu.Lock()
+				defer mu.Unlock()
+				if latencies = append(latencies, time.Since(began)); err != nil {
+					failure = err
+				}
+			})
+		}
+	})
+	err := during()
+	close(stop)
+	reads.Wait()
+	if err = errors.Join(err, failure); err != nil {
+		return 0, err
+	}
+	slices.Sort(latencies)
+	return latencies[len(latencies)*99/100], nil
+}
+
+func (b *benchmark) newReader(t table) (r *reader, err error) {
+	r = &reader{query: "SELECT * FROM " + t.qualified() + " WHERE device = ? LIMIT 10"}
+	if r.session, err = b.env.Nodes[0].Session(); err != nil {
+		return nil, err
+	}
+	keys := r.session.Query("SELECT DISTINCT device FROM " + t.qualified() + " LIMIT " + strconv.Itoa(sampledKeys)).Iter()
+	for key := (gocql.UUID{}); keys.Scan(&key); {
+		r.keys = append(r.keys, key)
+	}
+	return r, keys.Close()
+}
+
+// atLowPriority also lowers the command's own session, since Linux may share the cores by session first.
+func atLowPriority(command []string) []string {
+	return append([]string{"setsid", "sh", "-c", `echo 19 2>/dev/null >/proc/self/autogroup; exec nice -n 19 "$@"`, "sh"}, command...)
+}
+
+// measureImpact runs the peer first, as fast as it goes, and then holds the dump to the same pace.
+func (b *benchmark) measureImpact(ctx context.Context, t table, live int64) (string, error) {
+	if t.name != targetTable {
+		return "", nil
+	}
+	r, err := b.newReader(t)
+	if err != nil {
+		return "", err
+	}
+	defer r.session.Close()
+	var plan struct{ Bytes float64 }
+	splits := b.cassbridge("splits", "--json", t.qualified())
+	if text, err := exec.CommandContext(ctx, splits[0], splits[1:]...).Output(); err != nil || json.Unmarshal(text, &plan) != nil {
+		return "", fmt.Errorf("splits gave %q: %w", text, err)
+	}
+	out, loaded := filepath.Join(b.env.Dir, "out"), t
+	loaded.name += "_loaded"
+	defer os.RemoveAll(out)
+
+	var lines string
+	var took time.Duration
+	// beside fails unless the command has handled every row.
+	beside := func(name string, command []string, check func() (digest, error)) (p99 time.Duration) {
+		if err != nil {
+			return 0
+		}
+		p99, err = r.p99(ctx, func() error {
+			m, err := measure(b.env, exec.CommandContext(ctx, command[0], command[1:]...))
+			took = m.wall
+			return err
+		})
+		pace := ""
+		if check != nil && err == nil {
+			var got digest
+			if got, err = check(); err == nil && got.rows != live {
+				err = fmt.Errorf("%s gave %d of %d rows", name, got.rows, live)
+			}
+			pace = fmt.Sprintf("%.0f", float64(live)/took.Seconds())
+		}
+		row := fmt.Sprintf("| %s | %s | %.1f ms |\n", name, pace, p99.Seconds()*1000)
+		fmt.Fprint(os.Stderr, row)
+		lines += row
+		return p99
+	}
+	quiet, dumped := []string{"sleep", fmt.Sprint(quietTime.Seconds())}, func() (digest, error) { return digestParquet(ctx, out) }
+	beside("warming up", quiet, nil)
+	peer := beside("dsbulk unload", atLowPriority(b.dsbulk("unload", t.name, out)), func() (digest, error) { return digestCSV(out, t) })
+	const replicasRead = 2
+	rate := max(int(replicasRead*plan.Bytes/(took-3*time.Second).Seconds()), 1<<20) // The snapshot takes about that.
+	alone := beside("nothing", quiet, nil)
+	ours := beside("dump at that pace", atLowPriority(b.cassbridge("dump", "--dc-rate", strconv.Itoa(rate), t.qualified(), out)), dumped)
+	beside("dump at full speed", atLowPriority(b.cassbridge("dump", t.qualified(), out)), dumped)
+	if err == nil {
+		err = errors.Join(execute(ctx, b.env, loaded.create()), quietly(ctx, b.cassbridge("dump", t.qualified(), out)))
+	}
+	beside("load", atLowPriority(b.cassbridge("load", out, loaded.qualified())), func() (digest, error) {
+		if err := quietly(ctx, b.cassbridge("dump", "--overwrite", loaded.qualified(), out)); err != nil {
+			return digest{}, err
+		}
+		return dumped()
+	})
+	if err != nil {
+		return "", err
+	}
+	share := float64(ours-alone) / float64(peer-alone)
+	b.appendix += fmt.Sprintf("\n| %d reads a second beside | Rows a second | p99 |\n|---|--:|--:|\n%s\nThe dump adds %.2f of what the peer adds: %s\n",
+		readsPerSecond, lines, share, b.verdict(t, share <= impactShare))
+	return "", execute(ctx, b.env, "DROP TABLE "+loaded.qualified())
+}
