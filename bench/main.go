@@ -49,7 +49,7 @@ func main() {
 	pflag.IntVar(&b.runs, "runs", 3, "runs of each command on events, of which the median counts; other tables and the peers' loads get one")
 	pflag.IntVar(&b.vnodes, "vnodes", 16, "tokens per node")
 	pflag.StringSliceVar(&b.tables, "tables", []string{"events", "singles", "collections"}, "the tables to run")
-	pflag.StringSliceVar(&b.cases, "cases", []string{"dump", "load", "spark", "impact", "limits"}, "what to measure")
+	pflag.StringSliceVar(&b.cases, "cases", []string{"dump", "load", "spark", "impact", "throttle", "feed", "limits"}, "what to measure")
 	pflag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := b.run(ctx)
@@ -71,6 +71,7 @@ func (b *benchmark) run(ctx context.Context) (err error) {
 	}
 	cases := map[string]func(context.Context, table, int64) (string, error){
 		"dump": b.compareDumps, "load": b.compareLoads, "spark": b.compareSpark, "impact": b.measureImpact,
+		"throttle": b.measureThrottles, "feed": b.compareFeed,
 	}
 	withLimits := slices.Contains(b.cases, "limits") // It has tables of its own.
 	if b.cases = slices.DeleteFunc(b.cases, func(name string) bool { return name == "limits" }); len(b.cases) == 0 {

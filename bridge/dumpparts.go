@@ -64,7 +64,7 @@ func (b *Bridge) dumpPart(ctx context.Context, request Request, options DumpOpti
 		} else if m := parts.Published(); m != nil && m.SnapshotTime.Equal(plan.Handle.Clock) {
 			result.Manifest = &manifest.Manifest{Source: m.Source}
 		} else if sidecar.IsNotFound(err) {
-			return nil, fmt.Errorf("%w; delete %s, and run all parts again", err, parts.Folder())
+			return nil, fmt.Errorf("%w; delete %s, and run all parts again", err, parts.URL())
 		} else {
 			return nil, err
 		}
@@ -103,7 +103,7 @@ func (b *Bridge) agreeOnPlan(ctx context.Context, parts *hdfsout.Parts, request 
 		return plan, err
 	}
 	if plan, err = parseStoredPlan(text, settings); err != nil {
-		err = fmt.Errorf("the unfinished dump %s: %w", parts.Folder(), err)
+		err = fmt.Errorf("the unfinished dump %s: %w", parts.URL(), err)
 	}
 	return plan, err
 }

@@ -7,7 +7,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"io"
 	"path"
 	"slices"
 	"strings"
@@ -155,10 +154,10 @@ func (d *Dump) seal(m *manifest.Manifest) error {
 	if err := encoder.Encode(m); err != nil {
 		return err
 	}
-	if err := writeFile(d.system, path.Join(d.staging, manifest.Name), text.String()); err != nil {
+	if err := filesystem.WriteFile(d.system, path.Join(d.staging, manifest.Name), text.String()); err != nil {
 		return err
 	}
-	if err := writeFile(d.system, path.Join(d.staging, manifest.SuccessName), ""); err != nil {
+	if err := filesystem.WriteFile(d.system, path.Join(d.staging, manifest.SuccessName), ""); err != nil {
 		return err
 	}
 	return d.publish()
@@ -173,24 +172,6 @@ func (d *Dump) writeEmptyFile() error {
 		return err
 	}
 	return writer.Close()
-}
-
-func readFile(system filesystem.FS, name string) ([]byte, error) {
-	file, err := system.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(file)
-}
-
-func writeFile(system filesystem.FS, name, text string) error {
-	file, err := system.Create(name)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write([]byte(text))
-	return cmp.Or(err, file.Close())
 }
 
 // Abort removes what was written, once every Writer is closed or discarded.

@@ -133,7 +133,7 @@ func (w *partitionWriter) Discard() {}
 
 func (w *partitionWriter) Write(batch arrow.RecordBatch) error {
 	all := w.dump.rows.Columns
-	return eachRow(batch, all, func(values [][]byte) error {
+	return arrowconv.EachRow(batch, all, func(values [][]byte) error {
 		w.folder = w.folder[:0]
 		for _, i := range w.inFolder {
 			if err := w.addFolder(all[i], values[i]); err != nil {

@@ -21,7 +21,7 @@ var snapshotTime = time.Unix(1000, 0)
 // runPart gives part K as many rows, and takes over from the dead after patience.
 func runPart(system filesystem.FS, path string, part, count int, patience time.Duration) (published bool, err error) {
 	p := JoinParts(system, path, "", Options{Overwrite: true, FileBytes: 1})
-	p.patience = patience
+	p.Patience = patience
 	if _, err := p.Plan(context.Background(), func() ([]byte, error) { return []byte(newID()), nil }); err != nil {
 		return false, err
 	}

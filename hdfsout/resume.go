@@ -44,7 +44,7 @@ func (d *Dump) save(name string, value any) error {
 	text, err := json.Marshal(value)
 	draft := path.Join(d.staging, resumeFolder, "."+newID())
 	if err == nil {
-		err = writeFile(d.system, draft, string(text))
+		err = filesystem.WriteFile(d.system, draft, string(text))
 	}
 	if err != nil {
 		return err
@@ -119,7 +119,7 @@ func FindUnfinished(system filesystem.FS, destination string) (*Unfinished, erro
 		}
 	}
 	if found != nil {
-		found.Plan, err = readFile(system, path.Join(found.folder, resumeFolder, planName))
+		found.Plan, err = filesystem.ReadFile(system, path.Join(found.folder, resumeFolder, planName))
 	}
 	if err != nil {
 		return nil, err
@@ -157,7 +157,7 @@ func (d *Dump) readCheckpoints() error {
 			continue
 		}
 		var c checkpoint
-		if text, err := readFile(d.system, path.Join(d.staging, resumeFolder, entry.Name())); err != nil {
+		if text, err := filesystem.ReadFile(d.system, path.Join(d.staging, resumeFolder, entry.Name())); err != nil {
 			return err
 		} else if err := json.Unmarshal(text, &c); err != nil || c.FormatVersion != checkpointVersion {
 			return fmt.Errorf("its checkpoint %s is damaged, or needs a later cassbridge", entry.Name())

@@ -46,7 +46,7 @@ func (e *textEncoder) Begin(file io.Writer) (err error) {
 }
 
 func (e *textEncoder) Write(batch arrow.RecordBatch) error {
-	return eachRow(batch, e.columns, func(values [][]byte) error {
+	return arrowconv.EachRow(batch, e.columns, func(values [][]byte) error {
 		if e.options.Format == fileformat.CSV {
 			e.addCSV(values)
 		} else {

@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -12,12 +11,7 @@ import (
 	"cassbridge/testenv"
 )
 
-func logOf(t *testing.T, process *testenv.Process) string {
-	t.Helper()
-	text, err := os.ReadFile(process.LogPath())
-	check(t, err)
-	return string(text)
-}
+func logOf(t *testing.T, process *testenv.Process) string { return fileText(t, process.LogPath()) }
 
 func TestKerberosAndNameNodeFailover(t *testing.T) {
 	table, session := wide(t), connect(t, env.Nodes[0])

@@ -41,6 +41,8 @@ type rowFormat struct {
 	columns       []boundColumn
 	// subset is scratch space for the columns of a row that lacks some.
 	subset []boundColumn
+	// misfit is a column that was dropped, and is in the schema with another type. It must have no cell from after the drop.
+	misfit string
 }
 
 type boundColumn struct {
@@ -73,16 +75,28 @@ func (t *Table) newRowFormat(stored []storedColumn, current []*cql.Column, table
 			bound.slot, bound.droppedAt = column.Index, droppedAt
 		} else if !wasDropped {
 			return f, fmt.Errorf("%s: its column %s does not match the schema of %s", t.header.file.Name(), cql.Quote(s.name), table)
+		} else if column != nil {
+			bound.slot, bound.droppedAt, f.misfit = len(current)+1, droppedAt, s.name
 		}
 		f.columns = append(f.columns, bound)
 	}
-	row.Cells = make([]Cell, len(current)+1)
+	slots := len(current) + 1
+	if f.misfit != "" {
+		slots++
+	}
+	row.Cells = make([]Cell, slots)
 	if slices.ContainsFunc(stored, func(s storedColumn) bool { return s.multiCell }) ||
 		slices.ContainsFunc(current, func(c *cql.Column) bool { return c.Type.MultiCell }) {
-		row.Collections = make([]Collection, len(current)+1)
+		row.Collections = make([]Collection, slots)
 	}
 	row.clear()
 	return f, nil
+}
+
+// hasMisfit looks in the last slot, which is the misfits'.
+func (f *rowFormat) hasMisfit(row *Row) bool {
+	last := len(row.Cells) - 1
+	return f.misfit != "" && (row.Cells[last].Timestamp != NoTimestamp || row.Collections != nil && len(row.Collections[last].Elements) > 0)
 }
 
 func (r *Row) clear() {

@@ -145,6 +145,8 @@ func (s *Scanner) readRow(row *Row, format *rowFormat, wantExtended byte) (bool,
 		}
 		if !ok {
 			return false, s.data.corruptf("a row does not match the serialization header")
+		} else if flags != isBound && format.hasMisfit(row) {
+			return false, fmt.Errorf("%s: its column %s does not match the schema", s.table.header.file.Name(), cql.Quote(format.misfit))
 		}
 		s.data.consume(in.pos)
 		return true, nil

@@ -1,4 +1,4 @@
-// Package testenv runs real Cassandra, HDFS and YARN servers on loopback, for the
+// Package testenv runs real Cassandra, HDFS, YARN, Kerberos and Solr servers on loopback, for the
 // demo, the tests and the benchmarks.
 package testenv
 

@@ -101,3 +101,22 @@ func TestCheckNamesEachDamagedFile(t *testing.T) {
 		}
 	}
 }
+
+func TestDroppedColumnDoesNotHideAWrongType(t *testing.T) {
+	folder := t.TempDir()
+	f := copyFixture(t, "na", folder)
+	own, err := os.ReadFile(folder + "/schema.cql")
+	if err != nil {
+		t.Fatal(err)
+	}
+	withDrop := func(timestamp string) []string {
+		path := filepath.Join(t.TempDir(), "schema.cql")
+		text := fmt.Sprintf("%s\nALTER TABLE %s DROP v USING TIMESTAMP %s;\nALTER TABLE %[2]s ADD v uuid;", own, f.Table, timestamp)
+		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		return []string{"dump", "--from", folder, "--schema", path, f.Table.String(), t.TempDir() + "/out"}
+	}
+	expect(t, exitFailed, "its column v does not match the schema", withDrop("0")...)
+	succeed(t, withDrop("9000000000000000000")...)
+}

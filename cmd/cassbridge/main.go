@@ -55,7 +55,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	var kerberos filesystem.Kerberos
 	root := &cobra.Command{
 		Use: "cassbridge",
-		Long: `cassbridge reads Cassandra tables from snapshots, into files, Hadoop or any Arrow Flight client, and loads files as SSTables.
+		Long: `cassbridge reads Cassandra tables from snapshots, into files, Solr, Hadoop or any Arrow Flight client, and loads files as SSTables.
 
 Each flag is also a variable, such as CASSBRIDGE_SPLIT_SIZE, and a key in the --config file.
 Exit codes: 0 done, 1 failed, 2 usage, 3 done but rows were rejected or a replica was missed, 130 interrupted.`,
@@ -73,7 +73,7 @@ Exit codes: 0 done, 1 failed, 2 usage, 3 done but rows were rejected or a replic
 	root.PersistentFlags().StringVar(&kerberos.Keytab, "keytab", "", "the Kerberos keytab `file` for HDFS (default: the ticket cache)")
 	root.PersistentFlags().StringVar(&kerberos.Principal, "principal", "", "the `name` in --keytab to log in as (default: its only one)")
 	root.PersistentFlags().String(configFlag, "", "YAML `file` with flags as keys")
-	root.AddCommand(dumpCommand(), loadCommand(), splitsCommand(), serveCommand(), sidecarCommand(), jobsCommand(), doctorCommand(), sstableCommand())
+	root.AddCommand(dumpCommand(), loadCommand(), feedCommand(), splitsCommand(), serveCommand(), sidecarCommand(), jobsCommand(), doctorCommand(), sstableCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -84,7 +84,10 @@ Exit codes: 0 done, 1 failed, 2 usage, 3 done but rows were rejected or a replic
 	} else if errors.Is(err, errIncomplete) {
 		return exitIncomplete
 	}
-	if ctx.Err() != nil && errors.Is(err, bridge.ErrPartlyImported) {
+	if ctx.Err() != nil && errors.Is(err, bridge.ErrResumable) {
+		fmt.Fprintln(stderr, "cassbridge: interrupted;", bridge.ErrResumable)
+		return exitInterrupted
+	} else if ctx.Err() != nil && errors.Is(err, bridge.ErrPartlyImported) {
 		fmt.Fprintln(stderr, "cassbridge: interrupted, and", err)
 		return exitInterrupted
 	} else if ctx.Err() != nil {

@@ -39,6 +39,14 @@ func TestUsageErrors(t *testing.T) {
 	} {
 		expect(t, exitUsage, want, "splits", flag, "a.b")
 	}
+	const solr = "http://127.0.0.1:1/solr/a"
+	for argument, want := range map[string]string{
+		"solr:8983/solr/b": "is no URL", "http://me:secret@solr/solr/b": "cannot hold a login", solr + "/": "listed twice", "x=http://a/b,http://a/c": "a name of its own",
+		"--rate=-1": "above zero", "--solr-username=a": "needs a password", "--mapping=none.yaml": "mapping none.yaml",
+	} {
+		expect(t, exitUsage, want, "feed", "a.b", solr, argument)
+	}
+	expect(t, exitUsage, "--prune would delete", "feed", "--prune", "--where", "k = 1", "a.b", solr)
 	expect(t, exitUsage, "release needs a job", "jobs", "release")
 	expect(t, exitUsage, "no consistency level", "splits", "--consistency", "most", "a.b")
 	expect(t, exitUsage, "--hosts is empty", "splits", "--hosts", " ,", "a.b")

@@ -2,6 +2,7 @@
 package filesystem
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -58,4 +59,24 @@ func Open(ctx context.Context, location string) (system FS, path string, err err
 		return openHDFS(ctx, authority, "/"+rest)
 	}
 	return nil, "", fmt.Errorf("%s is not supported: write hdfs://namenode:port/path or a local path", location)
+}
+
+// ReadFile is for small files.
+func ReadFile(system FS, name string) ([]byte, error) {
+	file, err := system.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(file)
+}
+
+// WriteFile fails if the file exists.
+func WriteFile(system FS, name, text string) error {
+	file, err := system.Create(name)
+	if err != nil {
+		return err
+	}
+	_, err = io.WriteString(file, text)
+	return cmp.Or(err, file.Close())
 }

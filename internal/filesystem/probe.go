@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"path"
 )
@@ -29,21 +28,11 @@ func Probe(ctx context.Context, location string) (err error) {
 		return err
 	}
 	name := path.Join(folder, ".cassbridge-probe-"+rand.Text())
-	out, err := system.Create(name)
-	if err != nil {
-		return err
-	}
 	defer func() { err = cmp.Or(err, system.RemoveAll(name)) }()
-	_, err = io.WriteString(out, name)
-	if err = cmp.Or(err, out.Close()); err != nil {
+	if err := WriteFile(system, name, name); err != nil {
 		return err
 	}
-	in, err := system.Open(name)
-	if err != nil {
-		return err
-	}
-	defer in.Close()
-	text, err := io.ReadAll(in)
+	text, err := ReadFile(system, name)
 	if err == nil && string(text) != name {
 		err = fmt.Errorf("%s does not read back as it was written", system.URL(name))
 	}

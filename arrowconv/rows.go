@@ -1,18 +1,17 @@
-package hdfsout
+package arrowconv
 
 import (
 	"fmt"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"cassbridge/arrowconv"
 	"cassbridge/cql"
 )
 
-// eachRow gives a batch row by row, in CQL's bytes. The values are valid during the call.
-func eachRow(batch arrow.RecordBatch, columns []*cql.Column, use func(values [][]byte) error) error {
-	spelling := &arrowconv.Spelling{Dumped: true}
-	converters, values := make([]arrowconv.Converter, len(columns)), make([][]byte, len(columns))
+// EachRow gives a batch row by row, in CQL's bytes. The values are valid during the call.
+func EachRow(batch arrow.RecordBatch, columns []*cql.Column, use func(values [][]byte) error) error {
+	spelling := &Spelling{Dumped: true}
+	converters, values := make([]Converter, len(columns)), make([][]byte, len(columns))
 	for i, column := range columns {
 		converters[i] = spelling.NewConverter(batch.Schema().Field(i), batch.Column(i), column.Type)
 	}

@@ -1,0 +1,110 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+)
+
+const throttleTolerance = 0.1
+
+var transferred = regexp.MustCompile(`(?m)^cassbridge_sidecar_bytes_total\S* (\S+)$`)
+
+// sample has the bytes that each sidecar has moved.
+type sample struct {
+	at    time.Time
+	bytes []float64
+}
+
+func (b *benchmark) restartSidecars(ctx context.Context, flags ...string) (err error) {
+	for _, node := range b.env.Nodes {
+		node.Sidecar.Stop()
+		err = errors.Join(err, node.StartSidecar(ctx, append(flags, "--metrics-listen", node.Address+":9044")...))
+	}
+	return err
+}
+
+func (b *benchmark) sampleSidecars() (s sample, err error) {
+	s = sample{time.Now(), make([]float64, len(b.env.Nodes))}
+	for i, node := range b.env.Nodes {
+		response, err := http.Get("http://" + node.Address + ":9044/metrics")
+		if err != nil {
+			return s, err
+		}
+		text, err := io.ReadAll(response.Body)
+		if err = errors.Join(err, response.Body.Close()); err != nil {
+			return s, err
+		}
+		for _, match := range transferred.FindAllSubmatch(text, -1) {
+			bytes, _ := strconv.ParseFloat(string(match[1]), 64) // Prometheus wrote it.
+			s.bytes[i] += bytes
+		}
+	}
+	return s, nil
+}
+
+// steadyRate is that between a tenth and nine tenths of the bytes.
+func steadyRate(samples []sample, of func([]float64) float64) float64 {
+	past := func(share float64) sample {
+		return samples[slices.IndexFunc(samples, func(s sample) bool { return of(s.bytes) >= share*of(samples[len(samples)-1].bytes) })]
+	}
+	from, to := past(0.1), past(0.9)
+	return (of(to.bytes) - of(from.bytes)) / to.at.Sub(from.at).Seconds()
+}
+
+// measureThrottles sets each limit below what the machine can do, and watches the sidecars' own counts.
+func (b *benchmark) measureThrottles(ctx context.Context, t table, _ int64) (string, error) {
+	if t.name != targetTable {
+		return "", nil
+	}
+	out, loaded := filepath.Join(b.env.Dir, "out"), t
+	loaded.name += "_loaded"
+	defer os.RemoveAll(out)
+	if err := execute(ctx, b.env, loaded.create()); err != nil {
+		return "", err
+	}
+	b.appendix += "\n| Limit | Of | Setting | Measured | Target |\n|---|---|--:|--:|---|\n"
+	dump, load := []string{"dump", "--overwrite", t.qualified(), out}, []string{"load", out, loaded.qualified()}
+	for _, c := range []struct {
+		flag      string
+		mebibytes float64
+		job       []string
+	}{{"--send-rate", 16, dump}, {"--dc-rate", 64, dump}, {"--receive-rate", 32, load}, {"--dc-rate", 96, load}} {
+		ofSidecars, ofJob, counted := []string{fmt.Sprintf("%s=%.0fMiB", c.flag, c.mebibytes)}, []string{}, slices.Max[[]float64]
+		if c.flag == "--dc-rate" {
+			ofSidecars, ofJob, counted = nil, ofSidecars, func(bytes []float64) (sum float64) {
+				for _, n := range bytes {
+					sum += n
+				}
+				return sum
+			}
+		}
+		if err := b.restartSidecars(ctx, ofSidecars...); err != nil {
+			return "", err
+		}
+		ended, samples := make(chan error, 1), []sample{}
+		go func() { ended <- quietly(ctx, b.cassbridge(c.job[0], append(ofJob, c.job[1:]...)...)) }()
+		for running := true; running; time.Sleep(200 * time.Millisecond) {
+			running = len(ended) == 0
+			s, err := b.sampleSidecars()
+			if samples = append(samples, s); err != nil {
+				return "", err
+			}
+		}
+		if err := <-ended; err != nil {
+			return "", err
+		}
+		got := steadyRate(samples, counted) / (1 << 20)
+		b.appendix += fmt.Sprintf("| %s | %s | %.0f MiB/s | %.1f MiB/s | %s |\n", c.flag, c.job[0], c.mebibytes, got, b.verdict(t, math.Abs(got/c.mebibytes-1) <= throttleTolerance))
+	}
+	return "", errors.Join(b.restartSidecars(ctx), execute(ctx, b.env, "DROP TABLE "+loaded.qualified()))
+}

@@ -1,0 +1,184 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"cassbridge/bridge"
+	"cassbridge/internal/tlsfiles"
+	"cassbridge/solrout"
+)
+
+const solrPasswordVariable = "CASSBRIDGE_SOLR_PASSWORD"
+
+type feedFlags struct {
+	readFlags
+	feed                                            bridge.FeedOptions
+	mapping, batchSize, part, passwordFile, trusted string
+	dryRun                                          bool
+}
+
+func feedCommand() *cobra.Command {
+	var f feedFlags
+	command := &cobra.Command{
+		Use:   "feed KEYSPACE.TABLE SOLR_URL...",
+		Short: "Send a table to Solr as documents, and check that each arrived",
+		Example: "  cassbridge feed shop.orders http://solr:8983/solr/orders\n" +
+			"  cassbridge feed shop.orders 'http://a:8983/solr/s1|http://b:8983/solr/s1,http://a:8983/solr/s2'",
+		RunE: f.run,
+	}
+	flags, o := command.Flags(), &f.feed
+	f.register(flags)
+	flags.StringVar(&f.options.Columns, "columns", "", "the `names` of the columns to send, with commas between (default: all)")
+	flags.StringVar(&f.mapping, "mapping", "", "the YAML `file` that renames, drops and folds columns, and picks the id")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "print the documents, and send nothing")
+	flags.StringVar(&o.Solr.RouteBy, "route-by", "", "the `column` that picks a standalone shard (default: the id)")
+	flags.StringVar(&o.Solr.VersionField, "version-field", "", "leave a document alone if this `field` of it is higher in Solr")
+	flags.BoolVar(&o.Prune, "prune", false, "delete the documents that the table lacks")
+
+	flags.IntVar(&o.Solr.BatchDocuments, "batch-documents", solrout.DefaultBatchDocuments, "the largest `number` in one request")
+	flags.StringVar(&f.batchSize, "batch-size", "4MiB", "the largest `size` of one request")
+	flags.IntVar(&o.Solr.Connections, "connections", solrout.DefaultConnections, "the `number` of requests to each core at once")
+	flags.Int64Var(&o.Solr.Rate, "rate", 0, "the largest `number` of documents a second (default: no limit)")
+	flags.DurationVar(&o.Solr.Patience, "patience", solrout.DefaultPatience, "how `long` to wait for a Solr that is down or overloaded")
+
+	flags.StringVar(&o.State, "state", "", "the `folder`, on HDFS or disk, for checkpoints and reports (default: feed-KEYSPACE.TABLE)")
+	flags.StringVar(&o.DeadLetters, "dead-letters", "", "the `file`, on HDFS or disk, for what Solr rejects (default: a new one in --state)")
+	flags.StringVar(&o.Retry, "retry", "", "send only the rows that a `file` of dead letters names, as they are now")
+	flags.BoolVar(&o.Resume, "resume", false, "go on with a feed that was cut short, if there is one")
+	flags.StringVar(&f.part, "part", "", "send part `K/N` of a feed that N processes share; the last to finish checks the index")
+	flags.StringVar(&o.Part.Job, "job", "", "a `name` that the parts of one run share, and no other run has")
+	flags.StringVar(&o.Solr.TempDir, "temp-dir", "", "the local `folder` in which ids are sorted (default: the system's)")
+
+	flags.StringVar(&o.Solr.Username, "solr-username", "", "the `user` for Basic authentication; its password is in "+solrPasswordVariable+" or --solr-password-file")
+	flags.StringVar(&f.passwordFile, "solr-password-file", "", "a `file` whose first line is that password")
+	flags.StringVar(&f.trusted, "solr-ca", "", "the PEM `file` of the authorities to trust for Solr (default: the system's)")
+	return command
+}
+
+func (f *feedFlags) parse(args []string) (err error) {
+	o := &f.feed
+	switch {
+	case len(args) == 0 || len(args) == 1 && !f.dryRun:
+		return errors.New("feed needs a table and Solr's URL")
+	case min(o.Solr.BatchDocuments, o.Solr.Connections) < 1 || o.Solr.Rate < 0 || o.Solr.Patience <= 0:
+		return errors.New("--batch-documents, --connections, --rate and --patience must be above zero")
+	case o.Prune && (strings.TrimSpace(f.options.Where) != "" || o.Retry != "" || f.isBackup()):
+		return errors.New("--prune would delete the documents of rows that --where, --retry or --from do not read")
+	case f.dryRun && f.json:
+		return errors.New("--dry-run prints documents, and so no --json")
+	}
+	if o.Solr.BatchBytes, err = bridge.ParseSize(f.batchSize); err != nil {
+		return fmt.Errorf("batch size: %w", err)
+	}
+	if job := o.Part.Job; f.part == "" {
+		o.Part.Job = ""
+	} else if o.Part, err = bridge.ParsePart(f.part); err != nil {
+		return err
+	} else {
+		o.Part.Job = job
+	}
+	if f.mapping != "" {
+		text, err := os.ReadFile(f.mapping)
+		if err == nil {
+			o.Solr.Mapping, err = solrout.ParseMapping(text)
+		}
+		if err != nil {
+			return fmt.Errorf("mapping %s: %w", f.mapping, err)
+		}
+	}
+	o.Solr.Targets = args[1:]
+	_, err = solrout.New(o.Solr)
+	return err
+}
+
+func (f *feedFlags) parseSecurity() error {
+	o, own := &f.feed.Solr, f.security.options
+	files, err := tlsfiles.Load(tlsfiles.Options{CA: f.trusted, Cert: own.Cert, Key: own.Key, Log: own.Log})
+	if err != nil {
+		return err
+	}
+	password, err := readPassword(f.passwordFile, solrPasswordVariable)
+	if err == nil && o.Username != "" && password == "" {
+		err = errors.New("--solr-username needs a password, in " + solrPasswordVariable + " or --solr-password-file")
+	}
+	o.TLS, o.Insecure, o.Log, o.Password = files.Client, f.security.insecure, own.Log, func() string { return password }
+	return err
+}
+
+func (f *feedFlags) run(command *cobra.Command, args []string) error {
+	if err := f.parse(args); err != nil {
+		return err
+	}
+	b, request, err := f.prepare(command, args[0])
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	if err := f.parseSecurity(); err != nil {
+		return err
+	} else if f.dryRun {
+		return f.print(command, b, request)
+	}
+	start := time.Now()
+	bar := newProgressBar(command.ErrOrStderr(), "Looking at Solr, and taking a snapshot...")
+	f.feed.Progress = bar.update
+	result, err := b.Feed(command.Context(), request, f.feed)
+	if bar.erase(); err != nil {
+		return failed(err)
+	}
+	if err := f.report(command, result, time.Since(start).Seconds()); err != nil || result.Rejected == 0 {
+		return err
+	}
+	return errIncomplete
+}
+
+func (f *feedFlags) print(command *cobra.Command, b *bridge.Bridge, request bridge.Request) error {
+	signal.Ignore(syscall.SIGPIPE) // Under `| head`, the snapshot must still be released.
+	out := bufio.NewWriter(command.OutOrStdout())
+	f.feed.DryRun = out
+	result, err := b.Feed(command.Context(), request, f.feed)
+	if err = cmp.Or(err, out.Flush()); errors.Is(err, syscall.EPIPE) {
+		return nil
+	} else if err != nil || result.Rejected == 0 {
+		return failed(err)
+	}
+	fmt.Fprintf(command.ErrOrStderr(), "%s could not be sent.\n", count(result.Rejected, "document"))
+	return errIncomplete
+}
+
+func (f *feedFlags) report(command *cobra.Command, result *bridge.FeedResult, seconds float64) error {
+	if f.json {
+		return printJSON(command, struct {
+			*bridge.FeedResult
+			Rows    int64   `json:"rows"`
+			Seconds float64 `json:"seconds"`
+		}{result, result.Documents, seconds})
+	}
+	var summary strings.Builder
+	say := func(applies bool, format string, args ...any) {
+		if applies {
+			fmt.Fprintf(&summary, format+"\n", args...)
+		}
+	}
+	say(true, "Fed %s in %.1f s: %s.", count(result.Documents, "document"), seconds, humanize.IBytes(uint64(result.Bytes)))
+	say(result.ResumedSplits > 0, "An earlier run had finished %s.", count(result.ResumedSplits, "split"))
+	say(!result.Complete, "That is part %s. The last part to finish checks the index; if it dies at that, run any part with --resume.", f.part)
+	say(result.Complete, "The index is committed and checked, and %s had to be sent again.", count(result.Resent, "document"))
+	say(result.Newer > 0, "Left alone for a higher version in Solr: %s.", humanize.Comma(result.Newer))
+	say(result.Extra > 0, "Solr had %s that the table lacks, listed in %s. Pruned: %s.", count(result.Extra, "document"), result.ExtraFile, humanize.Comma(result.Pruned))
+	say(result.DeadLetters != "", "Rejected: %s, in %s. Mend the cause, and give that file to --retry.", humanize.Comma(result.Rejected), result.DeadLetters)
+	say(!result.Complete && result.Rejected > 0, "Rejected: %s, which the last part writes to the dead letters.", humanize.Comma(result.Rejected))
+	_, err := fmt.Fprint(command.OutOrStdout(), summary.String())
+	return failed(err)
+}

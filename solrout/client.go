@@ -1,0 +1,149 @@
+package solrout
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"cassbridge/internal/throttle"
+)
+
+const (
+	dialTimeout = 10 * time.Second
+	// callTimeout allows for a commit, and for indexing that merges hold up.
+	callTimeout = 10 * time.Minute
+)
+
+// refusal is an answer other than success.
+type refusal struct {
+	code       int
+	message    string
+	retryAfter time.Duration
+}
+
+func (r *refusal) Error() string { return fmt.Sprintf("%s (HTTP %d)", r.message, r.code) }
+
+func codeOf(err error) int {
+	if r, ok := errors.AsType[*refusal](err); ok {
+		return r.code
+	}
+	return 0
+}
+
+// errLasting marks a failure that waiting does not mend.
+type errLasting struct{ error }
+
+// mayPass is true of overload, restarts, and a core that has moved or is loading.
+func mayPass(err error) bool {
+	_, lasting := errors.AsType[errLasting](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	code := codeOf(err)
+	return !lasting && !untrusted && (code == 0 || code == http.StatusNotFound || code == http.StatusTooManyRequests || code > http.StatusInternalServerError)
+}
+
+func newHTTPClient(o Options) *http.Client {
+	dialer := &net.Dialer{Timeout: dialTimeout}
+	return &http.Client{
+		Timeout: callTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Transport: &http.Transport{
+			DialContext: dialer.DialContext, MaxIdleConnsPerHost: 1024, IdleConnTimeout: 30 * time.Second, DisableCompression: true, WriteBufferSize: 64 << 10,
+			DialTLSContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+				host, _, _ := net.SplitHostPort(address) // The transport wrote it.
+				return (&tls.Dialer{NetDialer: dialer, Config: o.TLS(host)}).DialContext(ctx, network, address)
+			},
+		},
+	}
+}
+
+// call posts a JSON body if there is one. It decodes the reply into result, unless that is nil.
+func (s *Solr) call(ctx context.Context, address string, parameters url.Values, body []byte, result any) error {
+	method, contentType, query := http.MethodPost, "application/json; charset=utf-8", "wt=json&"+parameters.Encode()
+	if body == nil && len(query) > 2000 { // Servers limit a URL's length.
+		contentType, body, query = "application/x-www-form-urlencoded; charset=utf-8", []byte(query), ""
+	} else if body == nil {
+		method = http.MethodGet
+	}
+	request, err := http.NewRequestWithContext(ctx, method, address+"?"+query, bytes.NewReader(body))
+	if err != nil {
+		return errLasting{err}
+	}
+	if body != nil {
+		request.Header.Set("Content-Type", contentType)
+	}
+	if o, host := s.options, request.URL.Hostname(); o.Username != "" {
+		if request.URL.Scheme != "https" && !o.Insecure && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+			return errLasting{fmt.Errorf("the password would go to %s in clear; use https, or give --insecure", address)}
+		}
+		request.SetBasicAuth(o.Username, o.Password())
+	}
+	if err = s.exchange(request, result); err != nil {
+		if failure, ok := errors.AsType[*url.Error](err); ok {
+			err = failure.Err
+		}
+		return cmp.Or(context.Cause(ctx), fmt.Errorf("%s: %w", address, err))
+	}
+	return nil
+}
+
+func (s *Solr) exchange(request *http.Request, result any) error {
+	response, err := s.http.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	const most = 1 << 30
+	text, err := io.ReadAll(io.LimitReader(response.Body, most))
+	if err != nil {
+		return err
+	} else if response.StatusCode == http.StatusOK {
+		if err := json.Unmarshal(text, cmp.Or(result, any(&struct{}{}))); err != nil {
+			return errLasting{fmt.Errorf("the reply is not Solr's: %w", err)}
+		}
+		return nil
+	}
+	var reply struct{ Error struct{ Msg, Trace string } }
+	_ = json.Unmarshal(text, &reply) // Without JSON, the status says enough.
+	cause, _, _ := strings.Cut(reply.Error.Trace, "\n")
+	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
+	r := &refusal{response.StatusCode, fmt.Sprintf("%.2000s", cmp.Or(reply.Error.Msg, cause, http.StatusText(response.StatusCode))), time.Duration(min(seconds, 60)) * time.Second}
+	if r.code == http.StatusUnauthorized {
+		r.message += "; give --solr-username and its password"
+	}
+	return r
+}
+
+// persist repeats an attempt on a target, with pauses that grow, until it succeeds or the patience has run out.
+func (s *Solr) persist(ctx context.Context, t *target, attempt func() error) error {
+	for start, pause := time.Now(), 100*time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
+		tried := time.Now()
+		err := attempt()
+		if err == nil || ctx.Err() != nil || !mayPass(err) {
+			return err
+		} else if time.Since(start) > s.options.Patience {
+			return errLasting{fmt.Errorf("gave up after %s: %w", s.options.Patience, err)}
+		}
+		wait := pause + rand.N(pause/2)
+		if r, ok := errors.AsType[*refusal](err); ok {
+			wait = max(wait, r.retryAfter)
+		}
+		if t.noteTrouble() {
+			s.options.Log.Warn("waiting for Solr", "error", err)
+		}
+		if err := throttle.Sleep(ctx, wait); err != nil {
+			return err
+		}
+		s.refresh(ctx, t, tried)
+	}
+}

@@ -1,0 +1,121 @@
+package solrout
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	idsPerPage = 100_000
+	// concurrentCores are asked at once, when all are.
+	concurrentCores = 8
+)
+
+func (s *Solr) eachPlace(ctx context.Context, work func(ctx context.Context, index int, t *target, p place) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(concurrentCores)
+	for i, t := range s.targets {
+		for _, p := range t.places() {
+			group.Go(func() error { return work(ctx, i, t, p) })
+		}
+	}
+	return group.Wait()
+}
+
+// Baseline has the highest _version_ that each place had before a feed. Solr raises a document's with each write, so
+// one that is no higher has been written neither by the feed nor by a live update.
+type Baseline map[string]int64
+
+func baselineKey(t *target, p place) string {
+	if core, err := p.core(t); !t.isCloud() && err == nil {
+		return core
+	}
+	return t.name + " " + p.shard
+}
+
+// TakeBaseline must come before the snapshot.
+func (s *Solr) TakeBaseline(ctx context.Context) (Baseline, error) {
+	baseline := Baseline{}
+	var mu sync.Mutex
+	err := s.eachPlace(ctx, func(ctx context.Context, _ int, t *target, p place) error {
+		var reply documentList
+		err := s.onCore(ctx, t, p, "/select", query(url.Values{"sort": {"_version_ desc"}, "rows": {"1"}, "fl": {"_version_"}}), nil, &reply)
+		if codeOf(err) == http.StatusBadRequest { // The schema has no _version_.
+			return nil
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		for _, doc := range reply.Response.Docs {
+			baseline[baselineKey(t, p)] = doc.Version
+		}
+		return err
+	})
+	return baseline, err
+}
+
+// query is for all of one core's documents, whatever the handler's defaults are.
+func query(parameters url.Values) url.Values {
+	for name, value := range map[string]string{
+		"q": "*:*", "defType": "lucene", "distrib": "false", "start": "0", "timeAllowed": "-1", "minExactCount": "0", "facet": "false", "hl": "false", "group": "false", "fq": "",
+	} {
+		parameters.Set(name, value)
+	}
+	return parameters
+}
+
+// Commit makes what was sent visible and durable.
+func (s *Solr) Commit(ctx context.Context) error {
+	return s.eachPlace(ctx, func(ctx context.Context, _ int, t *target, p place) error {
+		if t.isCloud() && p != t.places()[0] { // One core passes it on to all.
+			return nil
+		}
+		return s.onCore(ctx, t, p, "/update", nil, []byte(`{"commit":{}}`), nil)
+	})
+}
+
+// eachStored goes through a place's documents. Their Other is the value that routes them, where a field does.
+func (s *Solr) eachStored(ctx context.Context, t *target, p place, use func([]storedDocument) error) error {
+	parameters := query(url.Values{"sort": {s.uniqueKey + " asc"}, "rows": {strconv.Itoa(idsPerPage)}, "fl": {fieldList(s.uniqueKey, t.routeField)}, "cursorMark": {"*"}})
+	for {
+		var page documentList
+		if err := s.onCore(ctx, t, p, "/select", parameters, nil, &page); err != nil {
+			return err
+		} else if err := use(page.Response.Docs); err != nil {
+			return err
+		} else if page.NextCursorMark == "" {
+			return errors.New(t.name + " gives no cursor, so its ids cannot be listed")
+		} else if page.NextCursorMark == parameters.Get("cursorMark") {
+			return nil
+		}
+		parameters.Set("cursorMark", page.NextCursorMark)
+	}
+}
+
+// deletion fails in Solr unless the document still has that version.
+type deletion struct {
+	ID      string `json:"id"`
+	Version int64  `json:"_version_"`
+	Route   string `json:"_route_,omitempty"`
+}
+
+// delete leaves a document that has changed. Solr stops at such a one, and those before it then conflict too, so they go one by one.
+func (s *Solr) delete(ctx context.Context, t *target, p place, deletions []deletion) error {
+	body, _ := json.Marshal(map[string]any{"delete": deletions}) // It is plain data.
+	err := s.onCore(ctx, t, p, "/update", nil, body, nil)
+	if codeOf(err) != http.StatusConflict {
+		return err
+	}
+	for i := 0; i < len(deletions) && len(deletions) > 1; i++ {
+		if err := s.delete(ctx, t, p, deletions[i:i+1]); err != nil {
+			return err
+		}
+	}
+	return nil
+}

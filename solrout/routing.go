@@ -1,0 +1,56 @@
+package solrout
+
+import (
+	"bytes"
+	"math"
+
+	"github.com/twmb/murmur3"
+)
+
+// routeHash is the place on the ring that Solr's compositeId router gives a value. Each of one or two prefixes that
+// end in ! decides some of the top bits, and may say how many after a slash:
+//
+//	doc              32 bits of doc
+//	tenant!doc       16 of tenant, 16 of doc
+//	app/2!user!doc    2 of app, 8 of user, 22 of doc
+func routeHash(value []byte) int32 {
+	if bytes.IndexByte(value, '!') < 0 {
+		return int32(murmur3.Sum32(value))
+	}
+	parts := bytes.SplitN(value, []byte("!"), 3)
+	if len(parts) == 3 && len(parts[1])+len(parts[2]) == 0 {
+		parts = parts[:2]
+	}
+	var hash, used, earlier uint32
+	var bits int32
+	for _, prefix := range parts[:len(parts)-1] {
+		width := int32(32 >> (len(parts) - 1))
+		if slash := bytes.IndexByte(prefix, '/'); slash > 0 {
+			prefix, width = prefix[:slash], widthOf(prefix[slash+1:])
+		}
+		var top uint32
+		if bits += width; bits != 0 {
+			top = math.MaxUint32 << ((32 - bits) & 31) // Solr's shifts wrap for a width that makes no sense.
+		}
+		hash, used, earlier = hash|murmur3.Sum32(prefix)&(top^earlier), used|top, top
+	}
+	return int32(hash | murmur3.Sum32(parts[len(parts)-1])&^used)
+}
+
+// widthOf gives -1 for what is no width.
+func widthOf(digits []byte) (width int32) {
+	for _, digit := range digits {
+		if width = width*10 + int32(digit-'0'); digit < '0' || digit > '9' {
+			return -1
+		}
+	}
+	if width > 32 {
+		return -1
+	}
+	return width
+}
+
+// firstHash is where shard i starts in a new collection of so many. Solr keeps the documents of one prefix together.
+func firstHash(i, shards int) int32 {
+	return int32(math.MinInt32 + int64(i)*(math.MaxUint32/int64(shards)+1)&^0xffff)
+}

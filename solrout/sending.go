@@ -1,0 +1,176 @@
+package solrout
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+)
+
+// hopeless is how many documents a target may reject before it has taken one. Its schema then does not fit the mapping.
+const hopeless = 1000
+
+// Tally counts what became of documents. One that goes to several cores counts for each, except among Documents.
+type Tally struct {
+	Documents int64 `json:"documents"`
+	Bytes     int64 `json:"bytes"`
+	// Rejected went to the dead letters, and Newer were left alone for Solr's higher version.
+	Rejected int64 `json:"rejected"`
+	Newer    int64 `json:"newer"`
+}
+
+// Add sums two.
+func (t *Tally) Add(other Tally) {
+	*t = Tally{t.Documents + other.Documents, t.Bytes + other.Bytes, t.Rejected + other.Rejected, t.Newer + other.Newer}
+}
+
+// lane is the queue to one place.
+type lane struct {
+	// queued has a slot for each batch that waits or is being sent, and sending for each of the latter.
+	queued, sending chan struct{}
+	taken, rejected atomic.Int64
+}
+
+func (t *target) lane(p place, connections int) *lane {
+	found, _ := t.lanes.LoadOrStore(p, &lane{queued: make(chan struct{}, 2*connections), sending: make(chan struct{}, connections)})
+	return found.(*lane)
+}
+
+// batch is documents for one shard. They lie one after another, each with a comma before it.
+type batch struct {
+	text    []byte
+	entries []entry
+	// notes has each entry's id, key and version.
+	notes []byte
+}
+
+// entry has where a document and its notes start and end.
+type entry struct{ start, end, id, key, version, notesEnd int }
+
+func (b *batch) add(d *Document) {
+	e := entry{start: len(b.text) + 1, id: len(b.notes)}
+	e.key = e.id + len(d.ID)
+	e.version = e.key + len(d.key)
+	b.text, b.notes = append(append(b.text, ','), d.JSON...), append(append(append(b.notes, d.ID...), d.key...), d.version...)
+	e.end, e.notesEnd = len(b.text), len(b.notes)
+	b.entries = append(b.entries, e)
+}
+
+func (b *batch) id(e entry) []byte { return b.notes[e.id:e.key] }
+
+// Sending is the documents of one split on their way. Add and Close are for one goroutine.
+type Sending struct {
+	solr   *Solr
+	layout *Layout
+	// Mending is set where documents are sent again, so that all may well be rejected.
+	Mending bool
+	// OnNewer, unless nil, is told of each document that is left alone. Like reject, it is not called concurrently.
+	OnNewer func(Mark)
+	reject  func(DeadLetter) error
+
+	ctx   context.Context
+	fail  context.CancelCauseFunc
+	open  []map[string]*batch
+	sends sync.WaitGroup
+
+	mu    sync.Mutex
+	tally Tally
+}
+
+// NewSending passes what Solr does not take to reject.
+func (s *Solr) NewSending(ctx context.Context, layout *Layout, reject func(DeadLetter) error) *Sending {
+	g := &Sending{solr: s, layout: layout, reject: reject}
+	g.ctx, g.fail = context.WithCancelCause(ctx)
+	for range s.targets {
+		g.open = append(g.open, map[string]*batch{})
+	}
+	return g
+}
+
+// Add sends a document to every target. It waits while a queue is full.
+func (g *Sending) Add(d *Document) (err error) {
+	for i := 0; i < len(g.open) && err == nil; i++ {
+		err = g.addTo(i, d, d.Fault)
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.tally.Documents++
+	return err
+}
+
+// addTo rejects the document if there is a fault.
+func (g *Sending) addTo(i int, d *Document, fault string) error {
+	t, o := g.solr.targets[i], &g.solr.options
+	s := t.shardOf(d.routes[i])
+	if fault == "" && s == nil {
+		fault = fmt.Sprintf("there is no shard named %.200q", d.routes[i])
+	}
+	if fault != "" {
+		return g.rejectOne(i, "", d.ID, d.key, fault)
+	}
+	b := g.open[i][s.name]
+	if b != nil && int64(len(b.text)+len(d.JSON)) > o.BatchBytes {
+		if b = nil; g.dispatch(i, s.name) != nil {
+			return context.Cause(g.ctx)
+		}
+	}
+	if b == nil {
+		b = &batch{}
+		g.open[i][s.name] = b
+	}
+	if b.add(d); len(b.entries) < o.BatchDocuments && (o.Rate == 0 || int64(len(b.entries)) < o.Rate/4) {
+		return nil
+	}
+	return g.dispatch(i, s.name)
+}
+
+func (g *Sending) rejectOne(target int, core string, id, key []byte, reason string) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.tally.Rejected++
+	return g.reject(g.layout.deadLetter(g.solr.targets[target].name, core, id, key, reason))
+}
+
+func (g *Sending) dispatch(i int, shard string) error {
+	t, b := g.solr.targets[i], g.open[i][shard]
+	if delete(g.open[i], shard); i == 0 || g.Mending {
+		if err := g.solr.rate.Wait(g.ctx, len(b.entries)); err != nil {
+			return err
+		}
+	}
+	for copy := range t.copies(shard) {
+		d := &delivery{Sending: g, batch: b, index: i, target: t, place: place{shard, copy}}
+		d.lane = t.lane(d.place, g.solr.options.Connections)
+		select {
+		case d.lane.queued <- struct{}{}:
+		case <-g.ctx.Done():
+			return context.Cause(g.ctx)
+		}
+		g.sends.Go(func() {
+			d.lane.sending <- struct{}{}
+			if err := d.send(b.entries); err != nil {
+				g.fail(err)
+			}
+			<-d.lane.sending
+			<-d.lane.queued
+		})
+	}
+	return nil
+}
+
+// Close returns once every document is taken or rejected. Given the error of whatever fed it, it only stops.
+func (g *Sending) Close(err error) (Tally, error) {
+	for i, batches := range g.open {
+		for shard := range batches {
+			if err == nil {
+				err = g.dispatch(i, shard)
+			}
+		}
+	}
+	if err != nil {
+		g.fail(err)
+	}
+	g.sends.Wait()
+	defer g.fail(nil)
+	return g.tally, context.Cause(g.ctx)
+}
