@@ -119,16 +119,18 @@ func (c *checking) reject(letter solrout.DeadLetter) error {
 
 // audit reads the ids from the snapshot again. That costs less than keeping them, and compares the index with the table itself.
 func (c *checking) audit(ctx context.Context, first bool) (found solrout.Findings, err error) {
-	if err := c.solr.Commit(ctx); err != nil {
-		return found, err
-	}
 	audit, err := c.solr.NewAudit(ctx, c.plan.Baseline)
 	if err != nil {
 		return found, err
 	}
 	defer audit.Close()
 	group, reading := errgroup.WithContext(ctx)
-	group.Go(func() error { return audit.ReadIndex(reading) })
+	group.Go(func() error {
+		if err := c.solr.Commit(reading); err != nil {
+			return err
+		}
+		return audit.ReadIndex(reading)
+	})
 	group.Go(func() error {
 		return c.eachSplit(reading, c.splitsOf(Part{Number: 1, Count: 1}), func(ctx context.Context, _ int, ticket *Ticket) error {
 			return c.documents(ctx, ticket, true, nil, audit.Expect)

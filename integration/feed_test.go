@@ -29,7 +29,7 @@ func TestFeed(t *testing.T) {
 	s.cloud, err = env.StartSolrCloud(t.Context(), 2)
 	check(t, err)
 	s.alone, err = env.StartSolrCores(t.Context(), s.authority, map[string]string{
-		"s1": "", "s1copy": "", "s2": "", "s3": "", "east": "", "west": "", "live": "", "forgetful": "logged=false\ncommitMillis=-1",
+		"s1": "", "s1copy": "", "s2": "", "s3": "idValues=false", "east": "", "west": "", "live": "", "forgetful": "logged=false\ncommitMillis=-1",
 	})
 	check(t, err)
 	defer func() {

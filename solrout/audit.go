@@ -22,7 +22,7 @@ const (
 // Mark stands for a document in a target, within one process.
 type Mark uint64
 
-var markSeed = maphash.MakeSeed()
+var markSeed, secondSeed = maphash.MakeSeed(), maphash.MakeSeed()
 
 func markOf(target int, id []byte) Mark { return Mark(maphash.Bytes(markSeed, id) + uint64(target)) }
 
@@ -33,33 +33,34 @@ func (s *Solr) MarkOf(letter DeadLetter) Mark {
 
 // Audit compares the table's ids with each core's. It sorts both together, so that all records of one id meet:
 //
-//	| mark (8 bytes) | target (1) | id's length (4) | id | place (4) | version (8) | route |
+//	| mark (8 bytes) | second hash (7) | target (1) | place (4) | version (8) | id's length (4) | id | route |
 //
-// A row's record has the first place of its shard, and a version of -1.
+// A row's record has the first place of its shard, and ends with a version of -1.
 type Audit struct {
-	solr     *Solr
-	baseline Baseline
-	sorter   *externalsort.Sorter
+	solr   *Solr
+	sorter *externalsort.Sorter
 	// places are each target's at the audit's start, and firstPlace has where a shard's are among them.
 	places     [][]place
 	firstPlace []map[string]int
+	baselines  [][]int64
 
 	mu     sync.Mutex
 	record []byte
 }
 
-const isRow = -1
+const isRow, headBytes = -1, 16
 
-// NewAudit comes after a Commit.
+// NewAudit goes by the shards as they are now.
 func (s *Solr) NewAudit(ctx context.Context, baseline Baseline) (a *Audit, err error) {
-	a = &Audit{solr: s, baseline: baseline}
+	a = &Audit{solr: s}
 	for _, t := range s.targets {
 		s.refresh(ctx, t, time.Now())
 		places, first := t.places(), map[string]int{}
+		versions := make([]int64, len(places))
 		for i, p := range places {
-			first[p.shard] = i - p.copy
+			first[p.shard], versions[i] = i-p.copy, baseline[baselineKey(t, p)]
 		}
-		a.places, a.firstPlace = append(a.places, places), append(a.firstPlace, first)
+		a.places, a.firstPlace, a.baselines = append(a.places, places), append(a.firstPlace, first), append(a.baselines, versions)
 	}
 	a.sorter, err = externalsort.New(externalsort.Options{Memory: auditMemory, Workers: 1, Dir: s.options.TempDir, Compare: bytes.Compare})
 	return a, err
@@ -69,11 +70,14 @@ func (s *Solr) NewAudit(ctx context.Context, baseline Baseline) (a *Audit, err e
 func (a *Audit) Close() { a.sorter.Close() }
 
 // add needs mu.
-func (a *Audit) add(target int, id []byte, place int, version int64, route scalar) error {
-	r := append(binary.BigEndian.AppendUint64(a.record[:0], uint64(markOf(target, id))), byte(target))
-	r = append(binary.BigEndian.AppendUint32(r, uint32(len(id))), id...)
-	a.record = append(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(r, uint32(place)), uint64(version)), route...)
-	return a.sorter.Buffers[0].Add(a.record)
+func (a *Audit) add(target int, doc stored, place int) error {
+	r := binary.BigEndian.AppendUint64(a.record[:0], uint64(markOf(target, doc.id)))
+	r = binary.BigEndian.AppendUint64(r, maphash.Bytes(secondSeed, doc.id)<<8|uint64(target))
+	if r = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(r, uint32(place)), uint64(doc.version)); doc.version != isRow {
+		r = append(append(binary.BigEndian.AppendUint32(r, uint32(len(doc.id))), doc.id...), doc.route...)
+	}
+	a.record = r
+	return a.sorter.Buffers[0].Add(r)
 }
 
 func (a *Audit) placeOf(target int, shard string) (int, error) {
@@ -91,7 +95,7 @@ func (a *Audit) Expect(d *Document) error {
 		if s := t.shardOf(d.routes[i]); s != nil && d.Fault == "" {
 			if first, err := a.placeOf(i, s.name); err != nil {
 				return err
-			} else if err := a.add(i, d.ID, first, isRow, ""); err != nil {
+			} else if err := a.add(i, stored{id: d.ID, version: isRow}, first); err != nil {
 				return err
 			}
 		}
@@ -99,17 +103,17 @@ func (a *Audit) Expect(d *Document) error {
 	return nil
 }
 
-// ReadIndex takes each core's documents. It may run beside Expect.
+// ReadIndex takes each core's documents. It comes after a Commit, and may run beside Expect.
 func (a *Audit) ReadIndex(ctx context.Context) error {
 	return a.solr.eachPlace(ctx, func(ctx context.Context, i int, t *target, p place) error {
-		return a.solr.eachStored(ctx, t, p, func(docs []storedDocument) error {
+		first, err := a.placeOf(i, p.shard)
+		if err != nil {
+			return err
+		}
+		return a.solr.eachStored(ctx, t, p, func(doc stored) error {
 			a.mu.Lock()
 			defer a.mu.Unlock()
-			first, err := a.placeOf(i, p.shard)
-			for j := 0; j < len(docs) && err == nil; j++ {
-				err = a.add(i, []byte(docs[j].ID), first+p.copy, docs[j].Version, docs[j].Other)
-			}
-			return err
+			return a.add(i, doc, first+p.copy)
 		})
 	})
 }
@@ -142,7 +146,6 @@ type Comparison struct {
 type sighting struct {
 	place   int
 	version int64
-	route   string
 }
 
 // Compare ends the audit.
@@ -151,22 +154,17 @@ func (a *Audit) Compare(ctx context.Context, c Comparison) (found Findings, err 
 		return found, err
 	}
 	v := &verdicts{Audit: a, Comparison: c, ctx: ctx, deletions: map[[2]int][]deletion{}}
-	var head []byte
-	var sightings []sighting
 	records := a.sorter.Merge(ctx, a.sorter.Slices(1)[0])
-	for records.Next() && err == nil {
-		r := records.Record()
-		size := 13 + int(binary.BigEndian.Uint32(r[9:]))
-		if !bytes.Equal(r[:size], head) {
-			err = v.judge(head, sightings)
-			head, sightings = append(head[:0], r[:size]...), sightings[:0]
-		}
-		if s := (sighting{int(binary.BigEndian.Uint32(r[size:])), int64(binary.BigEndian.Uint64(r[size+4:])), string(r[size+12:])}); len(sightings) < 2 || s != sightings[len(sightings)-2] {
-			sightings = append(sightings, s)
+	for err == nil && records.Next() {
+		if r := records.Record(); bytes.Equal(r[:headBytes], v.head) {
+			v.note(r)
+		} else if err = v.judge(); err == nil {
+			v.head, v.sightings, v.rows = append(v.head[:0], r[:headBytes]...), v.sightings[:0], 0
+			v.note(r)
 		}
 	}
 	if err == nil && records.Err() == nil {
-		err = v.judge(head, sightings)
+		err = v.judge()
 	}
 	for where := range v.deletions {
 		if err == nil {
@@ -183,56 +181,70 @@ type verdicts struct {
 	found Findings
 	// deletions wait by target and place.
 	deletions map[[2]int][]deletion
+
+	// These are of the id at hand. Its name is | length | id | route |.
+	head, name []byte
+	sightings  []sighting
+	rows       int
+	// home is the first place of its row's shard.
+	home int
 }
 
-func (v *verdicts) judge(head []byte, sightings []sighting) error {
-	if len(head) == 0 {
+func (v *verdicts) note(record []byte) {
+	s := sighting{int(binary.BigEndian.Uint32(record[headBytes:])), int64(binary.BigEndian.Uint64(record[headBytes+4:]))}
+	if s.version == isRow {
+		v.rows, v.home = v.rows+1, s.place
+		return
+	} else if n := len(v.sightings); n > 0 && v.sightings[n-1].place == s.place { // The core was listed twice, and this is the later version.
+		v.sightings = v.sightings[:n-1]
+	}
+	v.sightings, v.name = append(v.sightings, s), append(v.name[:0], record[headBytes+12:]...)
+}
+
+func (v *verdicts) judge() error {
+	if v.head == nil || v.Excused[Mark(externalsort.Key(v.head))] { // A row that could not be placed may still have its old document.
 		return nil
 	}
-	mark, target, id := Mark(externalsort.Key(head)), int(head[8]), head[13:]
-	t, places := v.solr.targets[target], v.places[target]
-	rows, lacking := 0, 0
-	for _, s := range sightings {
-		p := places[s.place]
-		if s.version == isRow {
-			rows, lacking = rows+1, lacking+t.copies(p.shard)
-			continue
-		}
-		isOld := s.version > 0 && len(v.baseline) > 0 && s.version <= v.baseline[baselineKey(t, p)]
-		if slices.Contains(sightings, sighting{s.place - p.copy, isRow, ""}) {
-			if !isOld {
-				lacking--
-			}
-		} else if !v.Excused[mark] { // A row that could not be placed still has its old document.
-			if err := v.extra(target, s, string(id), isOld); err != nil {
+	mark, target := Mark(externalsort.Key(v.head)), int(v.head[headBytes-1])
+	if v.rows > 1 {
+		v.found.Shared = append(v.found.Shared, mark)
+		return nil
+	}
+	places, lacking := v.places[target], 0
+	for i := v.home; v.rows > 0 && i < len(places) && places[i].shard == places[v.home].shard; i++ {
+		lacking++
+	}
+	for _, s := range v.sightings {
+		isOld := s.version > 0 && s.version <= v.baselines[target][s.place]
+		if v.rows == 0 || s.place-places[s.place].copy != v.home {
+			if err := v.extra(target, s, isOld); err != nil {
 				return err
 			}
+		} else if !isOld {
+			lacking--
 		}
 	}
-	if v.Excused[mark] {
-		return nil
-	} else if rows > 1 {
-		v.found.Shared = append(v.found.Shared, mark)
-	} else if lacking > 0 {
+	if lacking > 0 {
 		v.found.Missing = append(v.found.Missing, mark)
 	}
 	return nil
 }
 
-func (v *verdicts) extra(target int, s sighting, id string, isOld bool) error {
+func (v *verdicts) extra(target int, s sighting, isOld bool) error {
 	if v.OnExtra == nil {
 		return nil
 	}
 	t, p, where := v.solr.targets[target], v.places[target][s.place], [2]int{target, s.place}
-	e := Extra{Target: t.name, Shard: p.shard, ID: id, Recent: !isOld && s.version > 0}
+	idEnd := 4 + binary.BigEndian.Uint32(v.name)
+	e, route := Extra{Target: t.name, Shard: p.shard, ID: string(v.name[4:idEnd]), Recent: !isOld && s.version > 0}, string(v.name[idEnd:])
 	if !t.isCloud() {
 		e.Core = baselineKey(t, p)
 	} else if t.byName {
-		s.route = p.shard
+		route = p.shard
 	}
 	if err := v.OnExtra(e); err != nil || !v.Prune || !isOld {
 		return err
-	} else if v.deletions[where] = append(v.deletions[where], deletion{id, s.version, s.route}); len(v.deletions[where]) < deletionsPerBatch {
+	} else if v.deletions[where] = append(v.deletions[where], deletion{e.ID, s.version, route}); len(v.deletions[where]) < deletionsPerBatch {
 		return nil
 	}
 	return v.flush(where)

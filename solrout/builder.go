@@ -154,9 +154,13 @@ func (b *Builder) makeID(values [][]byte) {
 		} else if i > 0 {
 			id = append(id, b.separator...)
 		}
-		b.text = appendText(b.text[:0], b.id[i].Type, values[at])
+		start := len(id)
+		if id = appendText(id, b.id[i].Type, values[at]); len(b.idAt) == 1 || bytes.IndexByte(id[start:], '\\') < 0 && bytes.IndexByte(id[start:], b.separator[0]) < 0 {
+			continue
+		}
+		b.text, id = append(b.text[:0], id[start:]...), id[:start]
 		for _, c := range b.text {
-			if len(b.idAt) > 1 && (c == '\\' || c == b.separator[0]) {
+			if c == '\\' || c == b.separator[0] {
 				id = append(id, '\\')
 			}
 			id = append(id, c)

@@ -23,7 +23,8 @@ import (
 const (
 	dialTimeout = 10 * time.Second
 	// callTimeout allows for a commit, and for indexing that merges hold up.
-	callTimeout = 10 * time.Minute
+	callTimeout   = 10 * time.Minute
+	exportTimeout = 3 * time.Hour
 )
 
 // refusal is an answer other than success.
@@ -56,7 +57,7 @@ func mayPass(err error) bool {
 func newHTTPClient(o Options) *http.Client {
 	dialer := &net.Dialer{Timeout: dialTimeout}
 	return &http.Client{
-		Timeout: callTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: &http.Transport{
 			DialContext: dialer.DialContext, MaxIdleConnsPerHost: 1024, IdleConnTimeout: 30 * time.Second, DisableCompression: true, WriteBufferSize: 64 << 10,
 			DialTLSContext: func(ctx context.Context, network, address string) (net.Conn, error) {
@@ -67,6 +68,9 @@ func newHTTPClient(o Options) *http.Client {
 	}
 }
 
+// streamed is a result that takes a reply as it arrives.
+type streamed func(io.Reader) error
+
 // call posts a JSON body if there is one. It decodes the reply into result, unless that is nil.
 func (s *Solr) call(ctx context.Context, address string, parameters url.Values, body []byte, result any) error {
 	method, contentType, query := http.MethodPost, "application/json; charset=utf-8", "wt=json&"+parameters.Encode()
@@ -75,7 +79,13 @@ func (s *Solr) call(ctx context.Context, address string, parameters url.Values, 
 	} else if body == nil {
 		method = http.MethodGet
 	}
-	request, err := http.NewRequestWithContext(ctx, method, address+"?"+query, bytes.NewReader(body))
+	timeout := callTimeout
+	if _, isStreamed := result.(streamed); isStreamed {
+		timeout = exportTimeout
+	}
+	limited, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(limited, method, address+"?"+query, bytes.NewReader(body))
 	if err != nil {
 		return errLasting{err}
 	}
@@ -103,6 +113,9 @@ func (s *Solr) exchange(request *http.Request, result any) error {
 		return err
 	}
 	defer response.Body.Close()
+	if read, isStreamed := result.(streamed); isStreamed && response.StatusCode == http.StatusOK {
+		return read(response.Body)
+	}
 	const most = 1 << 30
 	text, err := io.ReadAll(io.LimitReader(response.Body, most))
 	if err != nil {

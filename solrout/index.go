@@ -3,20 +3,15 @@ package solrout
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"net/http"
 	"net/url"
-	"strconv"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 )
 
-const (
-	idsPerPage = 100_000
-	// concurrentCores are asked at once, when all are.
-	concurrentCores = 8
-)
+// concurrentCores are asked at once, when all are.
+const concurrentCores = 8
 
 func (s *Solr) eachPlace(ctx context.Context, work func(ctx context.Context, index int, t *target, p place) error) error {
 	group, ctx := errgroup.WithContext(ctx)
@@ -78,24 +73,6 @@ func (s *Solr) Commit(ctx context.Context) error {
 		}
 		return s.onCore(ctx, t, p, "/update", nil, []byte(`{"commit":{}}`), nil)
 	})
-}
-
-// eachStored goes through a place's documents. Their Other is the value that routes them, where a field does.
-func (s *Solr) eachStored(ctx context.Context, t *target, p place, use func([]storedDocument) error) error {
-	parameters := query(url.Values{"sort": {s.uniqueKey + " asc"}, "rows": {strconv.Itoa(idsPerPage)}, "fl": {fieldList(s.uniqueKey, t.routeField)}, "cursorMark": {"*"}})
-	for {
-		var page documentList
-		if err := s.onCore(ctx, t, p, "/select", parameters, nil, &page); err != nil {
-			return err
-		} else if err := use(page.Response.Docs); err != nil {
-			return err
-		} else if page.NextCursorMark == "" {
-			return errors.New(t.name + " gives no cursor, so its ids cannot be listed")
-		} else if page.NextCursorMark == parameters.Get("cursorMark") {
-			return nil
-		}
-		parameters.Set("cursorMark", page.NextCursorMark)
-	}
 }
 
 // deletion fails in Solr unless the document still has that version.

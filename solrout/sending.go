@@ -42,6 +42,17 @@ type batch struct {
 	entries []entry
 	// notes has each entry's id, key and version.
 	notes []byte
+	// users counts the copies that have yet to get it.
+	users atomic.Int32
+}
+
+var batches = sync.Pool{New: func() any { return new(batch) }}
+
+func (b *batch) release() {
+	if b.users.Add(-1) == 0 {
+		b.text, b.entries, b.notes = b.text[:0], b.entries[:0], b.notes[:0]
+		batches.Put(b)
+	}
 }
 
 // entry has where a document and its notes start and end.
@@ -115,7 +126,7 @@ func (g *Sending) addTo(i int, d *Document, fault string) error {
 		}
 	}
 	if b == nil {
-		b = &batch{}
+		b = batches.Get().(*batch)
 		g.open[i][s.name] = b
 	}
 	if b.add(d); len(b.entries) < o.BatchDocuments && (o.Rate == 0 || int64(len(b.entries)) < o.Rate/4) {
@@ -138,8 +149,9 @@ func (g *Sending) dispatch(i int, shard string) error {
 			return err
 		}
 	}
-	for copy := range t.copies(shard) {
-		d := &delivery{Sending: g, batch: b, index: i, target: t, place: place{shard, copy}}
+	b.users.Store(int32(t.copies(shard)))
+	for number := range t.copies(shard) {
+		d := &delivery{Sending: g, batch: b, index: i, target: t, place: place{shard, number}}
 		d.lane = t.lane(d.place, g.solr.options.Connections)
 		select {
 		case d.lane.queued <- struct{}{}:
@@ -151,6 +163,7 @@ func (g *Sending) dispatch(i int, shard string) error {
 			if err := d.send(b.entries); err != nil {
 				g.fail(err)
 			}
+			b.release()
 			<-d.lane.sending
 			<-d.lane.queued
 		})
@@ -160,8 +173,8 @@ func (g *Sending) dispatch(i int, shard string) error {
 
 // Close returns once every document is taken or rejected. Given the error of whatever fed it, it only stops.
 func (g *Sending) Close(err error) (Tally, error) {
-	for i, batches := range g.open {
-		for shard := range batches {
+	for i, byShard := range g.open {
+		for shard := range byShard {
 			if err == nil {
 				err = g.dispatch(i, shard)
 			}

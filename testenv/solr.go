@@ -23,8 +23,11 @@ import (
 //go:embed SolrNode.java solrconf
 var solrFiles embed.FS
 
-// SolrUser and SolrPassword log in to a standalone Solr.
-const SolrUser, SolrPassword = "feeder", "solr secret"
+// The login to a standalone Solr.
+const (
+	SolrUser     = "feeder"
+	SolrPassword = "solr secret"
+)
 
 const solrSettings = `<solr>
   <solrcloud>
@@ -106,7 +109,7 @@ func (e *Env) StartSolrCloud(ctx context.Context, count int) ([]*SolrNode, error
 }
 
 // StartSolrCores runs a standalone node with TLS and Basic authentication. Each core comes with its core.properties, where
-// logged=false takes away the update log, and commitMillis=-1 the automatic commits.
+// logged=false takes away the update log, commitMillis=-1 the automatic commits, and idValues=false the id's docValues.
 func (e *Env) StartSolrCores(ctx context.Context, authority *Authority, cores map[string]string) (*SolrNode, error) {
 	dir, java, err := e.prepareSolr(ctx)
 	ports, portsErr := FreePorts(1)

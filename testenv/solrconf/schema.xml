@@ -1,6 +1,6 @@
 <schema name="testenv" version="1.6">
   <uniqueKey>id</uniqueKey>
-  <field name="id" type="string" required="true"/>
+  <field name="id" type="string" required="true" docValues="${idValues:true}"/>
   <field name="_version_" type="long" indexed="false" stored="false"/>
   <dynamicField name="*_s" type="string"/>
   <dynamicField name="*_ss" type="string" multiValued="true"/>
