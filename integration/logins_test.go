@@ -50,7 +50,7 @@ var grants = map[string][]string{
 
 func startLocked(t *testing.T) *locked {
 	started, err := testenv.Start(t.Context(), testenv.Options{
-		Cassbridge: binary, ShortLived: true, ResidentNodetool: true, Locked: true, YARN: true, Nodes: make([]testenv.NodeSpec, 2),
+		Cassbridge: binary, ShortLived: true, ResidentNodetool: true, Locked: true, YARN: true, Nodes: []testenv.NodeSpec{{}, {ByNodetool: true}},
 	})
 	check(t, err)
 	t.Cleanup(func() { check(t, started.Stop()) })
@@ -365,4 +365,5 @@ func TestLogins(t *testing.T) {
 	l.checkNoSecrets(t, sparkLogs)
 	contains(t, logOf(t, l.bridgeProcess), "msg=audit action=read job=cassbridge-", "table=vault.plain role=reader from=127.0.0.1", "action=load")
 	contains(t, logOf(t, l.Nodes[0].Sidecar), "msg=audit action=snapshot", "role=bridge for=reader", "request refused")
+	equal(t, "runs of nodetool beside a known JMX port", strings.Count(logOf(t, l.Nodes[0].Sidecar), "running nodetool"), 0)
 }

@@ -50,8 +50,8 @@ func runWithServers(m *testing.M) (code int, err error) {
 			return 0, fmt.Errorf("run `make test`, or `go test -short`: %w", err)
 		}
 	}
-	// The last node lays out and names its files differently.
-	nodes := []testenv.NodeSpec{{}, {}, {DataDirs: 2}}
+	// The last node lays out and names its files differently, and is driven by nodetool.
+	nodes := []testenv.NodeSpec{{}, {}, {DataDirs: 2, ByNodetool: true}}
 	for i := range nodes {
 		nodes[i].Settings = map[string]any{
 			"hinted_handoff_enabled":     false,   // A node that was down stays behind.

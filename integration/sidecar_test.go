@@ -13,6 +13,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/google/uuid"
+
+	"cassbridge/sidecar"
 )
 
 func TestSidecarRoutes(t *testing.T) {
@@ -64,6 +68,27 @@ func TestSidecarRoutes(t *testing.T) {
 	call("GET", ours, "", 404)
 	if known, err := node.Nodetool(t.Context(), "listsnapshots"); err != nil || strings.Contains(known, "ours") || !strings.Contains(known, "backup") {
 		t.Errorf("Cassandra lists: %s, %v", known, err)
+	}
+}
+
+func TestSidecarCallsJMXItself(t *testing.T) {
+	table, node := orders(t), env.Nodes[0]
+	execute(t, connect(t, node), "CREATE TABLE shop.direct (k int PRIMARY KEY, v text)")
+	stopSidecar(t, node)
+	check(t, node.StartSidecar(t.Context(), "--nodetool", "false", "--staging-dir", filepath.Join(t.TempDir(), "é😀")))
+	defer node.Sidecar.Stop()
+	equal(t, "rows", dumpSummary(t, "--consistency", "ALL", table, t.TempDir()+"/out").Rows, orderRows)
+	equal(t, "nodes that imported", len(load(t, numbers(t, 10), "shop.direct").Imported), 3)
+
+	client, ctx := sidecar.NewClient(sidecar.ClientOptions{}), t.Context()
+	if err := client.Create(ctx, node.Address, sidecar.Snapshot{Keyspace: "shop", Table: "none", Name: "a"}); !sidecar.IsNotFound(err) {
+		t.Errorf("a snapshot of no table: %v", err)
+	}
+	for name, want := range map[string]string{"none": "InstanceNotFound", "direct": "import"} {
+		upload := sidecar.Upload{ID: uuid.NewString(), Keyspace: "shop", Table: name}
+		junk, err := sidecar.NewComponent("nb-1-big-Data.db", io.NewSectionReader(strings.NewReader("junk"), 0, 4))
+		check(t, errors.Join(err, client.Upload(ctx, node.Address, upload, junk)))
+		contains(t, fmt.Sprint(client.Import(ctx, node.Address, upload, 1)), want)
 	}
 }
 

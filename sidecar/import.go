@@ -99,12 +99,12 @@ func (s *staging) runImport(by caller, upload Upload, entries []fs.DirEntry) err
 	if len(data) == 0 {
 		return statusf(http.StatusBadRequest, "upload %s has no Data.db", upload.ID)
 	}
-	if _, err := s.nodetool.output(context.Background(), importTimeout, "import", "--", upload.Keyspace, upload.Table, links); err != nil {
+	if err := s.nodetool.importFolder(upload, links); err != nil {
 		return err
 	}
 	for _, link := range data {
-		if exists(link) { // nodetool reports no error for a file that it does not take.
-			return fmt.Errorf("nodetool import left %s where it was; see Cassandra's log", link)
+		if exists(link) { // Cassandra reports no error for a file that it does not take.
+			return fmt.Errorf("the import left %s where it was; see Cassandra's log", link)
 		}
 	}
 	if err := os.MkdirAll(s.folder(upload, "imported"), 0o755); err != nil {

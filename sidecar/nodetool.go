@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"os"
 	"os/exec"
@@ -27,9 +28,11 @@ type nodetool struct {
 	path    string
 	options []string
 	slots   chan struct{}
+	jmx     JMX
+	log     *slog.Logger
 }
 
-// JMX says how nodetool reaches the node. The zero value leaves that to nodetool.
+// JMX says how to reach the node. The zero value leaves that to nodetool.
 type JMX struct {
 	Port int
 	// PasswordFile has a line with User and its password, which so stays out of the argument list.
@@ -37,12 +40,13 @@ type JMX struct {
 	TLS                bool
 }
 
-func newNodetool(program string, jmx JMX) (*nodetool, error) {
-	path, err := exec.LookPath(program)
+func newNodetool(config Config) (*nodetool, error) {
+	jmx := config.JMX
+	path, err := exec.LookPath(config.Nodetool)
 	if err != nil {
 		return nil, fmt.Errorf("nodetool: %w", err)
 	}
-	n := &nodetool{path: path, slots: make(chan struct{}, concurrentNodetools)}
+	n := &nodetool{path: path, slots: make(chan struct{}, concurrentNodetools), jmx: jmx, log: config.Log}
 	if jmx.TLS {
 		n.options = append(n.options, "--ssl")
 	}
@@ -77,15 +81,23 @@ func (n *nodetool) run(ctx context.Context, args ...string) error {
 	return err
 }
 
+func (n *nodetool) enter(ctx context.Context) (leave func(), err error) {
+	select {
+	case n.slots <- struct{}{}:
+		return func() { <-n.slots }, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
 // output gives up waiting for its turn when ctx ends. Once started it runs on,
 // because the node would finish the work even if nodetool were killed.
 func (n *nodetool) output(ctx context.Context, timeout time.Duration, args ...string) (string, error) {
-	select {
-	case n.slots <- struct{}{}:
-		defer func() { <-n.slots }()
-	case <-ctx.Done():
-		return "", context.Cause(ctx)
+	leave, err := n.enter(ctx)
+	if err != nil {
+		return "", err
 	}
+	defer leave()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, n.path, slices.Concat(n.options, args)...)
@@ -94,21 +106,25 @@ func (n *nodetool) output(ctx context.Context, timeout time.Duration, args ...st
 	if err == nil {
 		return string(out), nil
 	}
-	cause, code := err.Error(), http.StatusInternalServerError
+	cause := err.Error()
 	for line := range strings.Lines(string(out)) {
 		if cause = strings.TrimSpace(line); strings.HasPrefix(cause, "error:") || strings.HasPrefix(cause, "nodetool:") ||
 			strings.Contains(cause, "failed to import") {
 			break
 		}
 	}
+	return "", nodeFailure("nodetool "+args[slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") })], cause)
+}
+
+func nodeFailure(command, cause string) error {
+	code := http.StatusInternalServerError
 	switch {
 	case strings.Contains(cause, "already exists"):
 		code = http.StatusConflict
-	case strings.Contains(cause, "does not exist") || strings.Contains(cause, "Unknown keyspace"):
+	case strings.Contains(cause, "does not exist") || strings.Contains(cause, "Unknown keyspace") || strings.Contains(cause, "InstanceNotFoundException"):
 		code = http.StatusNotFound
 	case strings.Contains(cause, "Failed to connect") || strings.Contains(cause, "until bootstrap completes"):
 		code = http.StatusServiceUnavailable
 	}
-	command := args[slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") })]
-	return "", statusf(code, "nodetool %s failed: %.500s", command, cause)
+	return statusf(code, "%s failed: %.500s", command, cause)
 }

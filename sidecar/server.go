@@ -95,7 +95,7 @@ func newServer(config Config, admit admitFunc) (s *Server, err error) {
 		}
 	}
 	s = &Server{log: config.Log, admit: admit, bulkRole: cmp.Or(config.BulkRole, DefaultBulkRole), patience: transferPatience}
-	if s.nodetool, err = newNodetool(config.Nodetool, config.JMX); err != nil {
+	if s.nodetool, err = newNodetool(config); err != nil {
 		return nil, err
 	}
 	if s.uploads, err = newStaging(config, s.nodetool); err != nil {

@@ -119,11 +119,7 @@ func (s *store) create(ctx context.Context, snapshot Snapshot, ttl string, owner
 	} else if len(folders) > 0 {
 		return statusf(http.StatusConflict, "snapshot %s already exists", snapshot.Name)
 	}
-	args := []string{"snapshot", "-t", snapshot.Name, "--kt-list", snapshot.Keyspace + "." + snapshot.Table}
-	if ttl != "" {
-		args = append(args, "--ttl", ttl)
-	}
-	runErr := s.nodetool.run(ctx, args...)
+	runErr := s.nodetool.snapshot(ctx, snapshot, ttl)
 	if refusal, ok := errors.AsType[*StatusError](runErr); ok && refusal.Code == http.StatusConflict {
 		return runErr // Someone else made it meanwhile, and it is theirs.
 	}

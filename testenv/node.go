@@ -94,6 +94,9 @@ func (n *Node) prepare(flags ...string) ([]string, error) {
 // StartSidecar starts the node's sidecar, with any further flags.
 func (n *Node) StartSidecar(ctx context.Context, flags ...string) (err error) {
 	command := append([]string{n.env.options.Cassbridge, "sidecar", "--node", n.Address, "--nodetool", n.NodetoolPath()}, flags...)
+	if !n.spec.ByNodetool {
+		command = append(command, "--jmx-port", strconv.Itoa(n.jmxPort))
+	}
 	if n.env.options.Locked {
 		command = slices.Concat(command, n.env.Authority.Flags(n.Certificate), []string{"--jmx-user", jmxUser, "--jmx-password-file", n.env.jmxPasswordFile()})
 	}

@@ -31,7 +31,7 @@ func sidecarCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "sidecar",
 		Short:   "Serve snapshots and import uploads, beside one Cassandra node",
-		Example: "  cassbridge sidecar --node 127.0.0.2 --data-dir /var/lib/cassandra/data --nodetool /usr/bin/nodetool",
+		Example: "  cassbridge sidecar --node 127.0.0.2 --data-dir /var/lib/cassandra/data --jmx-port 7199",
 		Args:    takes(),
 		RunE:    f.run,
 	}
@@ -42,7 +42,7 @@ func sidecarCommand() *cobra.Command {
 	flags.StringArrayVar(&config.DataDirs, "data-dir", []string{"/var/lib/cassandra/data"},
 		"a `folder` of the node's data_file_directories; repeat it for each")
 	flags.StringVar(&config.Nodetool, "nodetool", "nodetool", "the `path` of nodetool")
-	flags.Uint16Var(&f.jmxPort, "jmx-port", 0, "the node's JMX `port` (default: nodetool's own)")
+	flags.Uint16Var(&f.jmxPort, "jmx-port", 0, "the node's JMX `port`, with which snapshots and imports need no nodetool and are seconds faster")
 	flags.StringVar(&config.JMX.User, "jmx-user", "", "the JMX `user`")
 	flags.StringVar(&config.JMX.PasswordFile, "jmx-password-file", "", "the `file` with a line of that user and its password")
 	flags.BoolVar(&config.JMX.TLS, "jmx-tls", false, "give nodetool --ssl")

@@ -2,6 +2,7 @@
 node: 127.0.0.1 # The node's rpc_address. Any but loopback needs TLS.
 data-dir: [/var/lib/cassandra/data]
 nodetool: /usr/bin/nodetool
+jmx-port: 7199
 metrics-listen: 127.0.0.1:9044
 
 # tls-cert: /etc/cassbridge/node.pem
