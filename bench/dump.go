@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	dumpSpeedup = 8
+	dumpSpeedup = 15
+	hdfsSpeedup = 8
 	dumpMemory  = 512 << 20
 	// dumpShare is of the CPU that the peer costs Cassandra.
 	dumpShare = 0.02
@@ -48,7 +49,11 @@ func (b *benchmark) compareDumps(ctx context.Context, t table, live int64) (stri
 	for i, c := range contenders[1:] {
 		m := median(measured[i+1])
 		speedup := peer.wall.Seconds() / m.wall.Seconds()
-		lines.WriteString(line(t, live, c.name, m, fmt.Sprintf("%.1f×", speedup), b.verdict(t, speedup >= dumpSpeedup && m.peakBytes < dumpMemory && m.cassandra.Seconds() <= dumpShare*peer.cassandra.Seconds())))
+		if i == 0 {
+			b.atLeast(t, "Speed of dump, over dsbulk unload", speedup, dumpSpeedup)
+			b.atMost(t, "Cassandra's CPU for a dump, over that for an unload", m.cassandra.Seconds()/peer.cassandra.Seconds(), dumpShare)
+		}
+		lines.WriteString(line(t, live, c.name, m, fmt.Sprintf("%.1f×", speedup), b.verdict(t, speedup >= hdfsSpeedup && m.peakBytes < dumpMemory)))
 	}
 	return lines.String(), nil
 }

@@ -7,12 +7,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 
 	"github.com/twmb/murmur3"
 	"golang.org/x/sync/errgroup"
@@ -101,9 +99,8 @@ func (b *benchmark) compareFeed(ctx context.Context, t table, _ int64) (string, 
 	if err := errors.Join(os.Mkdir(dir, 0o755), os.WriteFile(mapping, []byte(feedMapping), 0o644)); err != nil {
 		return "", err
 	}
-	where := "token(device) > " + strconv.FormatInt(int64((math.MaxInt64+1)*(1-2*fedShare)), 10)
 	feed := func(last string) []string {
-		return b.cassbridge("feed", "--mapping", mapping, "--where", where, "--state", dir, t.qualified(), last)
+		return b.cassbridge("feed", "--mapping", mapping, "--where", lastShare(fedShare), "--state", dir, t.qualified(), last)
 	}
 	files, documents, err := b.readyFiles(ctx, dir, feed("--dry-run"))
 	if err != nil {
@@ -142,9 +139,10 @@ func (b *benchmark) compareFeed(ctx context.Context, t table, _ int64) (string, 
 	if err != nil {
 		return "", err
 	}
-	speed, share := peer.wall.Seconds()/own.wall.Seconds(), own.client.Seconds()/ours.client.Seconds()
-	b.appendix += fmt.Sprintf("\n| %d documents | Wall | Solr CPU | Our CPU | Peak memory |\n|---|--:|--:|--:|--:|\n| ready-made files | %.1f s | %.1f s | | |\n| feed | %.1f s | %.1f s | %.1f s | %d MiB |\n"+
-		"\nThe feed has %.2f of the files' rate: %s. It uses %.2f of Solr's CPU: %s\n", documents, peer.wall.Seconds(), peer.client.Seconds(),
-		own.wall.Seconds(), ours.client.Seconds(), own.client.Seconds(), own.peakBytes>>20, speed, b.verdict(t, speed >= feedSpeed), share, b.verdict(t, share < feedCPU))
+	b.atLeast(t, "Speed of feed, over ready-made files", peer.wall.Seconds()/own.wall.Seconds(), feedSpeed)
+	b.atMost(t, "CPU of feed, over Solr's", own.client.Seconds()/ours.client.Seconds(), feedCPU)
+	b.appendix += fmt.Sprintf("\n| %d documents | Wall | Solr CPU | Our CPU | Peak memory |\n|---|--:|--:|--:|--:|\n", documents) +
+		fmt.Sprintf("| ready-made files | %.1f s | %.1f s | | |\n", peer.wall.Seconds(), peer.client.Seconds()) +
+		fmt.Sprintf("| feed | %.1f s | %.1f s | %.1f s | %d MiB |\n", own.wall.Seconds(), ours.client.Seconds(), own.client.Seconds(), own.peakBytes>>20)
 	return "", nil
 }

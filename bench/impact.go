@@ -149,8 +149,7 @@ func (b *benchmark) measureImpact(ctx context.Context, t table, live int64) (str
 	if err != nil {
 		return "", err
 	}
-	share := float64(ours-alone) / float64(peer-alone)
-	b.appendix += fmt.Sprintf("\n| %d reads a second beside | Rows a second | p99 |\n|---|--:|--:|\n%s\nThe dump adds %.2f of what the peer adds: %s\n",
-		readsPerSecond, lines, share, b.verdict(t, share <= impactShare))
+	b.atMost(t, "What a dump adds to the p99, over what an unload adds", float64(ours-alone)/float64(peer-alone), impactShare)
+	b.appendix += fmt.Sprintf("\n| %d reads a second beside | Rows a second | p99 |\n|---|--:|--:|\n%s", readsPerSecond, lines)
 	return "", execute(ctx, b.env, "DROP TABLE "+loaded.qualified())
 }

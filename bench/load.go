@@ -85,7 +85,6 @@ func (b *benchmark) compareLoads(ctx context.Context, t table, live int64) (stri
 		return "", err
 	}
 	var lines, speedups []string
-	met := ours.peakBytes <= defaultMemory*5/4
 	for _, peer := range peers {
 		m, err := run(peer.contender)
 		if err != nil {
@@ -93,9 +92,9 @@ func (b *benchmark) compareLoads(ctx context.Context, t table, live int64) (stri
 		}
 		speedup := m.wall.Seconds() / ours.wall.Seconds()
 		lines, speedups = append(lines, line(t, live, peer.name, m, "", "")), append(speedups, fmt.Sprintf("%.1f×", speedup))
-		met = met && speedup >= peer.speedup
+		b.atLeast(t, "Speed of load, over "+peer.name, speedup, peer.speedup)
 	}
-	return strings.Join(lines, "") + line(t, live, "load", ours, strings.Join(speedups, ", "), b.verdict(t, met)) +
+	return strings.Join(lines, "") + line(t, live, "load", ours, strings.Join(speedups, ", "), b.verdict(t, ours.peakBytes <= defaultMemory*5/4)) +
 		line(t, live, "load in 128 MiB", small, "", b.verdict(t, small.peakBytes <= smallMemory*5/4)), nil
 }
 
@@ -110,11 +109,11 @@ func (b *benchmark) loadPeers(ctx context.Context, loaded table, input string, c
 	}
 	java := slices.Concat([]string{b.env.JDK.Java}, testenv.CassandraJVMFlags(), []string{"-Xmx3g", "-XX:+UseParallelGC", "-cp", b.env.Dir + ":" + jars + "/*"})
 	return []loadPeer{
-		{contender{"dsbulk load", [][]string{b.dsbulk("load", loaded.name, input)}, check}, 15},
+		{contender{"dsbulk load", [][]string{b.dsbulk("load", loaded.name, input)}, check}, 30},
 		{contender{"CQLSSTableWriter + sstableloader", [][]string{
 			slices.Concat(java, []string{"WriteEvents", input, sstables, loaded.qualified(), loaded.create()}),
 			slices.Concat(java, []string{"org.apache.cassandra.tools.BulkLoader", "--no-progress", "--nodes", b.env.Hosts(), sstables}),
-		}, check}, 3},
+		}, check}, 5},
 	}, b.env.JDK.Compile(ctx, jars+"/*", b.env.Dir, source)
 }
 

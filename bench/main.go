@@ -27,7 +27,7 @@ const (
 )
 
 type benchmark struct {
-	binary, jar        string
+	binary, jar, chart string
 	spark              testenv.Spark
 	rows, runs, vnodes int
 	tables, cases      []string
@@ -37,6 +37,7 @@ type benchmark struct {
 	missed     bool
 	// appendix has the reports that do not fit the table.
 	appendix string
+	ratios   []ratio
 }
 
 func main() {
@@ -49,7 +50,8 @@ func main() {
 	pflag.IntVar(&b.runs, "runs", 3, "runs of each command on events, of which the median counts; other tables and the peers' loads get one")
 	pflag.IntVar(&b.vnodes, "vnodes", 16, "tokens per node")
 	pflag.StringSliceVar(&b.tables, "tables", []string{"events", "singles", "collections"}, "the tables to run")
-	pflag.StringSliceVar(&b.cases, "cases", []string{"dump", "load", "spark", "impact", "throttle", "feed", "limits"}, "what to measure")
+	pflag.StringSliceVar(&b.cases, "cases", []string{"dump", "load", "spark", "scan", "impact", "throttle", "feed", "limits"}, "what to measure")
+	pflag.StringVar(&b.chart, "chart", "bin/ratios.svg", "the file in which to draw the ratios")
 	pflag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := b.run(ctx)
@@ -71,7 +73,7 @@ func (b *benchmark) run(ctx context.Context) (err error) {
 	}
 	cases := map[string]func(context.Context, table, int64) (string, error){
 		"dump": b.compareDumps, "load": b.compareLoads, "spark": b.compareSpark, "impact": b.measureImpact,
-		"throttle": b.measureThrottles, "feed": b.compareFeed,
+		"throttle": b.measureThrottles, "feed": b.compareFeed, "scan": b.measureScans,
 	}
 	withLimits := slices.Contains(b.cases, "limits") // It has tables of its own.
 	if b.cases = slices.DeleteFunc(b.cases, func(name string) bool { return name == "limits" }); len(b.cases) == 0 {
@@ -106,6 +108,7 @@ func (b *benchmark) run(ctx context.Context) (err error) {
 				return err
 			}
 			report += lines
+			fmt.Fprint(os.Stderr, lines)
 		}
 	}
 	if withLimits {
@@ -114,7 +117,10 @@ func (b *benchmark) run(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if fmt.Print(report, b.appendix); b.missed {
+	fmt.Print(report, b.appendix, ratioTable(b.ratios))
+	if err := os.WriteFile(b.chart, []byte(drawChart(b.ratios)), 0o644); err != nil {
+		return err
+	} else if b.missed {
 		return errors.New("a target was missed")
 	}
 	return nil

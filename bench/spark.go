@@ -23,7 +23,7 @@ import (
 var sessionSource []byte
 
 const (
-	aggregateSpeedup, writeSpeedup = 6, 10
+	aggregateSpeedup, writeSpeedup = 12, 20
 	ourSource, peerSource          = "cassbridge", "org.apache.spark.sql.cassandra"
 )
 
@@ -145,7 +145,7 @@ func (b *benchmark) compareSpark(ctx context.Context, t table, live int64) (repo
 	compare := func(work string, theirs, ours measurement, target float64) string {
 		speedup := theirs.wall.Seconds() / ours.wall.Seconds()
 		return line(t, live, "Spark Cassandra Connector "+work, theirs, "", "") +
-			line(t, live, "Spark "+work, ours, fmt.Sprintf("%.1f×", speedup), b.verdict(t, speedup >= target))
+			line(t, live, "Spark "+work, ours, fmt.Sprintf("%.1f×", speedup), b.atLeast(t, "Speed of a Spark "+work+", over the connector's", speedup, target))
 	}
 	report = compare("aggregate", median(theirAggregates), median(ourAggregates), aggregateSpeedup)
 	if t.name != targetTable {

@@ -6,6 +6,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -37,6 +38,11 @@ var tables = []table{
 }
 
 func (t table) qualified() string { return "bench." + t.name }
+
+// lastShare is a filter for that part of the ring.
+func lastShare(share float64) string {
+	return "token(device) > " + strconv.FormatInt(int64(math.MaxInt64*(1-2*share)), 10)
+}
 
 func (t table) create() string {
 	return fmt.Sprintf("CREATE TABLE %s (%s, PRIMARY KEY (%s))", t.qualified(), t.columns, t.key)

@@ -52,6 +52,13 @@ func (b *benchmark) sampleSidecars() (s sample, err error) {
 	return s, nil
 }
 
+func sum(numbers []float64) (total float64) {
+	for _, n := range numbers {
+		total += n
+	}
+	return total
+}
+
 // steadyRate is that between a tenth and nine tenths of the bytes.
 func steadyRate(samples []sample, of func([]float64) float64) float64 {
 	past := func(share float64) sample {
@@ -61,7 +68,7 @@ func steadyRate(samples []sample, of func([]float64) float64) float64 {
 	return (of(to.bytes) - of(from.bytes)) / to.at.Sub(from.at).Seconds()
 }
 
-// measureThrottles sets each limit below what the machine can do, and watches the sidecars' own counts.
+// measureThrottles watches the sidecars' own counts. The limits are so low, and all replicas are read, so that a job always wants more.
 func (b *benchmark) measureThrottles(ctx context.Context, t table, _ int64) (string, error) {
 	if t.name != targetTable {
 		return "", nil
@@ -73,27 +80,22 @@ func (b *benchmark) measureThrottles(ctx context.Context, t table, _ int64) (str
 		return "", err
 	}
 	b.appendix += "\n| Limit | Of | Setting | Measured | Target |\n|---|---|--:|--:|---|\n"
-	dump, load := []string{"dump", "--overwrite", t.qualified(), out}, []string{"load", out, loaded.qualified()}
+	dump, load := []string{"dump", "--overwrite", "--consistency", "ALL", "--where", lastShare(0.125), t.qualified(), out}, []string{"load", out, loaded.qualified()}
 	for _, c := range []struct {
 		flag      string
 		mebibytes float64
 		job       []string
-	}{{"--send-rate", 16, dump}, {"--dc-rate", 64, dump}, {"--receive-rate", 32, load}, {"--dc-rate", 96, load}} {
+	}{{"--send-rate", 8, dump}, {"--dc-rate", 24, dump}, {"--receive-rate", 8, load}, {"--dc-rate", 24, load}} {
 		ofSidecars, ofJob, counted := []string{fmt.Sprintf("%s=%.0fMiB", c.flag, c.mebibytes)}, []string{}, slices.Max[[]float64]
 		if c.flag == "--dc-rate" {
-			ofSidecars, ofJob, counted = nil, ofSidecars, func(bytes []float64) (sum float64) {
-				for _, n := range bytes {
-					sum += n
-				}
-				return sum
-			}
+			ofSidecars, ofJob, counted = nil, ofSidecars, sum
 		}
 		if err := b.restartSidecars(ctx, ofSidecars...); err != nil {
 			return "", err
 		}
 		ended, samples := make(chan error, 1), []sample{}
 		go func() { ended <- quietly(ctx, b.cassbridge(c.job[0], append(ofJob, c.job[1:]...)...)) }()
-		for running := true; running; time.Sleep(200 * time.Millisecond) {
+		for running := true; running; time.Sleep(100 * time.Millisecond) {
 			running = len(ended) == 0
 			s, err := b.sampleSidecars()
 			if samples = append(samples, s); err != nil {

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"fmt"
+	"html"
+	"strings"
+)
+
+// ratio is a figure beside its peer's, and the bound that it must keep.
+type ratio struct {
+	name          string
+	value, target float64
+	// isCost is set where less is better.
+	isCost bool
+}
+
+// margin is 1 at the target, and more beyond it.
+func (r ratio) margin() float64 {
+	if r.isCost {
+		return r.target / max(r.value, r.target/100)
+	}
+	return r.value / r.target
+}
+
+func (r ratio) bound() string {
+	return fmt.Sprintf("%s %g", map[bool]string{true: "at most", false: "at least"}[r.isCost], r.target)
+}
+
+func (b *benchmark) atLeast(t table, name string, value, target float64) string {
+	return b.note(t, ratio{name, value, target, false})
+}
+
+func (b *benchmark) atMost(t table, name string, value, target float64) {
+	b.note(t, ratio{name, value, target, true})
+}
+
+// note returns the verdict.
+func (b *benchmark) note(t table, r ratio) string {
+	if t.name == targetTable {
+		b.ratios = append(b.ratios, r)
+	}
+	return b.verdict(t, r.margin() >= 1)
+}
+
+func ratioTable(ratios []ratio) string {
+	text := "\n| Ratio | Measured | Target | |\n|---|--:|--:|---|\n"
+	for _, r := range ratios {
+		text += fmt.Sprintf("| %s | %.3g | %s | %s |\n", r.name, r.value, r.bound(), map[bool]string{true: "met", false: "**missed**"}[r.margin() >= 1])
+	}
+	return text
+}
+
+// drawChart gives each ratio a bar as long as its margin, so that all meet one line.
+func drawChart(ratios []ratio) string {
+	const left, unit, longest, row, top = 430, 150, 2, 24, 30
+	var svg strings.Builder
+	height := top + row*len(ratios) + 10
+	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 900 %d" font-family="sans-serif" font-size="13">`+"\n", height)
+	fmt.Fprintf(&svg, `<rect width="900" height="%d" fill="white"/>`+"\n", height)
+	for i, r := range ratios {
+		y, colour := top+row*i, map[bool]string{true: "#2f7d5b", false: "#c2482f"}[r.margin() >= 1]
+		fmt.Fprintf(&svg, `<text x="%d" y="%d" text-anchor="end">%s</text><rect x="%d" y="%d" width="%.0f" height="16" fill="%s"/><text x="%d" y="%[2]d">%.3[9]g, %s</text>`+"\n",
+			left-8, y+13, html.EscapeString(r.name), left, y, unit*min(r.margin(), longest), colour, left+unit*longest+8, r.value, r.bound())
+	}
+	fmt.Fprintf(&svg, `<path d="M%d %dV%d" stroke="black"/><text x="%[1]d" y="16" text-anchor="middle">target; longer is better</text>`+"\n</svg>\n", left+unit, top-8, height-6)
+	return svg.String()
+}
