@@ -21,7 +21,7 @@ SPARK_4 := $(TOOLS)/spark-4/pyspark-$(SPARK_4_VERSION).dist-info
 JAVA_FILES := $(shell find bench connector/src examples integration internal testenv -name '*.java')
 JAR := bin/cassbridge-connector.jar
 
-.PHONY: build jar install dist demo test test-matrix fuzz lint format bench fixtures clean
+.PHONY: build jar install dist demo test test-matrix fuzz lint format bench flags fixtures clean
 .NOTPARALLEL:
 
 build:
@@ -90,6 +90,9 @@ format: $(GOLANGCI_LINT) $(JAVA_FORMAT) $(PYTHON_ENV)
 	$(GOLANGCI_LINT) fmt
 	"$(JAVA)" -jar $(JAVA_FORMAT) --replace $(JAVA_FILES)
 	$(RUFF) format .
+
+flags:
+	go test ./cmd/cassbridge -run FlagReference -update
 
 fixtures:
 	go run ./internal/fixtures/generate

@@ -51,7 +51,7 @@ func failed(err error) error {
 	return failure{err}
 }
 
-func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+func rootCommand() *cobra.Command {
 	var kerberos filesystem.Kerberos
 	root := &cobra.Command{
 		Use: "cassbridge",
@@ -74,6 +74,11 @@ Exit codes: 0 done, 1 failed, 2 usage, 3 done but rows were rejected or a replic
 	root.PersistentFlags().StringVar(&kerberos.Principal, "principal", "", "the `name` in --keytab to log in as (default: its only one)")
 	root.PersistentFlags().String(configFlag, "", "YAML `file` with flags as keys")
 	root.AddCommand(dumpCommand(), loadCommand(), feedCommand(), splitsCommand(), serveCommand(), sidecarCommand(), jobsCommand(), doctorCommand(), sstableCommand())
+	return root
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	root := rootCommand()
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
