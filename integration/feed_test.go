@@ -1,8 +1,10 @@
 package integration
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"math/rand/v2"
 	"net/http"
@@ -257,7 +259,7 @@ func (s *search) testLostDocuments(t *testing.T) {
 }
 
 // proxy stands before the standalone node, and lets around see each update.
-func (s *search) proxy(t *testing.T, around func(w http.ResponseWriter, pass func())) string {
+func (s *search) proxy(t *testing.T, around func(w http.ResponseWriter, update string, pass func())) string {
 	target, err := url.Parse(strings.TrimSuffix(s.alone.URL, "/solr"))
 	trust, trustErr := s.authority.ClientConfig("")
 	check(t, errors.Join(err, trustErr))
@@ -265,7 +267,10 @@ func (s *search) proxy(t *testing.T, around func(w http.ResponseWriter, pass fun
 	proxy.Transport = &http.Transport{TLSClientConfig: trust}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if pass := func() { proxy.ServeHTTP(w, r) }; strings.HasSuffix(r.URL.Path, "/update") {
-			around(w, pass)
+			update, err := io.ReadAll(r.Body)
+			check(t, err)
+			r.Body = io.NopCloser(bytes.NewReader(update))
+			around(w, string(update), pass)
 		} else {
 			pass()
 		}
@@ -284,7 +289,7 @@ func (s *search) testLiveUpdates(t *testing.T) {
 	post(t, s.alone, "live", true, []document{live("older", 4), live("newer", 6), live("raced", 1), live("gone", 1), live(`" OR *:*`, 1)})
 	post(t, s.alone, "live", false, []document{live("uncommitted", 6)})
 	var updates atomic.Int32
-	index := s.proxy(t, func(w http.ResponseWriter, pass func()) {
+	index := s.proxy(t, func(w http.ResponseWriter, _ string, pass func()) {
 		switch updates.Add(1) {
 		case 1:
 			w.Header().Set("Retry-After", "1")
@@ -309,15 +314,16 @@ func (s *search) testLiveUpdates(t *testing.T) {
 	equal(t, "values", values(), map[string]any{"older": "fed", "newer": "live", "uncommitted": "live", "raced": "live", "new": "fed", "added since": "live"})
 
 	// An id that was there before is no proof that this feed's document arrived.
-	updates.Store(0)
-	deaf := s.proxy(t, func(w http.ResponseWriter, pass func()) {
-		if updates.Add(1) == 1 {
-			fmt.Fprint(w, "{}")
-		} else {
+	var committed atomic.Bool
+	deaf := s.proxy(t, func(w http.ResponseWriter, update string, pass func()) {
+		if committed.Load() || strings.HasPrefix(update, `{"commit"`) {
+			committed.Store(true)
 			pass()
+		} else {
+			fmt.Fprint(w, "{}")
 		}
 	}) + "/live"
-	result = s.feed(t, 0, "", "--split-size", "1GB", "search.live", deaf)
+	result = s.feed(t, 0, "", "search.live", deaf)
 	equal(t, "resent, extra and pruned", []int64{int64(result.Resent), result.Extra, result.Pruned}, []int64{5, 1, 0})
 	equal(t, "values", values(), map[string]any{"older": "fed", "newer": "fed", "uncommitted": "fed", "raced": "fed", "new": "fed", "added since": "live"})
 

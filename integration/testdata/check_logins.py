@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from unittest import TestCase
 
 from pyarrow import flight
 from pyspark.sql import SparkSession
@@ -25,11 +26,9 @@ for changed, cause in [
     ({"username": "reader"}, "UNMASK"),
     ({"password": password}, "would show in plans"),
 ]:
-    try:
+    with TestCase().assertRaisesRegex(Exception, cause) as refusal:
         spark.read.format("cassbridge").load(table="masked", **options | changed).count()
-        raise AssertionError(f"no refusal of {list(changed)}")
-    except Exception as error:
-        assert cause in str(error) and password not in str(error), error
+    assert password not in str(refusal.exception)
 spark.stop()
 
 own = Path(certificate).read_bytes()
