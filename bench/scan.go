@@ -117,7 +117,8 @@ func (b *benchmark) measureScans(ctx context.Context, t table, live int64) (stri
 	dir, _, err := t.generate(ctx, b.env, b.rows)
 	schema, out := filepath.Join(b.env.Dir, "schema.cql"), filepath.Join(b.env.Dir, "out")
 	defer os.RemoveAll(out)
-	err = errors.Join(err, os.WriteFile(schema, []byte(t.create()), 0o644), b.restartSidecars(ctx))
+	// A scan is faster than the default throttle, which would be all that its ratios show.
+	err = errors.Join(err, os.WriteFile(schema, []byte(t.create()), 0o644), b.restartSidecars(ctx, "--send-rate=0"))
 	b.appendix += "\n| Work | Wall | CPU of this process |\n|---|--:|--:|\n"
 	timed := func(name string, work func() error) (wall, cpu float64) {
 		if err == nil {
@@ -156,7 +157,7 @@ func (b *benchmark) measureScans(ctx context.Context, t table, live int64) (stri
 	before, beforeErr := b.sampleSidecars()
 	quorum, _ := timed("Scan at LOCAL_QUORUM", atLevel("LOCAL_QUORUM"))
 	after, afterErr := b.sampleSidecars()
-	err = errors.Join(err, beforeErr, afterErr)
+	err = errors.Join(err, beforeErr, afterErr, b.restartSidecars(ctx))
 	dump := func(command ...string) func() error {
 		return func() error { return errors.Join(quietly(ctx, command), os.RemoveAll(out)) }
 	}
