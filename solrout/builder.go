@@ -76,14 +76,19 @@ func (b *Builder) Add(batch arrow.RecordBatch) error {
 		for _, at := range b.keyAt {
 			b.nextKey = cql.AppendElement(b.nextKey, values[at])
 		}
-		if !b.open || !bytes.Equal(b.nextKey, b.doc.key) {
+		// Even rows that are not folded can show the same key, since a zero-length value becomes null.
+		if !b.open || b.foldName == nil || !bytes.Equal(b.nextKey, b.doc.key) {
 			if err := b.Flush(); err != nil {
 				return err
 			}
 			b.begin(values)
 		}
-		if b.foldName != nil && !b.idsOnly && values[b.foldAt[0]] != nil {
-			b.addDynamic(b.folded.name, b.foldName.Type, values[b.foldAt[0]], b.folded.column.Type, values[b.foldAt[1]])
+		if b.foldName == nil || b.idsOnly {
+			return nil
+		} else if name, value := values[b.foldAt[0]], values[b.foldAt[1]]; name != nil {
+			b.addDynamic(b.folded.name, b.foldName.Type, name, b.folded.column.Type, value)
+		} else if value != nil && b.folded.column.Role == cql.Regular {
+			b.fault("one of its rows has no %s to name its field", cql.Quote(b.foldName.Name))
 		}
 		return nil
 	})
@@ -144,14 +149,15 @@ func (b *Builder) begin(values [][]byte) {
 
 // makeID escapes the separator in the parts, so that no two keys give one id. A partition's static row has no clustering parts.
 func (b *Builder) makeID(values [][]byte) {
-	id := b.doc.ID[:0]
+	id, separators := b.doc.ID[:0], 0
 	for i, at := range b.idAt {
 		if values[at] == nil {
 			if b.id[i].Role != cql.Clustering {
 				b.fault("its column %s, which is part of the id, is null", cql.Quote(b.id[i].Name))
 			}
 			continue
-		} else if i > 0 {
+		}
+		for ; separators < i; separators++ {
 			id = append(id, b.separator...)
 		}
 		start := len(id)

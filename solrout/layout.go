@@ -43,8 +43,10 @@ type Layout struct {
 // NewLayout takes the columns that the user chose.
 func (s *Solr) NewLayout(table *cql.Table, chosen []*cql.Column) (*Layout, error) {
 	m := s.options.Mapping
+	// Compact storage can have a clustering column that CQL hides.
+	shown := slices.DeleteFunc(slices.Clone(table.Clustering), func(c *cql.Column) bool { return !slices.Contains(table.Columns, c) })
 	l := &Layout{
-		table: table, key: slices.Concat(table.PartitionKey, table.Clustering), uniqueKey: s.uniqueKey, separator: cmp.Or(m.Separator, "|"),
+		table: table, key: slices.Concat(table.PartitionKey, shown), uniqueKey: s.uniqueKey, separator: cmp.Or(m.Separator, "|"),
 		taken: map[string]bool{}, versionField: s.options.VersionField,
 	}
 	dropped, err := l.find(m.Drop...)

@@ -33,7 +33,7 @@ func copyFixture(t *testing.T, name, folder string) *fixtures.Fixture {
 	return f
 }
 
-func TestEveryFixtureIsDumpedAndInspected(t *testing.T) {
+func TestEveryFixtureIsDumpedFedAndInspected(t *testing.T) {
 	all, err := fixtures.All()
 	if err != nil {
 		t.Fatal(err)
@@ -43,9 +43,16 @@ func TestEveryFixtureIsDumpedAndInspected(t *testing.T) {
 		if copyFixture(t, f.Name, root+"/in/own"); f.Schema.ViewOf != "" {
 			copyFixture(t, f.Name+"-base", root+"/in/base")
 		}
-		summary := succeed(t, "dump", "--json", "--writetime", "--as-of", time.Unix(f.Now, 0).Format(time.RFC3339), "--from", root+"/in", f.Table.String(), root+"/out")
+		asOf := "--as-of=" + time.Unix(f.Now, 0).Format(time.RFC3339)
+		summary := succeed(t, "dump", "--json", "--writetime", asOf, "--from", root+"/in", f.Table.String(), root+"/out")
 		if !strings.Contains(summary, fmt.Sprintf(`"rows":%d,`, len(f.Rows))) {
 			t.Errorf("%s has %d rows: %s", f.Name, len(f.Rows), summary)
+		}
+		documents := succeed(t, "feed", "--dry-run", asOf, "--from", root+"/in", f.Table.String())
+		if got := strings.Count(documents, "\n"); got != len(f.Rows) {
+			t.Errorf("%s has %d rows, and gave %d documents", f.Name, len(f.Rows), got)
+		} else if f.Name == "dense" && !strings.Contains(documents, `"id":"Infinity|-5877641-06-23T00:00:00Z||1969-12-31T23:59:59.936Z"`) {
+			t.Errorf("a null did not keep its place in an id: %s", documents)
 		}
 		// With no schema, the files must explain themselves.
 		if err := os.Remove(root + "/in/own/schema.cql"); err != nil {
