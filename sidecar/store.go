@@ -120,7 +120,7 @@ func (s *store) create(ctx context.Context, snapshot Snapshot, ttl string, owner
 		return statusf(http.StatusConflict, "snapshot %s already exists", snapshot.Name)
 	}
 	runErr := s.nodetool.snapshot(ctx, snapshot, ttl)
-	if refusal, ok := errors.AsType[*StatusError](runErr); ok && refusal.Code == http.StatusConflict {
+	if hasStatus(runErr, http.StatusConflict) {
 		return runErr // Someone else made it meanwhile, and it is theirs.
 	}
 	folders, err := findFolders(s.dataDirs, snapshot)

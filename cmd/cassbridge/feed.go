@@ -108,10 +108,7 @@ func (f *feedFlags) parseSecurity() error {
 	if err != nil {
 		return err
 	}
-	password, err := readPassword(f.passwordFile, solrPasswordVariable)
-	if err == nil && o.Username != "" && password == "" {
-		err = errors.New("--solr-username needs a password, in " + solrPasswordVariable + " or --solr-password-file")
-	}
+	password, err := passwordFor(o.Username, "--solr-", f.passwordFile, solrPasswordVariable)
 	o.TLS, o.Insecure, o.Log, o.Password = files.Client, f.security.insecure, own.Log, func() string { return password }
 	return err
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -60,14 +59,21 @@ func (f *securityFlags) load(command *cobra.Command) (err error) {
 	if f.files, err = tlsfiles.Load(f.options); err != nil {
 		return err
 	}
-	password, err := readPassword(f.passwordFile, passwordVariable)
+	password, err := passwordFor(f.username, "--", f.passwordFile, passwordVariable)
 	if err != nil {
 		return err
-	} else if f.username != "" && password == "" {
-		return errors.New("--username needs a password, in " + passwordVariable + " or --password-file")
 	}
 	f.dialer = cluster.Dialer{Login: cluster.NewLogin(f.username, password), TLS: f.tlsTo(toCassandra)}
 	return nil
+}
+
+// passwordFor refuses a user who has none. The login's flags start with prefix.
+func passwordFor(username, prefix, file, variable string) (string, error) {
+	password, err := readPassword(file, variable)
+	if err == nil && username != "" && password == "" {
+		err = fmt.Errorf("%susername needs a password, in %s or %spassword-file", prefix, variable, prefix)
+	}
+	return password, err
 }
 
 // readPassword takes the file's first line, or with no file the variable.
