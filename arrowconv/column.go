@@ -35,6 +35,9 @@ type column struct {
 	children []*column
 
 	validity, bits []byte
+	// uuid is the last one spelled, since a partition's key repeats from row to row.
+	uuid     [16]byte
+	uuidText []byte
 }
 
 func (o Options) newColumn(t *cql.Type, dataType arrow.DataType, empties *int64) *column {
@@ -96,7 +99,10 @@ func (c *column) append(value []byte) error {
 func (c *column) appendConverted(value []byte) (err error) {
 	switch kind := c.t.Kind; {
 	case (kind == cql.UUID || kind == cql.TimeUUID) && len(value) == 16:
-		c.values = appendUUID(c.values, value)
+		if c.uuidText == nil || [16]byte(value) != c.uuid {
+			c.uuid, c.uuidText = [16]byte(value), appendUUID(c.uuidText[:0], value)
+		}
+		c.values = append(c.values, c.uuidText...)
 	case kind == cql.Inet && (len(value) == 4 || len(value) == 16):
 		c.values = appendAddress(c.values, value, c.spark)
 	case kind == cql.VarInt:

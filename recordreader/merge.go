@@ -31,6 +31,8 @@ type merger struct {
 	inPartition, inRow []*source
 
 	static, regular *reconciler
+	// With counters, even equal versions of a row differ by the deletions that their replicas have.
+	hasCounters bool
 	// key and clustering are where the key's columns go in values.
 	key, clustering []placement
 	keyParts        [][]byte
@@ -50,6 +52,8 @@ type merger struct {
 type placement struct {
 	*cql.Column
 	output int
+	// isPlain is set where one cell is the whole value.
+	isPlain bool
 }
 
 func newMerger(query Query, out *batcher) *merger {
@@ -64,7 +68,7 @@ func newMerger(query Query, out *batcher) *merger {
 	byRole := map[cql.Role][]placement{}
 	for i, column := range columns {
 		role := cmp.Or(column.Of, column).Role
-		byRole[role] = append(byRole[role], placement{column, i})
+		byRole[role] = append(byRole[role], placement{column, i, !column.Type.MultiCell && column.Type.Kind != cql.Counter})
 	}
 	m := &merger{
 		table: table, out: out,
@@ -76,6 +80,7 @@ func newMerger(query Query, out *batcher) *merger {
 		filter:   query.Filter, filtered: filtered, filterValues: make([][]byte, len(filtered)), after: query.After,
 	}
 	m.regular.keyDecides, m.regular.inPartition, m.static.inPartition = table.Schema.KeyDecides, &m.inPartition, &m.inPartition
+	m.hasCounters = slices.ContainsFunc(table.Regular, func(c *cql.Column) bool { return c.Type.Kind == cql.Counter })
 	m.output = m.values[:len(query.Columns)]
 	m.partitions.compare = func(a, b *source) int { return table.Partitioner.CompareTied(a.Key, b.Key) }
 	m.rows.compare = m.compareRows
@@ -175,12 +180,8 @@ func (m *merger) mergeRows(partitionDeletedAt int64) (hasRows bool, err error) {
 	deletedAt := partitionDeletedAt
 	m.inRow = append(m.inRow[:0], m.inPartition...)
 	for {
-		for _, s := range m.inRow {
-			if ok, err := s.NextRow(); err != nil {
-				return false, s.blame(err)
-			} else if ok {
-				m.rows.push(s, m.rowPrefix(&s.Row))
-			}
+		if err := m.advanceRows(); err != nil {
+			return false, err
 		}
 		if len(m.rows.entries) == 0 {
 			return hasRows, nil
@@ -199,6 +200,23 @@ func (m *merger) mergeRows(partitionDeletedAt int64) (hasRows bool, err error) {
 	}
 }
 
+// advanceRows moves on the sources that were at the last row. If replicas agree on it, they tend to on the next.
+func (m *merger) advanceRows() error {
+	var decoded *source
+	for _, s := range m.inRow {
+		if decoded != nil && s.SkipTwin(decoded.Scanner) {
+			s.row = decoded.row
+			s.join(decoded)
+		} else if ok, err := s.NextRow(); err != nil {
+			return s.blame(err)
+		} else if ok {
+			s.row, decoded = &s.Row, s
+			m.rows.push(s, m.rowPrefix(s.row))
+		}
+	}
+	return nil
+}
+
 // crossBounds applies the bounds at the current position, and returns the
 // write time of the newest range tombstone that is then open.
 func (m *merger) crossBounds() int64 {
@@ -213,11 +231,14 @@ func (m *merger) crossBounds() int64 {
 }
 
 func (m *merger) mergeRow(deletedAt int64) (bool, error) {
+	first, allTwins := m.inRow[0], !m.hasCounters
 	m.regular.versions = m.regular.versions[:0]
 	for _, s := range m.inRow {
-		m.regular.versions = append(m.regular.versions, version{&s.Row, s.replica})
+		m.regular.versions, allTwins = append(m.regular.versions, version{s.row, s.replica}), allTwins && s.row == first.row
 	}
-	first := m.inRow[0]
+	if allTwins {
+		m.regular.versions = m.regular.versions[:1]
+	}
 	if live, err := m.regular.reconcile(deletedAt, m.values); err != nil {
 		return false, first.describe(err)
 	} else if !live {

@@ -1,8 +1,6 @@
 package recordreader
 
 import (
-	"slices"
-
 	"cassbridge/sstable"
 )
 
@@ -10,6 +8,8 @@ import (
 type source struct {
 	*sstable.Scanner
 	replica int
+	// row is the scanner's own, or that of the source whose twin it skipped.
+	row *sstable.Row
 	// rangeDeletedAt is the write time of the range tombstone that is open in this SSTable.
 	rangeDeletedAt int64
 	// tied is the next source that stands at the same position in a queue.
@@ -53,8 +53,15 @@ func (q *queue) push(s *source, prefix uint64) {
 		}
 	}
 	s.tied = nil
-	q.entries = slices.Insert(q.entries, low, queueEntry{prefix, s})
+	q.entries = append(q.entries, queueEntry{})
+	for i := len(q.entries) - 1; i > low; i-- {
+		q.entries[i] = q.entries[i-1]
+	}
+	q.entries[low] = queueEntry{prefix, s}
 }
+
+// join adds a source at the position of one that is in a queue. It is never the first of those popped.
+func (s *source) join(queued *source) { s.tied, queued.tied = queued.tied, s }
 
 // pop removes the sources at the first position, and puts them in reused.
 func (q *queue) pop(reused []*source) []*source {

@@ -104,6 +104,30 @@ func TestEqualsCassandraHoweverTheRingIsCut(t *testing.T) {
 	})
 }
 
+func TestReplicasThatAgreeGiveEachRowOnce(t *testing.T) {
+	eachFixture(t, func(t *testing.T, f *fixtures.Fixture) {
+		tables, err := f.Open(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		// Copies side by side are compared with each other, and those further off are decoded.
+		var doubled []*sstable.Table
+		for _, table := range tables {
+			doubled = append(doubled, table, table)
+		}
+		for _, first := range [][]*sstable.Table{tables, doubled} {
+			query, rows := Query{Table: f.Table, Columns: f.Table.Columns, Now: f.Now}, []string(nil)
+			err := Read(t.Context(), query, []Replica{{first, wholeRing}, {tables, wholeRing}}, func(batch Batch) error {
+				rows = append(rows, cqltest.Rows(batch.Rows, query.Columns)...)
+				return nil
+			})
+			if diff := cmp.Diff(f.Rows, slices.Sorted(slices.Values(rows))); err != nil || diff != "" {
+				t.Fatalf("%d and %d SSTables: %v\n%s", len(first), len(tables), err, diff)
+			}
+		}
+	})
+}
+
 var damageTries = flag.Int("damage-tries", 100, "about how many bytes of each file are damaged in turn")
 
 var namesFileAndOffset = regexp.MustCompile(`-(big|bti)-\w+\.db: (uncompressed )?offset -?\d+: `)

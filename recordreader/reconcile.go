@@ -77,10 +77,15 @@ func (r *reconciler) reconcile(deletedAt int64, values [][]byte) (exists bool, e
 		return false, nil
 	}
 	keyLives := exists
+	isAlone, cells := len(r.versions) == 1, r.versions[0].Cells
 	for _, column := range r.wanted {
-		value, err := r.value(column.Column, deletedAt)
-		if err != nil {
-			return false, err
+		var value []byte
+		if !isAlone || !column.isPlain {
+			if value, err = r.value(column.Column, deletedAt); err != nil {
+				return false, err
+			}
+		} else if cell := &cells[column.Index]; cell.Timestamp > deletedAt && cell.LiveAt(r.now) {
+			value = cell.Value
 		}
 		values[column.output], exists = value, exists || value != nil
 	}

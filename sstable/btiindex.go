@@ -170,7 +170,9 @@ func (t *Table) skipPartition(data *window) error {
 		err = data.decode(func(in *decoder) {
 			flags := in.byte()
 			if ended = flags == endOfPartition; !ended {
-				_, _, size, ok = t.readRowHead(in, flags, &row)
+				var boundKind byte
+				_, boundKind, ok = t.readRowHead(in, flags, &row)
+				size = readBodySize(in, flags, boundKind)
 			}
 		})
 		if ok = ok && size <= maxRowSize; err == nil && ok {

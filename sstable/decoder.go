@@ -55,9 +55,9 @@ func (d *decoder) uint64() uint64 {
 }
 
 func (d *decoder) vint() uint64 {
-	if d.pos < len(d.buf) && d.buf[d.pos] < 0x80 {
+	if rest := d.buf[d.pos:]; len(rest) > 0 && rest[0] < 0x80 {
 		d.pos++
-		return uint64(d.buf[d.pos-1])
+		return uint64(rest[0])
 	}
 	value, size := cql.UnsignedVInt(d.buf[d.pos:])
 	if size == 0 {

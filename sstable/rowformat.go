@@ -36,13 +36,24 @@ const (
 // rowFormat decodes the bodies of one SSTable's static or regular rows into the
 // columns of the current schema.
 type rowFormat struct {
-	header        *header
-	unsignedTimes bool
-	columns       []boundColumn
+	epoch
+	columns []boundColumn
 	// subset is scratch space for the columns of a row that lacks some.
 	subset []boundColumn
-	// misfit is a column that was dropped, and is in the schema with another type. It must have no cell from after the drop.
-	misfit string
+	// misfits were dropped, and are in the schema with another type. They must have no cell from after the drop.
+	// Theirs are the last slots.
+	misfits []string
+
+	// cells is what followed the times of the last row, and cellsHaveTimes whether it depends on the epoch.
+	cells          []byte
+	cellsHaveTimes bool
+}
+
+// epoch is what an SSTable's times count from.
+type epoch struct {
+	minTimestamp      int64
+	minTTL, minExpiry uint32
+	unsignedTimes     bool
 }
 
 type boundColumn struct {
@@ -56,7 +67,7 @@ type boundColumn struct {
 
 // newRowFormat matches the stored columns with the table's, and sizes row to hold them.
 func (t *Table) newRowFormat(stored []storedColumn, current []*cql.Column, table *cql.Table, row *Row) (rowFormat, error) {
-	f := rowFormat{header: &t.header, unsignedTimes: t.unsignedTimes}
+	f := rowFormat{epoch: epoch{t.header.minTimestamp, t.header.minTTL, t.header.minExpiry, t.unsignedTimes}}
 	byName := make(map[string]*cql.Column, len(current))
 	for _, column := range current {
 		byName[column.Name] = column
@@ -76,31 +87,34 @@ func (t *Table) newRowFormat(stored []storedColumn, current []*cql.Column, table
 		} else if !wasDropped {
 			return f, fmt.Errorf("%s: its column %s does not match the schema of %s", t.header.file.Name(), cql.Quote(s.name), table)
 		} else if column != nil {
-			bound.slot, bound.droppedAt, f.misfit = len(current)+1, droppedAt, s.name
+			f.misfits = append(f.misfits, s.name)
+			bound.slot, bound.droppedAt = len(current)+len(f.misfits), droppedAt
 		}
 		f.columns = append(f.columns, bound)
 	}
-	slots := len(current) + 1
-	if f.misfit != "" {
-		slots++
-	}
+	slots := len(current) + 1 + len(f.misfits)
 	row.Cells = make([]Cell, slots)
 	if slices.ContainsFunc(stored, func(s storedColumn) bool { return s.multiCell }) ||
 		slices.ContainsFunc(current, func(c *cql.Column) bool { return c.Type.MultiCell }) {
 		row.Collections = make([]Collection, slots)
 	}
+	row.DeletedAt, row.Liveness = NoTimestamp, Lifetime{Timestamp: NoTimestamp, Expiry: Never}
 	row.clear()
 	return f, nil
 }
 
-// hasMisfit looks in the last slot, which is the misfits'.
-func (f *rowFormat) hasMisfit(row *Row) bool {
-	last := len(row.Cells) - 1
-	return f.misfit != "" && (row.Cells[last].Timestamp != NoTimestamp || row.Collections != nil && len(row.Collections[last].Elements) > 0)
+// misfitIn returns the name of one that a row has, or nothing.
+func (f *rowFormat) misfitIn(row *Row) string {
+	for i, name := range f.misfits {
+		slot := len(row.Cells) - len(f.misfits) + i
+		if row.Cells[slot].Timestamp != NoTimestamp || row.Collections != nil && len(row.Collections[slot].Elements) > 0 {
+			return name
+		}
+	}
+	return ""
 }
 
 func (r *Row) clear() {
-	r.DeletedAt, r.Liveness = NoTimestamp, Lifetime{Timestamp: NoTimestamp, Expiry: Never}
 	for i := range r.Cells {
 		r.Cells[i].Timestamp = NoTimestamp
 	}
@@ -116,45 +130,80 @@ func (r *Row) clear() {
 //	| previous row's size | timestamp | TTL, expiry | deletion | missing columns | cells |
 func (f *rowFormat) decode(row *Row, flags byte, body []byte) bool {
 	in := &decoder{buf: body}
-	in.vint()
-	row.clear()
-	if flags&hasTimestamp != 0 {
-		row.Liveness.Timestamp = f.timestamp(in)
-		if flags&hasTTL != 0 {
-			row.Liveness.TTL = f.ttl(in)
-			row.Liveness.Expiry = f.expiry(in)
-		}
-	}
-	if flags&hasDeletion != 0 {
-		row.DeletedAt = f.deletion(in)
-	}
+	row.Liveness, row.DeletedAt = f.decodeTimes(in, flags)
+	f.cells, f.cellsHaveTimes = body[in.pos:], false
 	columns := f.columns
 	if flags&hasAllColumns == 0 {
 		columns = f.decodeSubset(in)
 	}
-	for i := range columns {
-		column := &columns[i]
-		if column.multiCell {
-			f.decodeCollection(in, row, column, flags)
-			continue
-		}
-		cell := &row.Cells[column.slot]
-		cellFlags := in.byte()
-		if cellFlags == cellUsesTimestamp { // As a plain INSERT writes it.
-			cell.Lifetime = Lifetime{Timestamp: row.Liveness.Timestamp, Expiry: Never}
+	if flags&hasAllColumns == 0 || row.Collections != nil {
+		row.clear()
+	}
+	for len(columns) > 0 {
+		if columns = decodeInserted(in, row, columns); len(columns) == 0 {
+			break
+		} else if columns[0].multiCell {
+			f.decodeCollection(in, row, &columns[0], flags)
 		} else {
-			cell.Lifetime = f.lifetime(in, cellFlags, row)
+			f.decodeCell(in, row, &columns[0])
 		}
-		if cellFlags&cellEmpty != 0 {
-			cell.Value = body[:0]
-		} else {
-			cell.Value = in.value(column.width)
-		}
-		if cell.Timestamp <= column.droppedAt {
-			cell.Timestamp = NoTimestamp
-		}
+		columns = columns[1:]
 	}
 	return !in.short && in.pos == len(body)
+}
+
+func (f *rowFormat) decodeTimes(in *decoder, flags byte) (liveness Lifetime, deletedAt int64) {
+	in.vint()
+	liveness, deletedAt = Lifetime{Timestamp: NoTimestamp, Expiry: Never}, NoTimestamp
+	if flags&hasTimestamp != 0 {
+		liveness.Timestamp = f.timestamp(in)
+		if flags&hasTTL != 0 {
+			liveness.TTL = f.ttl(in)
+			liveness.Expiry = f.expiry(in)
+		}
+	}
+	if flags&hasDeletion != 0 {
+		deletedAt = f.deletion(in)
+	}
+	return liveness, deletedAt
+}
+
+// decodeInserted is a short cut for the commonest cells: small ones that live as their row does. It makes
+// no call, so that it runs in registers. It returns the columns from the first that it leaves to decodeCell.
+func decodeInserted(in *decoder, row *Row, columns []boundColumn) []boundColumn {
+	body, at, cells, live := in.buf, in.pos, row.Cells, row.Liveness
+	inserted := byte(cellUsesTimestamp)
+	if live.TTL != 0 || live.Expiry != Never {
+		inserted |= cellExpiring | cellUsesTTL
+	}
+	for ; len(columns) > 0 && at+1 < len(body); columns = columns[1:] {
+		column := &columns[0]
+		start, size := at+1, column.width
+		if size == cql.VariableWidth {
+			start, size = at+2, int(int8(body[at+1]))
+		}
+		if body[at] != inserted || column.multiCell || size < 0 || start+size > len(body) || live.Timestamp <= column.droppedAt {
+			break
+		}
+		at = start + size
+		cell := &cells[column.slot]
+		cell.Lifetime, cell.Value = live, body[start:at]
+	}
+	in.pos = at
+	return columns
+}
+
+// decodeCell reads | flags | timestamp | expiry | TTL | value |.
+func (f *rowFormat) decodeCell(in *decoder, row *Row, column *boundColumn) {
+	cell, cellFlags := &row.Cells[column.slot], in.byte()
+	if cell.Lifetime = f.lifetime(in, cellFlags, row); cell.Timestamp <= column.droppedAt {
+		cell.Timestamp = NoTimestamp
+	}
+	if cellFlags&cellEmpty != 0 {
+		cell.Value = in.buf[:0]
+	} else {
+		cell.Value = in.value(column.width)
+	}
 }
 
 // decodeCollection reads | deletion, if the row's flags say so | count | cells |.
@@ -163,17 +212,18 @@ func (f *rowFormat) decode(row *Row, flags byte, body []byte) bool {
 func (f *rowFormat) decodeCollection(in *decoder, row *Row, column *boundColumn, flags byte) {
 	collection := &row.Collections[column.slot]
 	if flags&hasComplexDeletion != 0 {
-		collection.DeletedAt = f.deletion(in)
+		collection.DeletedAt, f.cellsHaveTimes = f.deletion(in), true
 	}
 	for n := in.vint(); n > 0 && !in.short; n-- {
 		cellFlags := in.byte()
-		element := Element{Cell: Cell{Lifetime: f.lifetime(in, cellFlags, row), Value: in.buf[:0]}}
-		element.Path = in.vintBytes()
+		lifetime, path, value := f.lifetime(in, cellFlags, row), in.vintBytes(), in.buf[:0]
 		if cellFlags&cellEmpty == 0 {
-			element.Value = in.vintBytes()
+			value = in.vintBytes()
 		}
-		if element.Timestamp > column.droppedAt {
-			collection.Elements = append(collection.Elements, element)
+		if lifetime.Timestamp > column.droppedAt {
+			collection.Elements = append(collection.Elements, Element{})
+			element := &collection.Elements[len(collection.Elements)-1]
+			element.Lifetime, element.Path, element.Value = lifetime, path, value
 		}
 	}
 }
@@ -181,12 +231,12 @@ func (f *rowFormat) decodeCollection(in *decoder, row *Row, column *boundColumn,
 func (f *rowFormat) lifetime(in *decoder, cellFlags byte, row *Row) Lifetime {
 	l := row.Liveness
 	if cellFlags&cellUsesTimestamp == 0 {
-		l.Timestamp = f.timestamp(in)
+		l.Timestamp, f.cellsHaveTimes = f.timestamp(in), true
 	}
 	if cellFlags&cellUsesTTL == 0 {
 		l.Expiry, l.TTL = Never, 0
 		if cellFlags&(cellDeleted|cellExpiring) != 0 {
-			l.Expiry = f.expiry(in)
+			l.Expiry, f.cellsHaveTimes = f.expiry(in), true
 		}
 		if cellFlags&cellExpiring != 0 {
 			l.TTL = f.ttl(in)
@@ -263,12 +313,12 @@ func (f *rowFormat) decodeBound(row *Row, kind byte, body []byte) bool {
 	return !in.short && in.pos == len(body)
 }
 
-func (f *rowFormat) timestamp(in *decoder) int64 { return int64(in.vint()) + f.header.minTimestamp }
+func (f *rowFormat) timestamp(in *decoder) int64 { return int64(in.vint()) + f.minTimestamp }
 
-func (f *rowFormat) ttl(in *decoder) uint32 { return uint32(in.vint()) + f.header.minTTL }
+func (f *rowFormat) ttl(in *decoder) uint32 { return uint32(in.vint()) + f.minTTL }
 
 func (f *rowFormat) expiry(in *decoder) uint32 {
-	expiry := uint32(in.vint()) + f.header.minExpiry
+	expiry := uint32(in.vint()) + f.minExpiry
 	if !f.unsignedTimes && expiry > math.MaxInt32 {
 		return Never - 1 // It overflowed when written, and Cassandra 5.0 keeps such a cell.
 	}

@@ -28,6 +28,7 @@ type Scanner struct {
 	partitioner     cql.Partitioner
 	data            *window
 	static, regular rowFormat
+	twins           twinMatcher
 	// legs[0] is the leg being read, once entered is set.
 	legs    []leg
 	entered bool
@@ -53,6 +54,7 @@ func (t *Table) NewScanner(ctx context.Context, table *cql.Table, ranges []cql.R
 	if s.regular, err = t.newRowFormat(t.header.regular, table.Regular, table, &s.Row); err != nil {
 		return nil, err
 	}
+	s.twins.layout = layoutOf(&t.header, s.regular.columns)
 	if s.legs, err = t.planLegs(ctx, s.partitioner, ranges); err != nil {
 		return nil, err
 	}
@@ -122,7 +124,9 @@ func (s *Scanner) readRow(row *Row, format *rowFormat, wantExtended byte) (bool,
 			s.data.consume(1)
 			return false, nil
 		}
-		extended, boundKind, size, ok := s.table.readRowHead(&in, flags, row)
+		extended, boundKind, ok := s.table.readRowHead(&in, flags, row)
+		s.twins.head = in.buf[:in.pos]
+		size := readBodySize(&in, flags, boundKind)
 		// Slices of the window go stale when it is filled, so the row is read again.
 		if need := uint64(in.pos) + size; ok && (in.short || size > uint64(len(in.buf)-in.pos)) {
 			if size > maxRowSize || len(in.buf) > maxRowSize {
@@ -145,16 +149,16 @@ func (s *Scanner) readRow(row *Row, format *rowFormat, wantExtended byte) (bool,
 		}
 		if !ok {
 			return false, s.data.corruptf("a row does not match the serialization header")
-		} else if flags != isBound && format.hasMisfit(row) {
-			return false, fmt.Errorf("%s: its column %s does not match the schema", s.table.header.file.Name(), cql.Quote(format.misfit))
+		} else if name := format.misfitIn(row); name != "" && flags != isBound {
+			return false, fmt.Errorf("%s: its column %s does not match the schema", s.table.header.file.Name(), cql.Quote(name))
 		}
 		s.data.consume(in.pos)
 		return true, nil
 	}
 }
 
-// readRowHead reads from after the flags up to the body.
-func (t *Table) readRowHead(in *decoder, flags byte, row *Row) (extended, boundKind byte, size uint64, ok bool) {
+// readRowHead reads from after the flags up to the size of the body.
+func (t *Table) readRowHead(in *decoder, flags byte, row *Row) (extended, boundKind byte, ok bool) {
 	values := cap(row.Clustering)
 	if flags&hasExtendedFlags != 0 {
 		if extended = in.byte(); extended&isStatic != 0 {
@@ -163,11 +167,14 @@ func (t *Table) readRowHead(in *decoder, flags byte, row *Row) (extended, boundK
 	} else if flags == isBound {
 		boundKind, values = in.byte(), int(in.uint16())
 	}
-	ok = values <= cap(row.Clustering) && t.readClustering(in, row, values)
-	if size = in.vint(); flags == isBound {
-		size = measureBound(in, boundKind)
+	return extended, boundKind, values <= cap(row.Clustering) && t.readClustering(in, row, values)
+}
+
+func readBodySize(in *decoder, flags, boundKind byte) uint64 {
+	if size := in.vint(); flags != isBound {
+		return size
 	}
-	return extended, boundKind, size, ok
+	return measureBound(in, boundKind)
 }
 
 // measureBound goes by the body itself, as Cassandra does. Beside an expiry past 2038, 5.0 states a size that is too small.
