@@ -3,18 +3,14 @@ package recordwriter
 import (
 	"bytes"
 	"context"
-	"io"
 	"math"
-	"os"
 	"slices"
-	"strconv"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
 	"cassbridge/cluster"
 	"cassbridge/internal/externalsort"
-	"cassbridge/internal/scratch"
 	"cassbridge/sstable"
 )
 
@@ -38,11 +34,11 @@ func (w *Writer) Write(ctx context.Context, ring []cluster.Ownership, output Out
 		job.format.MinTimestamp = min(job.format.MinTimestamp, in.minTimestamp-1)
 		job.format.LateExpiry = job.format.LateExpiry || w.options.Clock.Unix()+in.maxTTL > sstable.MaxExpiryNB
 	}
-	group, ctx := errgroup.WithContext(ctx)
+	job.group, ctx = errgroup.WithContext(ctx)
 	for _, slice := range w.sorter.Slices(min(w.options.Workers, 1+int(float64(job.totalBytes)*job.routes.widestShare/bytesPerWorker))) {
-		group.Go(func() error { return job.writeSlice(ctx, slice) })
+		job.group.Go(func() error { return job.writeSlice(ctx, slice) })
 	}
-	err = group.Wait()
+	err = job.group.Wait()
 	return job.duplicates.Load(), err
 }
 
@@ -52,6 +48,8 @@ type outputJob struct {
 	routes     *routes
 	format     sstable.WriterOptions
 	totalBytes int64
+	// group runs the slices and the deliveries.
+	group *errgroup.Group
 
 	generation, duplicates atomic.Int64
 }
@@ -59,7 +57,7 @@ type outputJob struct {
 // sliceWriter takes one slice's records in order, and has an SSTable open for each lane.
 type sliceWriter struct {
 	*outputJob
-	open []*openSSTable
+	open []*laneWriter
 
 	// The current partition. It is begun in the files of its lanes when its first row is whole.
 	key                  []byte
@@ -70,29 +68,18 @@ type sliceWriter struct {
 	clustering           [][]byte
 }
 
-type openSSTable struct {
-	*sstable.Writer
-	data, index *os.File
-}
-
-func (t *openSSTable) close() {
-	if t != nil {
-		_, _ = t.data.Close(), t.index.Close() // They were delivered, or are not wanted.
-	}
-}
-
 func (j *outputJob) writeSlice(ctx context.Context, slice externalsort.Slice) error {
 	table, tombstones := j.options.Table, !j.options.TableIsEmpty
 	w := &sliceWriter{
-		outputJob: j, open: make([]*openSSTable, len(j.routes.lanes)), clustering: make([][]byte, len(table.Clustering)),
+		outputJob: j, open: j.newLaneWriters(), clustering: make([][]byte, len(table.Clustering)),
 		static:  newRowBuilder(table.Static, 0, j.format.Now, tombstones),
 		regular: newRowBuilder(table.Regular, len(table.Clustering), j.format.Now, tombstones),
 	}
 	w.static.mayHaveStamps = slices.ContainsFunc(j.Inputs, func(in *Input) bool { return in.times.everBound })
 	w.regular.mayHaveStamps = w.static.mayHaveStamps
 	defer func() {
-		for _, t := range w.open {
-			t.close()
+		for _, lane := range w.open {
+			lane.files.close()
 		}
 		j.duplicates.Add(w.duplicates)
 	}()
@@ -115,11 +102,9 @@ func (j *outputJob) writeSlice(ctx context.Context, slice externalsort.Slice) er
 	} else if err := w.endPartition(ctx); err != nil {
 		return err
 	}
-	for lane, t := range w.open {
-		if t != nil {
-			if err := w.deliver(ctx, lane); err != nil {
-				return err
-			}
+	for _, lane := range w.open {
+		if err := lane.deliver(ctx); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -187,10 +172,8 @@ func (w *sliceWriter) beginPartition() error {
 		deletedAt = w.earliest - 1
 	}
 	for _, lane := range w.lanes {
-		if w.open[lane] == nil {
-			if err := w.beginSSTable(lane); err != nil {
-				return err
-			}
+		if err := w.open[lane].begin(); err != nil {
+			return err
 		}
 		w.open[lane].BeginPartition(w.key, deletedAt, &w.static.row)
 	}
@@ -211,7 +194,7 @@ func (w *sliceWriter) endPartition(ctx context.Context) error {
 		t := w.open[w.lanes[i]]
 		err := t.EndPartition()
 		if err == nil && t.Size() >= w.options.FileBytes {
-			err = w.deliver(ctx, w.lanes[i])
+			err = t.deliver(ctx)
 		}
 		if err != nil {
 			return err
@@ -220,33 +203,4 @@ func (w *sliceWriter) endPartition(ctx context.Context) error {
 	w.begun = false
 	w.static.reset()
 	return nil
-}
-
-func (w *sliceWriter) beginSSTable(lane int) (err error) {
-	t := &openSSTable{}
-	w.open[lane] = t
-	if t.data, err = scratch.Create(w.options.TempDir); err != nil {
-		return err
-	}
-	if t.index, err = scratch.Create(w.options.TempDir); err != nil {
-		return err
-	}
-	t.Writer, err = sstable.NewWriter(w.format, t.data, t.index)
-	return err
-}
-
-func (w *sliceWriter) deliver(ctx context.Context, lane int) error {
-	t := w.open[lane]
-	w.open[lane] = nil
-	defer t.close()
-	components, err := t.Finish()
-	if err != nil {
-		return err
-	}
-	name := sstable.Descriptor{Version: w.format.Version(), Generation: strconv.FormatInt(w.generation.Add(1), 10), Format: "big"}
-	finished := SSTable{Nodes: w.routes.lanes[lane], Files: map[string]*io.SectionReader{}}
-	for component, contents := range components {
-		finished.Files[name.String()+"-"+component] = contents
-	}
-	return w.Deliver(ctx, finished)
 }

@@ -19,10 +19,9 @@ type rowBuilder struct {
 	tombstones    bool
 	mayHaveStamps bool
 
-	row sstable.Row
 	// A collection stays in its frozen form, in its column's cell, until finish.
-	values [][]byte
-	paths  []byte
+	row   sstable.Row
+	paths []byte
 	// stamps has, by column, those of a collection whose elements have their own.
 	stamps [][]byte
 	// begun is set once a record is applied.
@@ -32,7 +31,7 @@ type rowBuilder struct {
 }
 
 func newRowBuilder(columns []*cql.Column, clustering int, now uint32, tombstones bool) *rowBuilder {
-	b := &rowBuilder{columns: columns, now: now, tombstones: tombstones, values: make([][]byte, len(columns)), stamps: make([][]byte, len(columns))}
+	b := &rowBuilder{columns: columns, now: now, tombstones: tombstones, stamps: make([][]byte, len(columns))}
 	b.row.Clustering = make([][]byte, clustering)
 	b.row.Cells, b.row.Collections = make([]sstable.Cell, len(columns)), make([]sstable.Collection, len(columns))
 	b.reset()
@@ -121,10 +120,14 @@ func newest(stamps []byte) stamp {
 func (b *rowBuilder) set(i int, tag uint64, value []byte, live sstable.Lifetime, stamps []byte) {
 	switch {
 	case tag >= valueTag:
-		b.values[i], b.stamps[i] = append(b.values[i][:0], value...), append(b.stamps[i][:0], stamps...)
-		b.row.Cells[i] = sstable.Cell{Lifetime: live, Value: b.values[i]}
+		cell := &b.row.Cells[i]
+		cell.Lifetime, cell.Value = live, append(cell.Value[:0], value...)
+		if b.mayHaveStamps {
+			b.stamps[i] = append(b.stamps[i][:0], stamps...)
+		}
 	case tag == nullTag && b.tombstones:
-		b.row.Cells[i] = sstable.Cell{Lifetime: sstable.Lifetime{Timestamp: live.Timestamp, Expiry: b.now}}
+		cell := &b.row.Cells[i]
+		cell.Lifetime, cell.Value = sstable.Lifetime{Timestamp: live.Timestamp, Expiry: b.now}, cell.Value[:0]
 	case tag == nullTag:
 		b.row.Cells[i].Timestamp = sstable.NoTimestamp
 	}

@@ -1,7 +1,9 @@
 package recordwriter
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -148,6 +150,36 @@ func TestEachNodeGetsItsOwnRowsInFewFiles(t *testing.T) {
 				t.Errorf("%+v: %s got %d rows in %d files, and owns %d", c, node, len(got[node]), files[node], len(want[node]))
 			}
 		}
+	}
+}
+
+func TestWritingGoesOnDuringADeliveryAndStopsIfItFails(t *testing.T) {
+	options, errRefused := newOptions(t), errors.New("refused")
+	options.FileBytes = 1
+	w, err := New(options)
+	must(t, err)
+	defer w.Close()
+	var rows []string
+	for k := range 5 { // Each fills a file, and is enough to report progress.
+		rows = append(rows, fmt.Sprintf(`{"k": "%d", "c": "c", "v": "%x"}`, k, bytes.Repeat([]byte("value"), progressBytes/8)))
+	}
+	must(t, w.Inputs[0].Add(batchOf(t, strings.Join(rows, ",")), func(f Fault) error { return f.Reason }))
+	written := make(chan float64, len(rows))
+	_, err = w.Write(t.Context(), ringOf(1, 1, 1), Output{
+		Progress: func(share float64) { written <- share },
+		Deliver: func(ctx context.Context, _ SSTable) error {
+			for range 2 { // The second comes only once the first file is handed over.
+				select {
+				case <-written:
+				case <-ctx.Done():
+					return context.Cause(ctx)
+				}
+			}
+			return errRefused
+		},
+	})
+	if !errors.Is(err, errRefused) {
+		t.Errorf("got %v", err)
 	}
 }
 
