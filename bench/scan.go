@@ -33,8 +33,8 @@ const (
 	smallRows                                  = 1000
 )
 
-// inProcess takes the median wall time and the median CPU time of work that this process does.
-func (b *benchmark) inProcess(work func() error) (wall, cpu float64, err error) {
+// inProcess takes the median wall time and the median CPU time of work that this process does. It may write to out.
+func (b *benchmark) inProcess(out string, work func() error) (wall, cpu float64, err error) {
 	used := func() float64 {
 		var usage syscall.Rusage
 		_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // It cannot fail for this process.
@@ -42,6 +42,8 @@ func (b *benchmark) inProcess(work func() error) (wall, cpu float64, err error) 
 	}
 	var walls, cpus []float64
 	for range b.runs {
+		err = errors.Join(err, os.RemoveAll(out))
+		syscall.Sync()
 		start, before := time.Now(), used()
 		err = errors.Join(err, work())
 		walls, cpus = append(walls, time.Since(start).Seconds()), append(cpus, used()-before)
@@ -122,8 +124,7 @@ func (b *benchmark) measureScans(ctx context.Context, t table, live int64) (stri
 	b.appendix += "\n| Work | Wall | CPU of this process |\n|---|--:|--:|\n"
 	timed := func(name string, work func() error) (wall, cpu float64) {
 		if err == nil {
-			syscall.Sync()
-			wall, cpu, err = b.inProcess(work)
+			wall, cpu, err = b.inProcess(out, work)
 			row := fmt.Sprintf("| %s | %.2f s | %.2f s |\n", name, wall, cpu)
 			fmt.Fprint(os.Stderr, row)
 			b.appendix += row
@@ -159,7 +160,7 @@ func (b *benchmark) measureScans(ctx context.Context, t table, live int64) (stri
 	after, afterErr := b.sampleSidecars()
 	err = errors.Join(err, beforeErr, afterErr, b.restartSidecars(ctx))
 	dump := func(command ...string) func() error {
-		return func() error { return errors.Join(quietly(ctx, command), os.RemoveAll(out)) }
+		return func() error { return quietly(ctx, command) }
 	}
 	fromFiles := b.cassbridge("dump", "--from", dir, "--schema", schema, t.qualified(), out)
 	oneCore, _ := timed("Dump from files on one core", dump(append([]string{"taskset", "-c", "0"}, fromFiles...)...))
