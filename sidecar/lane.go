@@ -13,7 +13,7 @@ import (
 
 const (
 	// DefaultRate is each direction's limit, in bytes a second.
-	DefaultRate = 128 << 20
+	DefaultRate = 256 << 20
 	// DefaultStreams is each direction's limit on transfers at once.
 	DefaultStreams = 8
 	// MinRate lets a read of a megabyte end well within a client's patience.
