@@ -78,7 +78,6 @@ public final class BridgeCatalog implements TableCatalog, SupportsNamespaces, Fu
     Map<String, List<String>> tables = tables();
     try {
       String keyspace = keyspace(tables, identifier.namespace());
-      // A view is not listed, and the bridge says why it is refused.
       String found = resolve(tables.get(keyspace), identifier.name());
       String table = found == null ? identifier.name() : found;
       Options described = with(Map.of()).describe();
