@@ -143,17 +143,14 @@ func (b *Bridge) abort(dump *hdfsout.Dump) {
 func (b *Bridge) writeDump(ctx context.Context, dump *hdfsout.Dump, tickets []*Ticket, workers int, source manifest.Source, report func(Progress)) (
 	written *manifest.Manifest, emptyValues int64, err error,
 ) {
-	tracker := &tracker{report: report}
-	waiting, whole, finished := make(chan int, len(tickets)), 0.0, 0.0
-	for i, ticket := range tickets {
-		if whole += ticket.shareUpTo(nil); dump.Finished[i] {
-			finished += ticket.shareUpTo(nil)
-		} else {
+	tracker := trackSplits(tickets, func(i int) bool { return dump.Finished[i] }, report)
+	waiting := make(chan int, len(tickets))
+	for i := range tickets {
+		if !dump.Finished[i] {
 			waiting <- i
 		}
 	}
 	close(waiting)
-	tracker.add(Progress{Done: finished / cmp.Or(whole, 1)})
 	group, working := errgroup.WithContext(ctx)
 	for range workers { // Each has a writer of its own, so that rows go from SSTable to file without changing hands.
 		group.Go(func() error {
@@ -163,7 +160,7 @@ func (b *Bridge) writeDump(ctx context.Context, dump *hdfsout.Dump, tickets []*T
 			}
 			defer writer.Discard()
 			for i := range waiting {
-				if err := b.writeSplit(working, tickets[i], writer, tracker, whole); err != nil {
+				if err := b.writeSplit(working, tickets[i], writer, tracker); err != nil {
 					return err
 				} else if err := writer.EndSplit(i); err != nil {
 					return err
@@ -178,14 +175,11 @@ func (b *Bridge) writeDump(ctx context.Context, dump *hdfsout.Dump, tickets []*T
 	return written, tracker.total.EmptyValues, err
 }
 
-// writeSplit reports its progress as a part of whole, the dump's share of the ring.
-func (b *Bridge) writeSplit(ctx context.Context, ticket *Ticket, writer hdfsout.Writer, tracker *tracker, whole float64) error {
-	done := 0.0
-	defer func() { tracker.add(Progress{Done: ticket.shareUpTo(nil)/whole - done}) }()
+func (b *Bridge) writeSplit(ctx context.Context, ticket *Ticket, writer hdfsout.Writer, tracker *splitTracker) error {
+	onBatch, onEnd := tracker.follow(ticket)
+	defer onEnd()
 	return b.Read(ctx, ticket, func(batch recordreader.Batch) error {
-		share := ticket.shareUpTo(batch.Last) / whole
-		tracker.add(Progress{batch.Rows.NumRows(), share - done, batch.EmptyValues})
-		if done = share; ctx.Err() != nil {
+		if onBatch(batch); ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		return writer.Write(batch.Rows)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -214,21 +215,13 @@ func (f *feed) run(ctx context.Context) (*FeedResult, error) {
 	if err != nil {
 		return nil, err
 	}
-	result, tracker := &FeedResult{}, &tracker{report: f.Progress}
-	var left []int
-	var whole, done float64
-	for _, number := range f.splitsOf(f.Part) {
-		share := f.plan.Ticket.narrow(f.plan.Splits[number]).shareUpTo(nil)
-		if whole += share; finished[number] {
-			result.ResumedSplits, done = result.ResumedSplits+1, done+share
-		} else {
-			left = append(left, number)
-		}
-	}
-	tracker.add(Progress{Done: done / cmp.Or(whole, 1)})
+	own := f.splitsOf(f.Part)
+	tracker := trackSplits(f.plan.tickets(f.Part), func(i int) bool { return finished[own[i]] }, f.Progress)
+	left := slices.DeleteFunc(slices.Clone(own), func(number int) bool { return finished[number] })
+	result := &FeedResult{ResumedSplits: len(own) - len(left)}
 	var mu sync.Mutex
 	if err := f.eachSplit(ctx, left, func(ctx context.Context, number int, ticket *Ticket) error {
-		tally, err := f.sendSplit(ctx, number, ticket, tracker, whole)
+		tally, err := f.sendSplit(ctx, number, ticket, tracker)
 		mu.Lock()
 		defer mu.Unlock()
 		result.Add(tally)
@@ -239,21 +232,17 @@ func (f *feed) run(ctx context.Context) (*FeedResult, error) {
 	return result, f.endIfLast(ctx, result)
 }
 
-func (f *feed) sendSplit(ctx context.Context, number int, ticket *Ticket, tracker *tracker, whole float64) (solrout.Tally, error) {
+func (f *feed) sendSplit(ctx context.Context, number int, ticket *Ticket, tracker *splitTracker) (solrout.Tally, error) {
 	checkpoint := f.state.newCheckpoint()
 	defer checkpoint.letters.discard()
 	sending := f.solr.NewSending(ctx, f.layout, func(letter solrout.DeadLetter) error { return checkpoint.letters.add(letter) })
 	sending.Mending = f.selection != nil
-	done := 0.0
-	tally, err := sending.Close(f.documents(ctx, ticket, false, func(batch recordreader.Batch) {
-		share := ticket.shareUpTo(batch.Last) / whole
-		tracker.add(Progress{Rows: batch.Rows.NumRows(), Done: share - done})
-		done = share
-	}, sending.Add))
+	onBatch, onEnd := tracker.follow(ticket)
+	tally, err := sending.Close(f.documents(ctx, ticket, false, onBatch, sending.Add))
 	if err != nil {
 		return tally, err
 	}
-	tracker.add(Progress{Done: ticket.shareUpTo(nil)/whole - done})
+	onEnd()
 	text, _ := json.Marshal(tally) // It is plain data.
 	return tally, checkpoint.publish(number, text)
 }

@@ -1,7 +1,6 @@
 package bridge
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -9,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"path"
 	"strconv"
@@ -21,12 +19,6 @@ import (
 )
 
 const tallyName, lettersName = "tally.json", "dead-letters.jsonl"
-
-// feedPlan is what a feed leaves for its other parts, or for the run that resumes it.
-type feedPlan struct {
-	storedPlan
-	Baseline solrout.Baseline `json:"baseline"`
-}
 
 // feedState is a feed's folder. RUN is that of its rendezvous, and each split's folder appears there by a rename:
 //
@@ -69,91 +61,6 @@ func checkNewFile(ctx context.Context, location string) error {
 		return err
 	}
 	return system.CheckWritable(path.Dir(name))
-}
-
-func (f *feed) settings() string {
-	mapping, _ := json.Marshal(f.Solr.Mapping) // It is plain data.
-	return fmt.Sprintf("%d parts, columns %v, where %q, at %s, routed by %q, versions in %q, pruning %t, mapping %s",
-		f.Part.Count, f.request.Columns, f.request.Where, f.request.Consistency, f.Solr.RouteBy, f.Solr.VersionField, f.Prune, mapping)
-}
-
-var errFeedEnded = errors.New("the feed has ended")
-
-// agree takes up the plan that counts. For a named job that has ended, it returns the result instead.
-func (f *feed) agree(ctx context.Context, s *survey, isPart bool) (ended *FeedResult, err error) {
-	if text, err := f.state.ReadPlan(); err == nil && !isPart {
-		if err := f.dropUnlessResumed(ctx, text); err != nil {
-			return nil, err
-		}
-	} else if !isPart {
-		f.state.Patience = 0 // Nobody else is planning, whatever a run that was killed has left.
-	}
-	var own *Job
-	defer func() {
-		if own != nil && own.Handle.Snapshot != f.plan.Handle.Snapshot {
-			f.ReleaseOrWarn(ctx, own.Handle)
-		}
-	}()
-	text, err := f.state.Agree(ctx, func() ([]byte, error) {
-		baseline, err := f.solr.TakeBaseline(ctx)
-		if err == nil {
-			own, err = f.Bridge.plan(ctx, s)
-		}
-		if err != nil {
-			return nil, err
-		}
-		return json.Marshal(feedPlan{own.storedPlan(f.settings()), baseline})
-	}, func() error {
-		if text, err := filesystem.ReadFile(f.state.system, f.state.ended); err == nil && json.Unmarshal(text, &ended) == nil {
-			return errFeedEnded
-		}
-		return nil
-	})
-	if errors.Is(err, errFeedEnded) {
-		return ended, nil
-	} else if err != nil {
-		return nil, err
-	}
-	if f.plan, err = parseFeedPlan(text, f.settings()); err != nil {
-		return nil, fmt.Errorf("the unfinished feed %s: %w", f.state.URL(), err)
-	}
-	return nil, f.adoptSchema()
-}
-
-func parseFeedPlan(text []byte, settings string) (plan feedPlan, err error) {
-	if _, err = parseStoredPlan(text, settings); err == nil {
-		err = json.Unmarshal(text, &plan)
-	}
-	return plan, err
-}
-
-// adoptSchema goes by the snapshot's, since the table may have been altered since.
-func (f *feed) adoptSchema() error {
-	query, err := f.plan.Ticket.narrow(f.plan.Splits[0]).query()
-	if err != nil {
-		return err
-	}
-	chosen, err := query.Table.Select(f.request.Columns)
-	if err == nil {
-		f.layout, err = f.solr.NewLayout(query.Table, chosen)
-	}
-	if err == nil {
-		f.plan.Ticket.Columns = cql.ColumnNames(f.layout.Columns())
-	}
-	return err
-}
-
-func (f *feed) dropUnlessResumed(ctx context.Context, text []byte) error {
-	var old feedPlan
-	if err := json.Unmarshal(text, &old); err != nil || old.Handle.validate() != nil {
-		return fmt.Errorf("the unfinished feed %s has no plan that can be read; delete it", f.state.URL())
-	} else if f.FeedOptions.Resume && !f.isGone(ctx, old.storedPlan) {
-		return nil
-	} else if f.FeedOptions.Resume {
-		f.log.Warn("the snapshot of the unfinished feed is gone, so the feed begins anew", "job", old.Handle.Snapshot.Name)
-	}
-	f.ReleaseOrWarn(ctx, old.Handle)
-	return f.state.Remove()
 }
 
 func (s *feedState) finished() (map[int]bool, error) {
@@ -213,45 +120,4 @@ func (c checkpoint) publish(number int, tally []byte) error {
 		return cmp.Or(renameErr, err)
 	}
 	return nil
-}
-
-// jsonLines is a file that is made for its first line, and appears when it is closed.
-type jsonLines struct {
-	system      filesystem.FS
-	name, draft string
-	file        io.WriteCloser
-	buffer      *bufio.Writer
-}
-
-func (l *jsonLines) add(value any) (err error) {
-	if l.file == nil {
-		l.draft = path.Join(path.Dir(l.name), ".draft-"+rand.Text())
-		if err := l.system.MkdirAll(path.Dir(l.name)); err != nil {
-			return err
-		} else if l.file, err = l.system.Create(l.draft); err != nil {
-			return err
-		}
-		l.buffer = bufio.NewWriter(l.file)
-	}
-	encoder := json.NewEncoder(l.buffer)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
-}
-
-// close returns the file's URL, if there is one.
-func (l *jsonLines) close() (string, error) {
-	if l.file == nil {
-		return "", nil
-	}
-	err := cmp.Or(l.buffer.Flush(), l.file.Close())
-	if l.file = nil; err == nil {
-		err = l.system.Rename(l.draft, l.name)
-	}
-	return l.system.URL(l.name), err
-}
-
-func (l *jsonLines) discard() {
-	if l.file != nil {
-		_, _ = l.file.Close(), l.system.RemoveAll(l.draft) // The failure that led here is the one to tell.
-	}
 }

@@ -3,7 +3,6 @@ package bridge
 import (
 	"context"
 	"encoding/base64"
-	"errors"
 	"net"
 	"path"
 	"strings"
@@ -17,10 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"cassbridge/cluster"
-	"cassbridge/cql"
 	"cassbridge/sidecar"
-	"cassbridge/splits"
-	"cassbridge/sstable"
 )
 
 // requestPatience is how long a call may take to send its first message.
@@ -158,35 +154,4 @@ func (s *admittedStream) RecvMsg(message any) error {
 	case <-time.After(requestPatience):
 		return status.Errorf(codes.DeadlineExceeded, "the request did not arrive in %s", requestPatience)
 	}
-}
-
-func codeOf(err error) codes.Code {
-	_, unavailable := errors.AsType[*splits.UnavailableError](err)
-	_, unreachable := errors.AsType[*net.OpError](err)
-	switch given, isStatus := err.(interface{ GRPCStatus() *status.Status }); { //nolint:errorlint // As in guard.
-	case err == nil:
-		return codes.OK
-	case isStatus:
-		return given.GRPCStatus().Code()
-	case errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, cluster.ErrUnreachable):
-		return status.FromContextError(err).Code()
-	case errors.Is(err, errOwnLogin):
-	case errors.Is(err, cluster.ErrLoginRequired) || errors.Is(err, cluster.ErrLoginRefused):
-		return codes.Unauthenticated
-	case errors.Is(err, cluster.ErrDenied):
-		return codes.PermissionDenied
-	case errors.Is(err, cluster.ErrTooManyFailures):
-		return codes.ResourceExhausted
-	case errors.Is(err, errInvalid) || errors.Is(err, sidecar.ErrUntrusted):
-		return codes.InvalidArgument
-	case errors.Is(err, cql.ErrNotFound) || sidecar.IsNotFound(err):
-		return codes.NotFound
-	case errors.Is(err, cql.ErrUnsupported):
-		return codes.Unimplemented
-	case errors.Is(err, sstable.ErrCorrupt) || errors.Is(err, cql.ErrMalformed):
-		return codes.DataLoss
-	case unavailable || unreachable || errors.Is(err, sidecar.ErrNoAnswer) || errors.Is(err, cluster.ErrUnreachable):
-		return codes.Unavailable
-	}
-	return codes.FailedPrecondition // Clients take Internal for a broken connection.
 }

@@ -1,6 +1,11 @@
 package bridge
 
-import "sync"
+import (
+	"cmp"
+	"sync"
+
+	"cassbridge/recordreader"
+)
 
 // Progress is how far a job has come.
 type Progress struct {
@@ -34,4 +39,36 @@ func (t *tracker) advance(rows int64, done float64) {
 	t.total.Done = max(t.total.Done, done)
 	t.mu.Unlock()
 	t.add(Progress{Rows: rows})
+}
+
+// splitTracker follows a read by the tokens that its splits have passed.
+type splitTracker struct {
+	tracker
+	// whole is their share of the ring.
+	whole float64
+}
+
+// trackSplits reports at once those that an earlier run has finished.
+func trackSplits(tickets []*Ticket, isFinished func(i int) bool, report func(Progress)) *splitTracker {
+	t, finished := &splitTracker{tracker: tracker{report: report}}, 0.0
+	for i, ticket := range tickets {
+		if t.whole += ticket.shareUpTo(nil); isFinished(i) {
+			finished += ticket.shareUpTo(nil)
+		}
+	}
+	t.add(Progress{Done: finished / cmp.Or(t.whole, 1)})
+	return t
+}
+
+// follow counts one split: each of its batches, and at its end the tokens past the last row.
+func (t *splitTracker) follow(ticket *Ticket) (onBatch func(recordreader.Batch), onEnd func()) {
+	done := 0.0
+	reach := func(row *recordreader.Position, step Progress) {
+		share := ticket.shareUpTo(row) / t.whole
+		step.Done, done = share-done, share
+		t.add(step)
+	}
+	return func(batch recordreader.Batch) {
+		reach(batch.Last, Progress{Rows: batch.Rows.NumRows(), EmptyValues: batch.EmptyValues})
+	}, func() { reach(nil, Progress{}) }
 }

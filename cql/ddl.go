@@ -17,15 +17,6 @@ type Script struct {
 	tables   []*definition
 }
 
-// definition is a table or a view, with the names that the statement gave.
-type definition struct {
-	Schema
-	key, clustering, descending []string
-	compact                     bool
-	// selected is empty for a view of all columns.
-	selected []string
-}
-
 var otherStatements = strings.Fields("CREATE ALTER DROP GRANT REVOKE INSERT UPDATE DELETE TRUNCATE SELECT")
 
 // Add applies statements. It passes over those that shape no table, such as CREATE INDEX.
@@ -114,133 +105,6 @@ func (s *Script) create(in *lexer, readBody func(*definition, *lexer) error) (er
 	return in.end()
 }
 
-// readColumn stops before PRIMARY KEY.
-func readColumn(in *lexer) (column ColumnSchema, err error) {
-	if column.Name, err = in.identifier(); err != nil {
-		return column, err
-	}
-	atEnd := func(ahead *lexer) bool { return ahead.accept(",") || ahead.keyword("PRIMARY KEY") }
-	text, err := in.upTo(func(ahead *lexer) bool {
-		return atEnd(ahead) || ahead.keyword("STATIC") || ahead.keyword("MASKED WITH")
-	})
-	if column.Type, column.Role = canonicalType(text), Regular; in.keyword("STATIC") {
-		column.Role = Static
-	}
-	if err == nil && in.keyword("MASKED WITH") {
-		_, err = in.upTo(atEnd)
-	}
-	return column, err
-}
-
-// canonicalType spells a type as system_schema does: in lower case, and with no keyspaces.
-func canonicalType(text string) string {
-	if text == "'org.apache.cassandra.db.marshal.EmptyType'" {
-		return emptyName
-	}
-	var out strings.Builder
-	for in := (&lexer{rest: text}); in.end() != nil; {
-		before := strings.TrimSpace(in.rest)
-		name, err := in.identifier()
-		switch {
-		case err != nil && (before[0] == '\'' || before[0] == '"'):
-			return text
-		case err != nil:
-			out.WriteString(strings.Replace(before[:1], ",", ", ", 1))
-			in.rest = before[1:]
-		case in.accept("."):
-		case before[0] == '"':
-			out.WriteString(Quote(name))
-		case name == "varchar":
-			out.WriteString("text")
-		default:
-			out.WriteString(name)
-		}
-	}
-	return out.String()
-}
-
-func (d *definition) readColumns(in *lexer) error {
-	if err := in.expect("("); err != nil {
-		return err
-	}
-	return in.list(func() error {
-		if in.keyword("PRIMARY KEY") {
-			return d.readKey(in)
-		}
-		column, err := readColumn(in)
-		if d.Columns = append(d.Columns, column); in.keyword("PRIMARY KEY") {
-			d.key = []string{column.Name}
-		}
-		return err
-	})
-}
-
-func nameInto(names *[]string, in *lexer) func() error {
-	return func() error {
-		name, err := in.identifier()
-		*names = append(*names, name)
-		return err
-	}
-}
-
-func (d *definition) readKey(in *lexer) error {
-	if err := in.expect("("); err != nil {
-		return err
-	}
-	return in.list(func() error {
-		if len(d.key) > 0 {
-			return nameInto(&d.clustering, in)()
-		} else if in.accept("(") {
-			return in.list(nameInto(&d.key, in))
-		}
-		return nameInto(&d.key, in)()
-	})
-}
-
-func (d *definition) readSelect(in *lexer) (err error) {
-	if !in.keyword("AS SELECT") {
-		return in.unexpected("AS SELECT")
-	}
-	for more := !in.accept("*"); more && err == nil; more = in.accept(",") {
-		err = nameInto(&d.selected, in)()
-	}
-	if err != nil || !in.keyword("FROM") {
-		return in.unexpected("FROM")
-	} else if _, d.ViewOf, err = new(Script).qualifiedName(in); err != nil {
-		return err
-	}
-	for !in.keyword("PRIMARY KEY") { // The filter has comparisons, which upTo would take for brackets.
-		if in.end() == nil {
-			return in.unexpected("PRIMARY KEY")
-		} else if in.word() == "" {
-			size, _ := pieceSize(in.rest) // The statement's quotes are closed.
-			in.rest = in.rest[max(size, 1):]
-		}
-	}
-	return d.readKey(in)
-}
-
-func (d *definition) readOption(in *lexer) error {
-	if in.keyword("COMPACT STORAGE") {
-		d.compact = true
-		return nil
-	} else if in.keyword("CLUSTERING ORDER BY") && in.accept("(") {
-		return in.list(func() error {
-			name, err := in.identifier()
-			if !in.keyword("ASC") && in.keyword("DESC") {
-				d.descending = append(d.descending, name)
-			}
-			return err
-		})
-	}
-	isID := in.keyword("ID") && in.accept("=")
-	value, err := in.upTo(func(ahead *lexer) bool { return ahead.keyword("AND") })
-	if isID {
-		d.ID = strings.NewReplacer("-", "", "'", "").Replace(strings.ToLower(value))
-	}
-	return err
-}
-
 func (s *Script) find(keyspace, name string) *definition {
 	for _, d := range s.tables {
 		if d.Keyspace == keyspace && d.Name == name {
@@ -315,28 +179,4 @@ func (s *Script) Schema(keyspace, name string) (Schema, error) {
 		schema.makeCompact()
 	}
 	return schema, nil
-}
-
-// arrange gives the key's columns their roles, and puts all in the order of system_schema.
-func (d *definition) arrange(columns []ColumnSchema) (arranged []ColumnSchema, err error) {
-	byName := map[string]ColumnSchema{}
-	for _, column := range columns {
-		if _, twice := byName[column.Name]; twice {
-			return nil, fmt.Errorf("the column %s is defined twice", Quote(column.Name))
-		}
-		byName[column.Name] = column
-	}
-	for i, name := range slices.Concat(d.key, d.clustering) {
-		column, found := byName[name]
-		if !found {
-			return nil, fmt.Errorf("it has no column %s, which is in its key", Quote(name))
-		} else if column.Role = PartitionKey; i >= len(d.key) {
-			column.Role, column.Descending = Clustering, slices.Contains(d.descending, name)
-		}
-		arranged = append(arranged, column)
-		delete(byName, name)
-	}
-	return append(arranged, slices.SortedFunc(maps.Values(byName), func(a, b ColumnSchema) int {
-		return cmp.Or(cmp.Compare(b.Role, a.Role), cmp.Compare(a.Name, b.Name)) // Static ones come first.
-	})...), nil
 }

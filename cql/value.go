@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"math/big"
-	"math/bits"
 )
 
 // A value is a []byte in Cassandra's serialization. Nil is null, which differs
@@ -12,91 +11,6 @@ import (
 
 // ErrMalformed marks bytes that are no value of their type.
 var ErrMalformed = errors.New("malformed value")
-
-// UnsignedVInt decodes a variable-length integer and returns its size, or zero
-// when b is too short. Each leading one-bit of the first byte announces one
-// more byte:
-//
-//	0xxxxxxx
-//	10xxxxxx xxxxxxxx
-//	11111111 xxxxxxxx (8 bytes)
-func UnsignedVInt(b []byte) (value uint64, size int) {
-	if len(b) == 0 {
-		return 0, 0
-	}
-	extra := bits.LeadingZeros8(^b[0])
-	if len(b) <= extra {
-		return 0, 0
-	}
-	if extra < 8 && len(b) >= 8 {
-		return binary.BigEndian.Uint64(b) << extra >> (64 - 8 - 7*extra), extra + 1
-	}
-	value = uint64(b[0] & (0xff >> extra))
-	for _, next := range b[1 : extra+1] {
-		value = value<<8 | uint64(next)
-	}
-	return value, extra + 1
-}
-
-// AppendUnsignedVInt is the reverse of UnsignedVInt.
-func AppendUnsignedVInt(b []byte, value uint64) []byte {
-	if value < 0x80 {
-		return append(b, byte(value))
-	}
-	extra := (bits.Len64(value) - 1) / 7
-	if extra >= 8 {
-		return binary.BigEndian.AppendUint64(append(b, 0xff), value)
-	}
-	b = append(b, ^byte(0xff>>extra)|byte(value>>(8*extra)))
-	for extra--; extra >= 0; extra-- {
-		b = append(b, byte(value>>(8*extra)))
-	}
-	return b
-}
-
-// AppendVInt adds a signed integer, zigzag-coded so that small ones stay short.
-func AppendVInt(b []byte, value int64) []byte {
-	return AppendUnsignedVInt(b, uint64(value<<1^value>>63))
-}
-
-// MaxKeySize bounds a partition key, and a row's clustering values taken together.
-const MaxKeySize = 1<<16 - 1
-
-// AppendKey is the reverse of SplitKey. The key is valid if it has 1 to MaxKeySize bytes.
-func AppendKey(key []byte, components [][]byte) []byte {
-	if len(components) == 1 {
-		return append(key, components[0]...)
-	}
-	for _, component := range components {
-		key = append(append(binary.BigEndian.AppendUint16(key, uint16(len(component))), component...), 0)
-	}
-	return key
-}
-
-// SplitKey fills components, one per key column, from a partition key. A key
-// of several columns is a series of
-//
-//	| length (2 bytes) | value | 0x00 |
-func SplitKey(key []byte, components [][]byte) error {
-	if len(components) == 1 {
-		components[0] = key
-		return nil
-	}
-	for i := range components {
-		if len(key) < 3 {
-			return ErrMalformed
-		}
-		end := 2 + int(binary.BigEndian.Uint16(key))
-		if len(key) <= end {
-			return ErrMalformed
-		}
-		components[i], key = key[2:end], key[end+1:]
-	}
-	if len(key) > 0 {
-		return ErrMalformed
-	}
-	return nil
-}
 
 // Elements walks the parts of a frozen value:
 //

@@ -1,0 +1,126 @@
+package hdfsin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// A stream divides a file into pieces. That takes one worker at a time, and
+// little of its time, so several can decode the pieces of one large file.
+type stream interface {
+	// next returns nil at the end.
+	next(w *worker) (piece, error)
+	close()
+}
+
+// A piece gives its batches to the worker that took it.
+type piece func() error
+
+// worker has the buffers of one goroutine.
+type worker struct {
+	use     func(*Batch) error
+	block   []byte
+	columns []*textColumn
+	folders []*textColumn
+}
+
+// reading is a file that workers are at.
+type reading struct {
+	file *file
+
+	mu      sync.Mutex
+	stream  stream
+	workers int
+	ended   atomic.Bool
+}
+
+// Read calls use from several goroutines, each with its number. A batch is valid only during the call.
+func (s *Source) Read(ctx context.Context, workers int, use func(worker int, batch *Batch) error) error {
+	var mu sync.Mutex
+	waiting, current := slices.DeleteFunc(slices.Clone(s.files), func(f *file) bool { return f.isEmpty }), make([]*reading, workers)
+	// With no file left to begin, a worker helps with the others'.
+	take := func(number int) []*reading {
+		mu.Lock()
+		defer mu.Unlock()
+		if len(waiting) == 0 {
+			return slices.DeleteFunc(slices.Concat(current[number+1:], current[:number]), func(r *reading) bool { return r == nil || r.ended.Load() })
+		}
+		current[number], waiting = &reading{file: waiting[0]}, waiting[1:]
+		return []*reading{current[number]}
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for number := range workers {
+		group.Go(func() error {
+			w := &worker{use: func(batch *Batch) error {
+				if ctx.Err() != nil {
+					return context.Cause(ctx)
+				} else if err := use(number, batch); err != nil {
+					return userError{err}
+				}
+				return nil
+			}}
+			for open := take(number); len(open) > 0; open = take(number) {
+				if err := open[0].work(ctx, w); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// userError is one from Read's callback, which needs no file name.
+type userError struct{ error }
+
+func (r *reading) work(ctx context.Context, w *worker) error {
+	r.mu.Lock()
+	r.workers++
+	r.mu.Unlock()
+	defer r.leave()
+	for {
+		decode, err := r.next(ctx, w)
+		if decode != nil {
+			err = decode()
+		}
+		if fromUser, ok := errors.AsType[userError](err); ok {
+			return fromUser.error
+		} else if err != nil {
+			return fmt.Errorf("%s: %w", r.file.url(), err)
+		} else if decode == nil {
+			return nil
+		}
+	}
+}
+
+func (r *reading) next(ctx context.Context, w *worker) (decode piece, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ended.Load() {
+		return nil, nil
+	}
+	if r.stream == nil {
+		r.stream, err = r.file.openStream(ctx, true)
+	}
+	if err == nil {
+		decode, err = r.stream.next(w)
+	}
+	r.ended.Store(decode == nil)
+	return decode, err
+}
+
+func (r *reading) leave() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.workers--; r.workers == 0 && r.stream != nil {
+		r.stream.close()
+		r.stream = nil
+		r.ended.Store(true)
+	}
+}
