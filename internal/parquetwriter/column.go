@@ -4,6 +4,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"math"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/parquet-go/parquet-go/compress"
@@ -20,6 +21,25 @@ type scratch struct {
 	codec                   compress.Codec
 	nodes                   []node
 	coded, page, compressed []byte
+	// finished has the row group's pages, of all columns, compressed and with their headers.
+	finished []byte
+}
+
+// span is a page's place in finished.
+type span struct{ start, end int }
+
+// makeRoom reaches a whole row group in a few steps, where append would take dozens.
+func (s *scratch) makeRoom(bytes int) {
+	if size := len(s.finished); size+bytes > cap(s.finished) {
+		s.finished = slices.Grow(s.finished, max(bytes, min(3*size, rowGroupBytes+4*pageBytes-size)))
+	}
+}
+
+// endRowGroup lets go of what giant values took.
+func (s *scratch) endRowGroup() {
+	if s.finished = s.finished[:0]; cap(s.finished) > 2*rowGroupBytes {
+		s.finished = nil
+	}
 }
 
 // column gathers one leaf's chunk of the current row group.
@@ -32,8 +52,7 @@ type column struct {
 	plain      []byte
 	dictionary *dictionary
 
-	// pages are the finished ones, compressed and with their headers.
-	pages            []byte
+	pages            []span
 	uncompressedSize int64
 	pairs, values    int64
 	bounds           bounds
@@ -57,11 +76,12 @@ func (c *column) pageSize() int {
 	return size
 }
 
+// buffered leaves out the finished pages.
 func (c *column) buffered() int {
 	if c.dictionary != nil {
-		return len(c.pages) + c.pageSize() + c.dictionary.memory()
+		return c.pageSize() + c.dictionary.memory()
 	}
-	return len(c.pages) + c.pageSize()
+	return c.pageSize()
 }
 
 func (c *column) add(data arrow.ArrayData) error {
@@ -116,25 +136,29 @@ func (c *column) endPage() (err error) {
 	if isGiant {
 		c.plain = nil
 	}
-	if c.pages, err = c.appendPage(c.pages, format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(header)}, c.page); isGiant {
+	finished, err := c.finishPage(format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(header)}, c.page)
+	if c.pages = append(c.pages, finished); isGiant {
 		c.page, c.compressed = nil, nil
 	}
 	return err
 }
 
-func (c *column) appendPage(to []byte, header format.PageHeader, page []byte) ([]byte, error) {
+func (c *column) finishPage(header format.PageHeader, page []byte) (span, error) {
 	if len(page) > math.MaxInt32/8*7 { // It may grow when compressed.
-		return nil, errors.New("a value is too large for a Parquet page")
+		return span{}, errors.New("a value is too large for a Parquet page")
 	}
 	compressed, err := c.codec.Encode(c.compressed[:0], page)
 	if c.compressed = compressed; err != nil {
-		return nil, err
+		return span{}, err
 	}
 	header.UncompressedPageSize, header.CompressedPageSize = int32(len(page)), int32(len(compressed))
 	header.CRC = int32(crc32.ChecksumIEEE(compressed))
 	encoded, err := thrift.Marshal(&thrift.CompactProtocol{}, &header)
 	c.uncompressedSize += int64(len(encoded) + len(page))
-	return append(append(to, encoded...), compressed...), err
+	c.makeRoom(len(encoded) + len(compressed))
+	start := len(c.finished)
+	c.finished = append(append(c.finished, encoded...), compressed...)
+	return span{start, len(c.finished)}, err
 }
 
 // writeChunk emits | dictionary page | data pages |, which will lie at offset, and starts the next chunk.
@@ -146,29 +170,30 @@ func (c *column) writeChunk(offset int64, emit func([]byte) error) (chunk format
 		Type: c.physical, Encoding: []format.Encoding{format.Plain, format.RLE}, PathInSchema: c.names, Codec: c.codec.CompressionCodec(),
 		NumValues: c.pairs, Statistics: c.bounds.statistics(c.physical),
 	}
-	var dictionaryPage []byte
+	var dictionaryPage span
 	if d := c.dictionary; d != nil && len(d.numbers) > 0 {
 		header := format.DictionaryPageHeader{NumValues: int32(len(d.numbers)), Encoding: format.Plain}
-		dictionaryPage, err = c.appendPage(nil, format.PageHeader{Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(header)}, d.plain)
+		dictionaryPage, err = c.finishPage(format.PageHeader{Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(header)}, d.plain)
 		if err != nil {
 			return chunk, err
 		}
 		chunk.Encoding, chunk.DictionaryPageOffset = append(chunk.Encoding, format.RLEDictionary), offset
 	}
-	chunk.DataPageOffset, chunk.Statistics.NullCount = offset+int64(len(dictionaryPage)), c.pairs-c.values
-	chunk.TotalUncompressedSize, chunk.TotalCompressedSize = c.uncompressedSize, int64(len(dictionaryPage)+len(c.pages))
-	if err := emit(dictionaryPage); err != nil {
-		return chunk, err
+	chunk.DataPageOffset, chunk.Statistics.NullCount = offset+int64(dictionaryPage.end-dictionaryPage.start), c.pairs-c.values
+	chunk.TotalUncompressedSize = c.uncompressedSize
+	for _, page := range slices.Insert(c.pages, 0, dictionaryPage) {
+		if err := emit(c.finished[page.start:page.end]); err != nil {
+			return chunk, err
+		}
+		chunk.TotalCompressedSize += int64(page.end - page.start)
 	}
-	err = emit(c.pages)
 	c.reset()
-	return chunk, err
+	return chunk, nil
 }
 
 func (c *column) reset() {
-	// Columns that each had one large chunk must not all keep that much.
-	if len(c.pages) < cap(c.pages)/4 || cap(c.plain) > rowGroupBytes/4 {
-		c.pages, c.plain = nil, nil
+	if len(c.pages) < 4 || cap(c.plain) > rowGroupBytes/4 { // Columns that each had one large page must not all keep that much.
+		c.plain = nil
 	}
 	c.pages, c.uncompressedSize, c.pairs, c.values, c.bounds = c.pages[:0], 0, 0, 0, bounds{}
 	if c.dictionary != nil {

@@ -29,6 +29,7 @@ const (
 // It is for one goroutine.
 type Writer struct {
 	columns []*column
+	shared  *scratch
 	footer  format.FileMetaData
 
 	out       io.Writer
@@ -46,9 +47,9 @@ func New(schema *arrow.Schema, compression fileformat.Compression) (*Writer, err
 	// Spark 3 refuses dates before 1582 and times before 1900 unless this key tells
 	// it that they are in its own calendar, the proleptic Gregorian, as they are.
 	w.footer.KeyValueMetadata = []format.KeyValue{{Key: "org.apache.spark.version", Value: "3.0.0"}}
-	shared := &scratch{codec: codecs[compression]}
+	w.shared = &scratch{codec: codecs[compression]}
 	for _, l := range leaves {
-		w.columns = append(w.columns, newColumn(l, shared))
+		w.columns = append(w.columns, newColumn(l, w.shared))
 		w.footer.ColumnOrders = append(w.footer.ColumnOrders, format.ColumnOrder{Value: &format.TypeDefinedOrder{}})
 	}
 	return w, nil
@@ -74,7 +75,8 @@ func (w *Writer) Write(batch arrow.RecordBatch) error {
 	return nil
 }
 
-func (w *Writer) buffered() (bytes int64) {
+func (w *Writer) buffered() int64 {
+	bytes := int64(len(w.shared.finished))
 	for _, c := range w.columns {
 		bytes += int64(c.buffered())
 	}
@@ -110,6 +112,7 @@ func (w *Writer) writeRowGroup() error {
 		group.TotalByteSize += chunk.TotalUncompressedSize
 		group.TotalCompressedSize += chunk.TotalCompressedSize
 	}
+	w.shared.endRowGroup()
 	w.footer.RowGroups, w.footer.NumRows, w.groupRows = append(w.footer.RowGroups, group), w.footer.NumRows+w.groupRows, 0
 	return nil
 }
