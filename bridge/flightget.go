@@ -18,7 +18,7 @@ import (
 )
 
 // readBytes is a split's read buffers, its batch, and that batch's copies on their way out.
-const readBytes = 24 << 20
+const readBytes = 40 << 20
 
 // mark is a batch's app_metadata. A ticket with one appended gives the rows after that batch.
 type mark struct {

@@ -23,12 +23,12 @@ const (
 	// cellOverhead allows for offsets and for values that grow as text.
 	cellOverhead = 8
 
-	// bufferBytes is shared among a split's SSTables, within these sizes for one read.
-	bufferBytes = 16 << 20
+	// One read of each of a split's SSTables adds up to roundBytes, within these sizes.
+	roundBytes  = 8 << 20
 	minReadSize = 16 << 10
 	maxReadSize = 1 << 20
 
-	concurrentSeeks = 8
+	concurrentOpens = 16
 )
 
 // Query says what to read.
@@ -142,11 +142,14 @@ func openSources(ctx context.Context, table *cql.Table, replicas []Replica) ([]*
 			}
 		}
 	}
-	var group errgroup.Group
-	group.SetLimit(concurrentSeeks)
+	group, opening := errgroup.WithContext(ctx)
+	group.SetLimit(concurrentOpens)
 	for i, s := range sources {
-		readSize := min(max(bufferBytes/2/len(sources), minReadSize), maxReadSize)
+		readSize := min(max(roundBytes/len(sources), minReadSize), maxReadSize)
 		group.Go(func() (err error) {
+			if opening.Err() != nil { // Each would wait for a stalled replica in turn.
+				return context.Cause(opening)
+			}
 			s.Scanner, err = tables[i].NewScanner(ctx, table, replicas[s.replica].Ranges, readSize)
 			return s.blame(err)
 		})

@@ -3,8 +3,12 @@ package sstable
 import (
 	"context"
 
+	"golang.org/x/sync/errgroup"
+
 	"cassbridge/cql"
 )
+
+const concurrentSeeks = 8
 
 // leg is the stretch of the data that holds one token range. The index names a
 // pair of neighbours at each end, and the scan confirms all of them:
@@ -21,31 +25,43 @@ type leg struct {
 	before, first, after *indexEntry
 }
 
+// planLegs looks up the ends of all ranges at once, since each may take a round trip to a sidecar.
 func (t *Table) planLegs(ctx context.Context, partitioner cql.Partitioner, ranges []cql.Range) (legs []leg, err error) {
 	first, last := partitioner.Token(t.firstKey), partitioner.Token(t.lastKey)
 	for _, r := range ranges {
-		if last <= r.Start || r.End < first {
-			continue
+		if r.Start < last && first <= r.End {
+			legs = append(legs, leg{tokens: r, end: t.chunks.length})
 		}
-		l := leg{tokens: r, end: t.chunks.length}
-		if l.before, l.first, err = t.index.seek(ctx, partitioner, r.Start); err != nil {
-			return nil, err
+	}
+	seeks, ctx := errgroup.WithContext(ctx)
+	seeks.SetLimit(concurrentSeeks)
+	for i := range legs {
+		l := &legs[i]
+		seeks.Go(func() (err error) {
+			l.before, l.first, err = t.index.seek(ctx, partitioner, l.tokens.Start)
+			return err
+		})
+		if l.tokens.End < last {
+			seeks.Go(func() (err error) {
+				_, l.after, err = t.index.seek(ctx, partitioner, l.tokens.End)
+				return err
+			})
 		}
-		if r.End < last {
-			if _, l.after, err = t.index.seek(ctx, partitioner, r.End); err != nil {
-				return nil, err
-			}
-		}
-		if l.first == nil || l.after == nil && r.End < last {
-			return nil, corruptf(t.index.file(), t.index.file().Size(), "no entry follows %s", r)
+	}
+	if err := seeks.Wait(); err != nil {
+		return nil, err
+	}
+	for i := range legs {
+		l := &legs[i]
+		if l.first == nil || l.after == nil && l.tokens.End < last {
+			return nil, corruptf(t.index.file(), t.index.file().Size(), "no entry follows %s", l.tokens)
 		}
 		if l.start = l.first.position; l.after != nil {
 			l.end = l.after.position
 		}
-		if n := len(legs); n > 0 && legs[n-1].end == l.start {
+		if i > 0 && legs[i-1].end == l.start {
 			l.before = nil // It lies behind the scan, which has seen what follows it.
 		}
-		legs = append(legs, l)
 	}
 	return legs, nil
 }

@@ -3,6 +3,13 @@ package sstable
 import (
 	"context"
 	"slices"
+	"sync"
+)
+
+// Large reads mean few SSTables, which the merge runs through in less than a round trip. They get more blocks.
+const (
+	fewBlocks, manyBlocks = 2, 4
+	largeRead             = 64 << 10
 )
 
 // span is the part [start, end) of the uncompressed data.
@@ -13,10 +20,12 @@ type block struct {
 	chunks []chunk
 	stored []byte
 	err    error
+	// reading ends when stored or err is set.
+	reading sync.WaitGroup
 }
 
-// prefetcher reads the chunks that cover some spans, in order, each once, and
-// one block ahead of its consumer.
+// prefetcher reads the chunks that cover some spans, each once, and
+// hands them over in order. The blocks that its consumer does not hold are filled side by side.
 type prefetcher struct {
 	cancel      context.CancelFunc
 	ready, free chan *block
@@ -25,7 +34,10 @@ type prefetcher struct {
 // prefetch starts reading. Spans must be sorted by their start.
 func prefetch(ctx context.Context, m *chunkMap, spans []span, readSize int) *prefetcher {
 	ctx, cancel := context.WithCancel(ctx)
-	const blocks = 2
+	blocks := fewBlocks
+	if readSize >= largeRead {
+		blocks = manyBlocks
+	}
 	p := &prefetcher{cancel: cancel, ready: make(chan *block, blocks+1), free: make(chan *block, blocks)}
 	for range blocks {
 		p.free <- &block{}
@@ -78,9 +90,7 @@ func (p *prefetcher) run(ctx context.Context, m *chunkMap, runs []span, readSize
 			}
 			start, end := b.chunks[0].start, b.chunks[len(b.chunks)-1].end
 			b.stored = slices.Grow(b.stored[:0], int(end-start))[:end-start]
-			if err := m.data.ReadAt(ctx, b.stored, start); err != nil {
-				return err
-			}
+			b.reading.Go(func() { b.err = m.data.ReadAt(ctx, b.stored, start) })
 			p.ready <- b
 		}
 	}
@@ -90,7 +100,7 @@ func (p *prefetcher) run(ctx context.Context, m *chunkMap, runs []span, readSize
 // close stops the reading and waits for it.
 func (p *prefetcher) close() {
 	p.cancel()
-	for range p.ready {
-		continue
+	for b := range p.ready {
+		b.reading.Wait()
 	}
 }

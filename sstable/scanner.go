@@ -35,7 +35,7 @@ type Scanner struct {
 }
 
 // NewScanner starts reading ranges, which must be sorted and must not overlap.
-// It holds two buffers of up to readSize bytes, the size of one read.
+// It holds two to four buffers of up to readSize bytes, the size of one read.
 func (t *Table) NewScanner(ctx context.Context, table *cql.Table, ranges []cql.Range, readSize int) (s *Scanner, err error) {
 	if !t.header.key.fitsKey(table.PartitionKey) {
 		return nil, fmt.Errorf("%s: its partition key does not match the schema of %s", t.header.file.Name(), table)

@@ -124,7 +124,7 @@ func (w *window) nextChunk(number int64) (chunk, []byte, error) {
 			}
 			if w.block = <-w.prefetch.ready; w.block == nil {
 				break
-			} else if w.block.err != nil {
+			} else if w.block.reading.Wait(); w.block.err != nil {
 				return chunk{}, nil, w.block.err
 			}
 			w.pending = w.block.chunks
