@@ -48,12 +48,13 @@ func (b *benchmark) compareDumps(ctx context.Context, t table, live int64) (stri
 	lines.WriteString(line(t, live, contenders[0].name, peer, "", ""))
 	for i, c := range contenders[1:] {
 		m := median(measured[i+1])
-		speedup := peer.wall.Seconds() / m.wall.Seconds()
+		speedup, target := peer.wall.Seconds()/m.wall.Seconds(), float64(hdfsSpeedup)
 		if i == 0 {
-			b.atLeast(t, "Speed of dump, over dsbulk unload", speedup, dumpSpeedup)
+			target = dumpSpeedup
+			b.atLeast(t, "Speed of dump, over dsbulk unload", speedup, target)
 			b.atMost(t, "Cassandra's CPU for a dump, over that for an unload", m.cassandra.Seconds()/peer.cassandra.Seconds(), dumpShare)
 		}
-		lines.WriteString(line(t, live, c.name, m, fmt.Sprintf("%.1f×", speedup), b.verdict(t, speedup >= hdfsSpeedup && m.peakBytes < dumpMemory)))
+		lines.WriteString(line(t, live, c.name, m, fmt.Sprintf("%.1f×", speedup), b.verdict(t, speedup >= target && m.peakBytes < dumpMemory)))
 	}
 	return lines.String(), nil
 }

@@ -85,6 +85,7 @@ func (b *benchmark) compareLoads(ctx context.Context, t table, live int64) (stri
 		return "", err
 	}
 	var lines, speedups []string
+	met := ours.peakBytes <= defaultMemory*5/4
 	for _, peer := range peers {
 		m, err := run(peer.contender)
 		if err != nil {
@@ -93,8 +94,9 @@ func (b *benchmark) compareLoads(ctx context.Context, t table, live int64) (stri
 		speedup := m.wall.Seconds() / ours.wall.Seconds()
 		lines, speedups = append(lines, line(t, live, peer.name, m, "", "")), append(speedups, fmt.Sprintf("%.1f×", speedup))
 		b.atLeast(t, "Speed of load, over "+peer.name, speedup, peer.speedup)
+		met = met && speedup >= peer.speedup
 	}
-	return strings.Join(lines, "") + line(t, live, "load", ours, strings.Join(speedups, ", "), b.verdict(t, ours.peakBytes <= defaultMemory*5/4)) +
+	return strings.Join(lines, "") + line(t, live, "load", ours, strings.Join(speedups, ", "), b.verdict(t, met)) +
 		line(t, live, "load in 128 MiB", small, "", b.verdict(t, small.peakBytes <= smallMemory*5/4)), nil
 }
 

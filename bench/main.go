@@ -94,6 +94,8 @@ func (b *benchmark) run(ctx context.Context) (err error) {
 	report := fmt.Sprintf("%d cores, %d vnodes, median of %d runs on events\n\n", runtime.NumCPU(), b.vnodes, b.runs) +
 		"| Table | Rows | Command | Wall | Client CPU | Peak memory | Cassandra CPU | Sidecar CPU | Speed-up | Target |\n" +
 		"|---|--:|---|--:|--:|--:|--:|--:|--:|---|\n"
+	// A failure late in a run must not lose the hour of figures before it.
+	defer func() { fmt.Print(report, b.appendix, ratioTable(b.ratios)) }()
 	for _, t := range chosen {
 		live, err := t.fill(ctx, b.env, b.rows)
 		if err != nil {
@@ -114,7 +116,6 @@ func (b *benchmark) run(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	fmt.Print(report, b.appendix, ratioTable(b.ratios))
 	if err := os.WriteFile(b.chart, []byte(drawChart(b.ratios)), 0o644); err != nil {
 		return err
 	} else if b.missed {

@@ -3,11 +3,12 @@
 import json
 import sys
 
-from pyspark.sql import DataFrame, SparkSession, functions
-from pyspark.sql.types import MapType
+from pyspark.sql import Column, DataFrame, SparkSession, functions
+from pyspark.sql.types import MapType, StructField
 
 NODES, BRIDGE, COMMANDS = sys.argv[1:]
 LEVEL = "LOCAL_QUORUM"
+SET_COLUMNS = {"tags"}
 OPTIONS = {
     "cassbridge": {"address": BRIDGE, "keyspace": "bench"},
     "org.apache.spark.sql.cassandra": {
@@ -25,13 +26,19 @@ def read(source: str, table: str) -> DataFrame:
     return spark.read.format(source).options(table=table, **OPTIONS[source]).load()
 
 
+def hashable(field: StructField) -> Column:
+    """Sets and maps are sorted, since the peer does not keep CQL's order."""
+    if isinstance(field.dataType, MapType):
+        return functions.sort_array(functions.map_entries(field.name))
+    if field.name in SET_COLUMNS:
+        return functions.sort_array(field.name)
+    return functions.col(field.name)
+
+
 def aggregate(source: str, table: str) -> str:
     """Counts the rows, and hashes every value."""
     rows = read(source, table)
-    values = [
-        functions.map_entries(field.name) if isinstance(field.dataType, MapType) else field.name
-        for field in sorted(rows.schema, key=lambda field: field.name)
-    ]
+    values = [hashable(field) for field in sorted(rows.schema, key=lambda field: field.name)]
     result = rows.agg(functions.count("*"), functions.bit_xor(functions.xxhash64(*values)))
     return " ".join(map(str, result.collect()[0]))
 
