@@ -3,6 +3,7 @@ package bridge
 import (
 	"context"
 	"encoding/base64"
+	"errors"
 	"net"
 	"path"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"cassbridge/cluster"
+	"cassbridge/internal/allow"
 	"cassbridge/sidecar"
 )
 
@@ -105,6 +107,9 @@ func (f *flightService) guard(stream grpc.ServerStream, run func(grpc.ServerStre
 	}
 	if _, isStatus := err.(interface{ GRPCStatus() *status.Status }); isStatus { //nolint:errorlint // One that is wrapped has our words around it.
 		return err
+	}
+	if refusal, ok := errors.AsType[*allow.Refusal](err); ok {
+		return status.Errorf(code, "%v; to go ahead anyway, set the option allow=%s", err, refusal.Reason)
 	}
 	return status.Error(code, err.Error())
 }

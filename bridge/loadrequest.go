@@ -25,6 +25,7 @@ type LoadOptions struct {
 
 	Nulls, Missing, TTL, Timestamp string
 	ReplacePartitions              bool
+	Allow                          string
 
 	Memory, TempDir string
 	MaxRejects      int64
@@ -49,6 +50,7 @@ func (o LoadOptions) Parse() (r LoadRequest, err error) {
 	r.LoadOptions = o
 	r.target, err = Options{
 		Table: o.Table, Columns: o.Columns, Consistency: cmp.Or(o.Consistency, string(cluster.EachQuorum)), Datacenter: o.Datacenter, Rates: o.Rates,
+		Allow: o.Allow,
 	}.Parse()
 	if err != nil {
 		return r, err

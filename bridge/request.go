@@ -14,6 +14,7 @@ import (
 	"cassbridge/arrowconv"
 	"cassbridge/cluster"
 	"cassbridge/cql"
+	"cassbridge/internal/allow"
 	"cassbridge/internal/fileformat"
 )
 
@@ -26,6 +27,8 @@ type Options struct {
 	WriteTime, Types, Rates          string
 	// Snapshot is the handle of a job whose snapshot is to be shared, and Splits the ranges of an earlier plan. Both are JSON.
 	Snapshot, Splits string
+	// Allow lists the reasons for a refusal that the user waives, with commas between.
+	Allow string
 }
 
 func (o *Options) fields() map[string]*string {
@@ -33,6 +36,7 @@ func (o *Options) fields() map[string]*string {
 		"table": &o.Table, "columns": &o.Columns, "consistency": &o.Consistency, "dc": &o.Datacenter, "split-size": &o.SplitSize,
 		"decimal": &o.Decimal, "where": &o.Where, "select": &o.Select, "token-range": &o.TokenRange, "limit": &o.Limit,
 		"writetime": &o.WriteTime, "types": &o.Types, "snapshot": &o.Snapshot, "splits": &o.Splits, "dc-rate": &o.Rates,
+		"allow": &o.Allow,
 	}
 }
 
@@ -46,6 +50,7 @@ type Request struct {
 	SplitBytes int64
 	Arrow      arrowconv.Options
 	Rates      Rates
+	Allow      allow.Set
 
 	Where string
 	// Ranges, unless empty, are the only tokens to read.
@@ -77,6 +82,9 @@ func (o Options) Parse() (request Request, err error) {
 		return request, err
 	}
 	if request.Rates, err = parseRates(o.Rates); err != nil {
+		return request, err
+	}
+	if request.Allow, err = allow.Parse(o.Allow); err != nil {
 		return request, err
 	}
 	if o.SplitSize != "" {

@@ -21,18 +21,20 @@ type writeOptions struct {
 	Timestamp   string `json:"timestamp,omitempty"`
 	AllowMissed string `json:"allow-missed,omitempty"`
 	Rates       string `json:"dc-rate,omitempty"`
+	Allow       string `json:"allow,omitempty"`
 }
 
 func (o *writeOptions) fields() map[string]*string {
 	return map[string]*string{
 		"table": &o.Table, "consistency": &o.Consistency, "dc": &o.Datacenter, "nulls": &o.Nulls,
-		"ttl": &o.TTL, "timestamp": &o.Timestamp, "allow-missed": &o.AllowMissed, "dc-rate": &o.Rates,
+		"ttl": &o.TTL, "timestamp": &o.Timestamp, "allow-missed": &o.AllowMissed, "dc-rate": &o.Rates, "allow": &o.Allow,
 	}
 }
 
 func (o writeOptions) parse() (LoadRequest, error) {
 	request, err := LoadOptions{
 		Table: o.Table, Consistency: o.Consistency, Datacenter: o.Datacenter, Nulls: o.Nulls, TTL: o.TTL, Timestamp: o.Timestamp, Rates: o.Rates,
+		Allow: o.Allow,
 	}.Parse()
 	if err != nil {
 		return request, invalid(err)

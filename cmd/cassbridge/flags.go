@@ -79,6 +79,8 @@ func (f *sourceFlags) bridge(command *cobra.Command) (*bridge.Bridge, error) {
 
 const dcRateUsage = "cap the bytes a second to and from each datacenter, as a `size` or as east=50MiB,west=10MiB"
 
+const allowUsage = "go ahead with what is refused as unsafe for these `reasons`, with commas between; each refusal names its own"
+
 // readFlags are those of every command that plans a read.
 type readFlags struct {
 	sourceFlags
@@ -93,6 +95,7 @@ func (f *readFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.options.SplitSize, "split-size", "", "the `size` aimed at per split (default: 256MiB, or less to use every core)")
 	flags.StringVar(&f.options.Where, "where", "", "read only the rows that meet a `condition`, written as in CQL")
 	flags.StringVar(&f.options.Rates, "dc-rate", "", dcRateUsage)
+	flags.StringVar(&f.options.Allow, "allow", "", allowUsage)
 	flags.BoolVar(&f.json, "json", false, "print one JSON object on stdout")
 }
 

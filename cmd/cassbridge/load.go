@@ -34,6 +34,7 @@ func loadCommand() *cobra.Command {
 	flags.StringVar(&o.Consistency, "consistency", "EACH_QUORUM", "consistency `level`")
 	flags.StringVar(&o.Datacenter, "dc", "", "the local `datacenter` (default: that of the first host to answer)")
 	flags.StringVar(&o.Rates, "dc-rate", "", dcRateUsage)
+	flags.StringVar(&o.Allow, "allow", "", allowUsage)
 	flags.BoolVar(&f.json, "json", false, "print one JSON object on stdout")
 
 	flags.StringVar(&o.Format, "format", "", "file `format`: parquet, avro, csv or jsonl (default: by each file's name)")

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cassbridge/bridge"
+	"cassbridge/internal/allow"
 	"cassbridge/internal/buildversion"
 	"cassbridge/internal/fileformat"
 	"cassbridge/internal/filesystem"
@@ -100,6 +101,9 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return exitInterrupted
 	}
 	line := strings.NewReplacer("\n\n", "; ", "?\n\t", " ", "\n", "; ").Replace(strings.TrimSpace(err.Error()))
+	if refusal, ok := errors.AsType[*allow.Refusal](err); ok {
+		line += fmt.Sprintf("; to go ahead anyway, give --allow %s", refusal.Reason)
+	}
 	if _, ok := errors.AsType[failure](err); ok {
 		fmt.Fprintln(stderr, "cassbridge:", line)
 		return exitFailed

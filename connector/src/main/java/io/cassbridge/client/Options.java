@@ -17,7 +17,7 @@ public final class Options {
   private Access access = Access.NONE;
 
   private static List<String> withShared(String... own) {
-    List<String> all = new ArrayList<>(List.of("table", "consistency", "dc", "dc-rate"));
+    List<String> all = new ArrayList<>(List.of("table", "consistency", "dc", "dc-rate", "allow"));
     all.addAll(List.of(own));
     all.addAll(Access.OPTIONS);
     return List.copyOf(all);

@@ -1,0 +1,77 @@
+// Package allow names the reasons for which a job is refused as unsafe, and holds those that a user has waived.
+package allow
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Reason is why a job is refused, in the word that the user gives to go ahead.
+type Reason string
+
+const (
+	// CDC is a load into a table with change data capture, which an import bypasses.
+	CDC Reason = "cdc"
+	// FutureTimes is a write time over a day ahead of the cluster's clock.
+	FutureTimes Reason = "future-times"
+	// LiveFolder is a read of a table's own data folder, which lacks the rows that are still in memtables.
+	LiveFolder Reason = "live-folder"
+	// OldTimes is a write time before 1990.
+	OldTimes Reason = "old-times"
+	// PartialDump is replacing partitions from a dump that holds only some of their rows or columns.
+	PartialDump Reason = "partial-dump"
+	// Stale is a load of a dump that is older than the table's gc_grace_seconds.
+	Stale Reason = "stale"
+	// Triggers is a load into a table with triggers, which an import bypasses.
+	Triggers Reason = "triggers"
+)
+
+// All lists every reason.
+var All = Set{CDC, FutureTimes, LiveFolder, OldTimes, PartialDump, Stale, Triggers}
+
+// Set is the reasons that a user has waived. The zero value has none.
+type Set []Reason
+
+// Parse reads reasons with commas between, in any letter case.
+func Parse(text string) (Set, error) {
+	var allowed Set
+	for word := range strings.SplitSeq(text, ",") {
+		reason := Reason(strings.ToLower(strings.TrimSpace(word)))
+		if reason == "" {
+			continue
+		}
+		if !All.Has(reason) {
+			return nil, fmt.Errorf("%.100q is nothing that can be allowed; the reasons are %s", word, All)
+		}
+		allowed = append(allowed, reason)
+	}
+	return allowed, nil
+}
+
+// Has reports whether the user has waived a reason.
+func (s Set) Has(reason Reason) bool { return slices.Contains(s, reason) }
+
+func (s Set) String() string {
+	words := make([]string, len(s))
+	for i, reason := range s {
+		words[i] = string(reason)
+	}
+	return strings.Join(words, ", ")
+}
+
+// Refuse returns a *Refusal with the given message, or nil if the user has waived the reason.
+func (s Set) Refuse(reason Reason, format string, args ...any) error {
+	if s.Has(reason) {
+		return nil
+	}
+	return &Refusal{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+// Refusal is an error that the user can waive. Each interface adds how its users do that.
+type Refusal struct {
+	Reason  Reason
+	Message string
+}
+
+func (r *Refusal) Error() string { return r.Message }
