@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
 	"cassbridge/cluster"
 	"cassbridge/cql"
+	"cassbridge/internal/allow"
+	"cassbridge/internal/manifest"
 	"cassbridge/recordreader"
 	"cassbridge/snapshot"
 	"cassbridge/splits"
@@ -22,6 +25,7 @@ const backupNode = "backup"
 type backup struct {
 	options snapshot.BackupOptions
 	clock   time.Time
+	allowed allow.Set
 	indexes *sstable.Cache
 
 	mu      sync.Mutex
@@ -69,6 +73,13 @@ func (b *backup) survey(ctx context.Context, request Request) (*survey, error) {
 	if err != nil {
 		return nil, err
 	}
+	if live := table.LiveFolders(); len(live) > 0 {
+		allowed := slices.Concat(b.allowed, request.Allow)
+		err := allowed.Refuse(allow.LiveFolder, "%s is the table's own data folder, which lacks the rows that are still in memtables; read a snapshot", live[0])
+		if err != nil {
+			return nil, err
+		}
+	}
 	s := &survey{
 		request: request, table: table.Table, backup: table, clock: cmp.Or(b.clock, time.Now()).UTC(),
 		ring:        &cluster.Ring{Nodes: []*cluster.Node{{Address: backupNode, Tokens: []int64{cql.MaxToken}}}},
@@ -77,12 +88,40 @@ func (b *backup) survey(ctx context.Context, request Request) (*survey, error) {
 	return s, s.chooseRows()
 }
 
-func (b *backup) read(ctx context.Context, ticket *Ticket, query recordreader.Query, emit func(recordreader.Batch) error) error {
+// plannedTable finds the files that a ticket was planned on.
+func (b *backup) plannedTable(ctx context.Context, ticket *Ticket) (*snapshot.BackupTable, error) {
 	table, err := b.table(ctx, exactName(ticket.Schema))
 	if err != nil {
+		return nil, err
+	}
+	if !table.Matches(ticket.Fingerprints[backupNode]) {
+		return nil, errors.New("this bridge reads a backup, and not the files that the job was planned on")
+	}
+	return table, nil
+}
+
+// describe says, for a manifest, which folders a job reads, and how old the oldest of them is.
+func (b *backup) describe(ctx context.Context, ticket *Ticket) (*manifest.Backup, time.Time, error) {
+	table, err := b.plannedTable(ctx, ticket)
+	if err != nil {
+		return nil, time.Time{}, err
+	}
+	origins, err := table.Origins(ctx, b.indexes)
+	if err != nil {
+		return nil, time.Time{}, err
+	}
+	description := &manifest.Backup{AsOf: ticket.Clock}
+	for _, origin := range origins {
+		description.Folders = append(description.Folders, manifest.Folder{URL: origin.URL, Time: origin.Time, TimeSource: string(origin.TimeSource)})
+	}
+	oldest := slices.MinFunc(origins, func(a, b snapshot.Origin) int { return a.Time.Compare(b.Time) })
+	return description, oldest.Time, nil
+}
+
+func (b *backup) read(ctx context.Context, ticket *Ticket, query recordreader.Query, emit func(recordreader.Batch) error) error {
+	table, err := b.plannedTable(ctx, ticket)
+	if err != nil {
 		return err
-	} else if table.Fingerprint != ticket.Fingerprints[backupNode] {
-		return errors.New("this bridge reads a backup, and not the files that the job was planned on")
 	}
 	ranges := splits.Split{Pieces: ticket.Pieces}.Ranges()
 	replicas := make([]recordreader.Replica, len(table.Replicas))

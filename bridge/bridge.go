@@ -13,6 +13,7 @@ import (
 
 	"cassbridge/cluster"
 	"cassbridge/cql"
+	"cassbridge/internal/allow"
 	"cassbridge/internal/throttle"
 	"cassbridge/sidecar"
 	"cassbridge/snapshot"
@@ -33,6 +34,8 @@ type Config struct {
 	Backup snapshot.BackupOptions
 	// Clock, unless zero, decides a backup's TTLs in place of the present.
 	Clock time.Time
+	// Allow has the refusals to read a backup that are waived for every job.
+	Allow allow.Set
 	// Log receives warnings. Nil means slog's default.
 	Log *slog.Logger
 }
@@ -73,7 +76,7 @@ func New(config Config) *Bridge {
 	config.Sidecars.Login, config.Sidecars.Trust = config.Dialer.Login, b.trust
 	b.sidecars = sidecar.NewClient(config.Sidecars)
 	if len(config.Backup.Locations) > 0 {
-		b.backup = &backup{options: config.Backup, clock: config.Clock, indexes: b.indexes, tables: map[cql.TableName]*snapshot.BackupTable{}}
+		b.backup = &backup{options: config.Backup, clock: config.Clock, allowed: config.Allow, indexes: b.indexes, tables: map[cql.TableName]*snapshot.BackupTable{}}
 	}
 	return b
 }
@@ -129,7 +132,7 @@ func (b *Bridge) sstables(ctx context.Context, ticket *Ticket, node string) ([]*
 	if err != nil {
 		return nil, err
 	}
-	if replica.Fingerprint != ticket.Fingerprints[node] {
+	if !replica.Matches(ticket.Fingerprints[node]) {
 		return nil, fmt.Errorf("snapshot %s on %s no longer has the files that the job was planned on", ticket.Snapshot, node)
 	}
 	return replica.SSTables(ctx, b.indexes)

@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"cassbridge/cluster"
 	"cassbridge/hdfsout"
 	"cassbridge/internal/filesystem"
 	"cassbridge/internal/manifest"
@@ -66,7 +65,10 @@ func (b *Bridge) Dump(ctx context.Context, request Request, options DumpOptions)
 	defer b.keep(ctx, plan.Handle)()
 	result := &DumpResult{Destination: system.URL(destination), Complete: true, ResumedSplits: len(dump.Finished)}
 	workers := int(min(int64(runtime.GOMAXPROCS(0)), 1+plan.Bytes/bytesPerWorker))
-	result.Manifest, result.EmptyValues, err = b.writeDump(ctx, dump, plan.tickets(Part{Number: 1, Count: 1}), workers, plan.Ticket.source(request), options.Progress)
+	source, err := b.sourceOf(ctx, &plan.Ticket, request)
+	if err == nil {
+		result.Manifest, result.EmptyValues, err = b.writeDump(ctx, dump, plan.tickets(Part{Number: 1, Count: 1}), workers, source, options.Progress)
+	}
 	if err != nil && dump.IsTakenOver() {
 		b.abort(dump)
 		return nil, fmt.Errorf("another run has resumed this dump: %w", err)
@@ -126,11 +128,16 @@ func (b *Bridge) resumeDump(ctx context.Context, system filesystem.FS, destinati
 	return dump, plan, err
 }
 
-func (t *Ticket) source(request Request) manifest.Source {
-	if t.Fingerprints[backupNode] != "" {
-		request.Consistency = cluster.All
+// sourceOf says where the rows of a job come from.
+func (b *Bridge) sourceOf(ctx context.Context, ticket *Ticket, request Request) (source manifest.Source, err error) {
+	source = manifest.Source{Schema: ticket.Schema, Columns: ticket.Columns, Where: request.Where}
+	if b.backup != nil {
+		source.Backup, source.SnapshotTime, err = b.backup.describe(ctx, ticket)
+		return source, err
 	}
-	return manifest.Source{Schema: t.Schema, Columns: t.Columns, Where: request.Where, Consistency: string(request.Consistency), SnapshotTime: t.Clock}
+	source.Consistency = string(request.Consistency)
+	source.SnapshotTime = ticket.Clock
+	return source, nil
 }
 
 func (b *Bridge) abort(dump *hdfsout.Dump) {

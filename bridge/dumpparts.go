@@ -61,7 +61,7 @@ func (b *Bridge) dumpPart(ctx context.Context, request Request, options DumpOpti
 	if err != nil { // Another attempt at this part may have been faster, and may have ended the job.
 		if written, _ := parts.Written(options.Part.Number); written != nil {
 			result.Manifest = written
-		} else if m := parts.Published(); m != nil && m.SnapshotTime.Equal(plan.Handle.Clock) {
+		} else if m := parts.Published(); m != nil && m.TTLClock().Equal(plan.Handle.Clock) {
 			result.Manifest = &manifest.Manifest{Source: m.Source}
 		} else if sidecar.IsNotFound(err) {
 			return nil, fmt.Errorf("%w; delete %s, and run all parts again", err, parts.URL())
@@ -113,12 +113,15 @@ func (b *Bridge) writePart(ctx context.Context, parts *hdfsout.Parts, plan store
 	if err != nil {
 		return nil, 0, err
 	}
+	source, err := b.sourceOf(ctx, &plan.Ticket, request)
+	if err != nil {
+		return nil, 0, err
+	}
+	source.Job = options.Part.Job
 	dump, err := parts.Begin(options.Part.Number, rows)
 	if err != nil {
 		return nil, 0, err
 	}
-	source := plan.Ticket.source(request)
-	source.Job = options.Part.Job
 	written, emptyValues, err := b.writeDump(ctx, dump, plan.tickets(options.Part), runtime.GOMAXPROCS(0), source, options.Progress)
 	if err != nil {
 		b.abort(dump)

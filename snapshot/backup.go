@@ -3,7 +3,6 @@ package snapshot
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -44,7 +43,15 @@ type BackupTable struct {
 	// Bytes is the size of all their Data.db files.
 	Bytes int64
 	// Fingerprint is the same wherever the same files are.
-	Fingerprint string
+	Fingerprint    string
+	allFingerprint string
+
+	folders []*Folder
+}
+
+// Matches is as for a Replica.
+func (t *BackupTable) Matches(fingerprint string) bool {
+	return fingerprint == t.Fingerprint || fingerprint == t.allFingerprint
 }
 
 // OpenBackup lists the folders.
@@ -143,7 +150,8 @@ func (b *Backup) Table(ctx context.Context, name cql.TableName, cache *sstable.C
 	if err = cmp.Or(err, checkManifests(folders)); err != nil {
 		return nil, err
 	}
-	t, digest := &BackupTable{}, sha256.New()
+	t := &BackupTable{folders: folders}
+	digest := newFingerprinter()
 	for _, f := range folders {
 		replica, err := f.replica()
 		if err != nil {
@@ -157,9 +165,10 @@ func (b *Backup) Table(ctx context.Context, name cql.TableName, cache *sstable.C
 			schema.Partitioner = first.Partitioner().Name()
 		}
 		t.Replicas, t.Bytes = append(t.Replicas, replica), t.Bytes+replica.Bytes
-		fmt.Fprintln(digest, replica.Fingerprint)
+		fmt.Fprintln(digest.fixed, replica.Fingerprint)
+		fmt.Fprintln(digest.all, replica.allFingerprint)
 	}
-	t.Fingerprint = fmt.Sprintf("%x", digest.Sum(nil)[:8])
+	t.Fingerprint, t.allFingerprint = digest.sums()
 	if t.Table, err = cql.NewTable(schema); errors.Is(err, cql.ErrUnsupported) {
 		if err := t.addStoredTypes(ctx, schema.UserTypes, cache); err != nil {
 			return nil, err

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"cassbridge/internal/filesystem"
 	"cassbridge/sidecar"
@@ -19,6 +20,7 @@ const (
 	schemaName, manifestName = "schema.cql", "manifest.json"
 	// liveTag stands for a table's own folder, and incrementalTag for its incremental backups.
 	liveTag, incrementalTag = "live", "backups"
+	snapshotsFolder         = "snapshots"
 
 	// maxFolderDepth also ends a loop of links.
 	maxFolderDepth = 32
@@ -35,6 +37,12 @@ type Folder struct {
 	// root is the place, among those given and counting from one, of the location that it was found under.
 	root  int
 	files map[string]*storedFile
+	// modified is the latest time at which one of the files was.
+	modified time.Time
+	// hasTableSubfolders is set if it has one of the folders that Cassandra makes in a table's own.
+	hasTableSubfolders bool
+	// manifest is its manifest.json, once checkManifests has read that.
+	manifest snapshotManifest
 }
 
 // Store finds and reads folders on disk and HDFS.
@@ -114,8 +122,12 @@ func (s *Store) list(system filesystem.FS, name string) (folder *Folder, below [
 			below = append(below, entry)
 		} else if isComponent || entry == schemaName || entry == manifestName || olderData.MatchString(entry) || isTransactionLog(entry) {
 			folder.files[entry] = &storedFile{&s.handles, system, whole, info.Size()}
+			if info.ModTime().After(folder.modified) {
+				folder.modified = info.ModTime()
+			}
 		}
 	}
+	folder.hasTableSubfolders = slices.Contains(below, snapshotsFolder) || slices.Contains(below, incrementalTag)
 	slices.Sort(below)
 	return folder, below, nil
 }
@@ -161,18 +173,22 @@ type place struct {
 	keyspace, table, id, tag string
 	// bare is the table's folder if its name has no id, as on nodes that began before Cassandra 2.1.
 	bare string
+	// isTableFolder is set if the path ends at TABLE-ID.
+	isTableFolder bool
 }
 
 func (f *Folder) place() (p place) {
 	name := f.path
-	if path.Base(path.Dir(name)) == "snapshots" {
+	if path.Base(path.Dir(name)) == snapshotsFolder {
 		p.tag, name = path.Base(name), path.Dir(path.Dir(name))
 	} else if _, id := sidecar.SplitTableFolder(path.Base(path.Dir(name))); id != "" && path.Base(name) == incrementalTag {
 		p.tag, name = incrementalTag, path.Dir(name)
 	}
 	if table, id := sidecar.SplitTableFolder(path.Base(name)); id != "" {
-		if p.keyspace, p.table, p.id = path.Base(path.Dir(name)), table, id; p.tag == "" {
+		p.keyspace, p.table, p.id = path.Base(path.Dir(name)), table, id
+		if p.tag == "" {
 			p.tag = liveTag
+			p.isTableFolder = true
 		}
 	} else {
 		p.bare = table

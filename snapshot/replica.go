@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"hash"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -15,12 +16,27 @@ import (
 
 const concurrentOpens = 8
 
+// fixedComponents hold and locate the rows, and Cassandra never changes them under the same name. It does change the
+// others: creating an index rewrites TOC.txt in place, and so in every snapshot, and repair rewrites Statistics.db.
+var fixedComponents = []string{sstable.DataComponent, "Index.db", "Partitions.db", "Rows.db", "CompressionInfo.db", "CRC.db"}
+
+// fingerprinter hashes the names and sizes of files.
+type fingerprinter struct{ fixed, all hash.Hash }
+
+func newFingerprinter() fingerprinter { return fingerprinter{sha256.New(), sha256.New()} }
+
+func (f fingerprinter) sums() (fixed, all string) {
+	return fmt.Sprintf("%.8x", f.fixed.Sum(nil)), fmt.Sprintf("%.8x", f.all.Sum(nil))
+}
+
 // Replica is a snapshot on one node. It is safe for concurrent use.
 type Replica struct {
 	// Bytes is the size of its Data.db files.
 	Bytes int64
-	// Fingerprint is the same for two listings only if their files are.
+	// Fingerprint is the same for two listings only if their fixedComponents are.
 	Fingerprint string
+	// allFingerprint covers every component, as the fingerprints in the stored plans of earlier releases do.
+	allFingerprint string
 
 	components []sstable.Components
 
@@ -31,7 +47,7 @@ type Replica struct {
 // listing groups files, given in a fixed order, by SSTable.
 type listing struct {
 	replica *Replica
-	digest  hash.Hash
+	digest  fingerprinter
 	byPlace map[sstablePlace]map[string]sstable.File
 }
 
@@ -42,7 +58,7 @@ type sstablePlace struct {
 }
 
 func newListing() *listing {
-	return &listing{&Replica{}, sha256.New(), map[sstablePlace]map[string]sstable.File{}}
+	return &listing{&Replica{}, newFingerprinter(), map[sstablePlace]map[string]sstable.File{}}
 }
 
 // add reports whether the file is part of an SSTable.
@@ -59,13 +75,21 @@ func (l *listing) add(dataDir int, name string, file sstable.File) bool {
 	if l.byPlace[at][component] = file; component == sstable.DataComponent {
 		l.replica.Bytes += file.Size()
 	}
-	fmt.Fprintln(l.digest, dataDir, name, file.Size())
+	fmt.Fprintln(l.digest.all, dataDir, name, file.Size())
+	if slices.Contains(fixedComponents, component) {
+		fmt.Fprintln(l.digest.fixed, dataDir, name, file.Size())
+	}
 	return true
 }
 
 func (l *listing) finish() *Replica {
-	l.replica.Fingerprint = fmt.Sprintf("%x", l.digest.Sum(nil)[:8])
+	l.replica.Fingerprint, l.replica.allFingerprint = l.digest.sums()
 	return l.replica
+}
+
+// Matches reports whether these are the SSTables that a job with that fingerprint was planned on.
+func (r *Replica) Matches(fingerprint string) bool {
+	return fingerprint == r.Fingerprint || fingerprint == r.allFingerprint
 }
 
 // Check refuses, from the listing alone, a snapshot that cannot be read.

@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"cassbridge/cql"
 	"cassbridge/sstable"
@@ -53,6 +54,13 @@ func (f *Folder) checkComponents(components sstable.Components) error {
 	return err
 }
 
+// snapshotManifest is the manifest.json of a snapshot.
+type snapshotManifest struct {
+	Files []string `json:"files"`
+	// CreatedAt is zero before Cassandra 4.1.
+	CreatedAt time.Time `json:"created_at"`
+}
+
 // checkManifests makes sure that no SSTable is missing. A node with several data
 // folders has its manifest in one of them, so each file of a folder with none
 // can make up for one that is listed elsewhere. Nodes' file names repeat.
@@ -73,12 +81,11 @@ func checkManifests(folders []*Folder) error {
 		} else if f.files[manifestName] == nil {
 			continue
 		}
-		var manifest struct{ Files []string }
-		if err := json.Unmarshal([]byte(text), &manifest); err != nil {
+		if err := json.Unmarshal([]byte(text), &f.manifest); err != nil {
 			return fmt.Errorf("%s: %w", f.files[manifestName].Name(), err)
 		}
 		own := map[string]bool{}
-		for _, name := range manifest.Files {
+		for _, name := range f.manifest.Files {
 			wanted := file{f.place().tag, name}
 			if ofAnIndex := path.Base(name) != name; ofAnIndex {
 				continue

@@ -9,12 +9,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"cassbridge/bridge"
+	"cassbridge/internal/allow"
 )
 
 func serveCommand() *cobra.Command {
 	var f sourceFlags
 	var server serverFlags
-	var address, memory string
+	var address, memory, allowed string
 	var options bridge.ServeOptions
 	command := &cobra.Command{
 		Use:   "serve",
@@ -26,6 +27,9 @@ func serveCommand() *cobra.Command {
 				return fmt.Errorf("memory: %w", err)
 			}
 			options.MemoryBytes = max(options.MemoryBytes, bridge.MinServeMemory) // A config file may have the smaller one of a load.
+			if f.config.Allow, err = allow.Parse(allowed); err != nil {
+				return err
+			}
 			b, err := f.bridge(command)
 			if err != nil {
 				return err
@@ -51,5 +55,6 @@ func serveCommand() *cobra.Command {
 	command.Flags().StringVar(&address, "listen", "127.0.0.1:9050", "the `address` to listen on")
 	command.Flags().StringVar(&memory, "memory", "1GiB", "the `size` of memory to stay within; streams past it wait")
 	command.Flags().StringVar(&options.TempDir, "temp-dir", "", "the local `folder` in which uploads are sorted (default: the system's)")
+	command.Flags().StringVar(&allowed, "allow", "", "with --from, the `reasons` for a refusal to waive for every client: live-folder")
 	return command
 }

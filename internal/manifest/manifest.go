@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"hash/crc32"
 	"path"
+	"slices"
+	"strings"
 	"time"
 
 	"cassbridge/cql"
@@ -23,8 +25,12 @@ const (
 const (
 	// Kind tells our manifest from another program's of the same name.
 	Kind = "cassbridge-dump"
-	// FormatVersion is that of the dumps that are written.
+	// FormatVersion is that of a dump that needs no later one. See Source.Version.
 	FormatVersion = 1
+	// asOfVersion is the first whose TTLs may count from another time than the snapshot's.
+	asOfVersion = 2
+	// latestVersion is the highest that can be read.
+	latestVersion = asOfVersion
 )
 
 // Manifest describes a whole dump.
@@ -49,12 +55,65 @@ type Source struct {
 	Schema  cql.Schema `json:"schema"`
 	Columns []string   `json:"columns"`
 	// Where is the condition that the rows met, if there was one.
-	Where       string `json:"where,omitempty"`
-	Consistency string `json:"consistency"`
+	Where string `json:"where,omitempty"`
+	// Consistency is empty for a backup, since folders do not show how many of the replicas they are.
+	Consistency string `json:"consistency,omitempty"`
 	// Job is the name that the parts of a dump were given.
 	Job string `json:"job,omitempty"`
-	// SnapshotTime is when the job began by the cluster's clock. It decided every TTL.
+	// SnapshotTime is how old the rows are: when the job began by the cluster's clock, or the earliest time of a backup's folders.
 	SnapshotTime time.Time `json:"snapshot_time"`
+	// Backup is nil if the rows came from a cluster.
+	Backup *Backup `json:"backup,omitempty"`
+}
+
+// Backup describes a read of folders of SSTables.
+type Backup struct {
+	Folders []Folder `json:"folders"`
+	// AsOf decided which cells had expired.
+	AsOf time.Time `json:"as_of"`
+	// ExpiredRows counts the rows that were left out because their TTLs had run out by AsOf.
+	// It is nil for a dump that was resumed, since checkpoints do not keep the count.
+	ExpiredRows *int64 `json:"expired_rows,omitempty"`
+}
+
+// Folder is one that was read.
+type Folder struct {
+	URL string `json:"url"`
+	// Time is that of its snapshot, or an estimate. TimeSource says which.
+	Time       time.Time `json:"time"`
+	TimeSource string    `json:"time_source"`
+}
+
+// TTLClock is the time that decided which cells had expired, and from which the dump's TTL columns count.
+func (s Source) TTLClock() time.Time {
+	if s.Backup != nil {
+		return s.Backup.AsOf
+	}
+	return s.SnapshotTime
+}
+
+// Version is the lowest format version whose readers load the dump rightly. Those of version 1 count TTLs from SnapshotTime.
+func (s Source) Version() int {
+	isTTL := func(column string) bool { return strings.HasPrefix(column, string(cql.TTL)+"(") }
+	if s.Backup != nil && slices.ContainsFunc(s.Columns, isTTL) {
+		return asOfVersion
+	}
+	return FormatVersion
+}
+
+// ExpiredRows is the Backup's count, or nil if there is none.
+func (s Source) ExpiredRows() *int64 {
+	if s.Backup == nil {
+		return nil
+	}
+	return s.Backup.ExpiredRows
+}
+
+// AddPart adds what another part of the same dump has counted.
+func (s *Source) AddPart(part Source) {
+	if s.ExpiredRows() != nil && part.ExpiredRows() != nil {
+		*s.Backup.ExpiredRows += *part.ExpiredRows()
+	}
 }
 
 // File is one data file of a dump.
@@ -86,7 +145,7 @@ func Read(system filesystem.FS, folder string) (*Manifest, error) {
 		return nil, ErrForeign
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", Name, err)
-	} else if manifest.FormatVersion > FormatVersion {
+	} else if manifest.FormatVersion > latestVersion {
 		return nil, fmt.Errorf("its %s has format version %d, which needs a later cassbridge", Name, manifest.FormatVersion)
 	}
 	return &manifest, nil

@@ -1,0 +1,107 @@
+package snapshot
+
+import (
+	"context"
+	"time"
+
+	"cassbridge/sstable"
+)
+
+// TimeSource says what showed the time of a folder.
+type TimeSource string
+
+const (
+	// CreatedAt is the time in the snapshot's manifest.json, which Cassandra writes from 4.1 on.
+	CreatedAt TimeSource = "created_at"
+	// NewestWrite is the highest write time in the folder's SSTables.
+	NewestWrite TimeSource = "newest_write"
+	// NewestFile is when a file of the folder was last modified.
+	NewestFile TimeSource = "newest_file"
+)
+
+// Origin is a folder that a table is read from, and the time up to which it has its node's writes.
+type Origin struct {
+	URL        string
+	Time       time.Time
+	TimeSource TimeSource
+}
+
+// LiveFolders lists those that are the table's own data folder on a node, and so lack what is still in memtables.
+func (t *BackupTable) LiveFolders() (urls []string) {
+	for _, f := range t.folders {
+		if f.isLive() {
+			urls = append(urls, f.URL())
+		}
+	}
+	return urls
+}
+
+// isLive does not go by the path alone. Backup tools copy a snapshot, with its manifest, to KEYSPACE/TABLE-ID,
+// and a restore by hand leaves that manifest in the table's own folder.
+func (f *Folder) isLive() bool {
+	if f.hasTableSubfolders {
+		return true
+	}
+	return f.place().isTableFolder && f.files[manifestName] == nil
+}
+
+// Origins dates each of the table's folders.
+func (t *BackupTable) Origins(ctx context.Context, cache *sstable.Cache) ([]Origin, error) {
+	var origins []Origin
+	for i, f := range t.folders {
+		origin := Origin{URL: f.URL(), Time: t.createdAt(f), TimeSource: CreatedAt}
+		if origin.Time.IsZero() {
+			var err error
+			origin.Time, origin.TimeSource, err = estimateTime(ctx, f, t.Replicas[i], cache)
+			if err != nil {
+				return nil, err
+			}
+		}
+		origin.Time = origin.Time.UTC()
+		origins = append(origins, origin)
+	}
+	return origins, nil
+}
+
+// createdAt is zero if no manifest.json tells it. A node with several data folders has its manifest in only
+// one of them, so a folder with none takes the earliest time among the snapshots of its tag.
+func (t *BackupTable) createdAt(f *Folder) (earliest time.Time) {
+	if f.isLive() {
+		return time.Time{}
+	}
+	tag := f.place().tag
+	if f.files[manifestName] != nil || tag == "" {
+		return f.manifest.CreatedAt
+	}
+	for _, other := range t.folders {
+		created := other.manifest.CreatedAt
+		if other.place().tag != tag || created.IsZero() {
+			continue
+		}
+		if earliest.IsZero() || created.Before(earliest) {
+			earliest = created
+		}
+	}
+	return earliest
+}
+
+// estimateTime errs on the early side, since a dump that passes for newer than it is can bring deleted rows back.
+// Copying makes files look newer, and a client can choose a write time in the future, so the earlier of the two counts.
+func estimateTime(ctx context.Context, f *Folder, replica *Replica, cache *sstable.Cache) (time.Time, TimeSource, error) {
+	tables, err := replica.SSTables(ctx, cache)
+	if err != nil {
+		return time.Time{}, "", err
+	}
+	newestWrite := sstable.NoTimestamp
+	for _, table := range tables {
+		description, err := table.Describe(ctx)
+		if err != nil {
+			return time.Time{}, "", err
+		}
+		newestWrite = max(newestWrite, description.MaxWriteTime)
+	}
+	if len(tables) == 0 || newestWrite > f.modified.UnixMicro() {
+		return f.modified, NewestFile, nil
+	}
+	return time.UnixMicro(max(newestWrite, 0)), NewestWrite, nil
+}
