@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"runtime"
 	"slices"
 	"sync"
 
@@ -126,15 +125,6 @@ func (l *load) aim(ctx context.Context, conn *cluster.Conn) (options recordwrite
 		}
 	}
 	return options, nil
-}
-
-// divideMemory leaves, beside the sort, room for the program, the garbage
-// collector, and each worker's batches and open SSTables.
-func divideMemory(total int64, nodes int) (sort int64, workers int) {
-	const program, leastSort = 28 << 20, 4 << 20
-	perWorker := 5<<20 + int64(nodes)*256<<10
-	count := min(int64(runtime.GOMAXPROCS(0)), max(total/max(32<<20, 4*perWorker), 1))
-	return max(total-total/8-program-count*perWorker, count*leastSort), int(count)
 }
 
 func (l *load) allTakeLateExpiry(ctx context.Context, conn *cluster.Conn) bool {

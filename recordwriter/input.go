@@ -104,6 +104,7 @@ func (in *Input) Add(batch Batch, reject func(Fault) error) error {
 	if in.bind(batch); in.times.hasWriteTimes && in.writer.options.ReplacePartitions {
 		return errors.New("the input has its cells' write times, so no moment is right for replacing partitions; give one as the timestamp")
 	}
+	defer in.dropLargeBuffers()
 	in.lastHead = in.lastHead[:0]
 	for row := range int(batch.Rows.NumRows()) {
 		if len(batch.Faults) > 0 && batch.Faults[0].Row == row {

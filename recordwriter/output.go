@@ -29,6 +29,7 @@ func (w *Writer) Write(ctx context.Context, ring []cluster.Ownership, output Out
 	job := &outputJob{Writer: w, Output: output, routes: newRoutes(ring), totalBytes: w.sorter.Bytes()}
 	job.format = sstable.WriterOptions{
 		Table: w.options.Table, Storage: w.options.Storage, MinTimestamp: math.MaxInt64, Now: uint32(w.options.Clock.Unix()),
+		TempDir: w.options.TempDir,
 	}
 	for _, in := range w.Inputs {
 		job.format.MinTimestamp = min(job.format.MinTimestamp, in.minTimestamp-1)
@@ -193,7 +194,7 @@ func (w *sliceWriter) endPartition(ctx context.Context) error {
 	for i := 0; w.begun && i < len(w.lanes); i++ {
 		t := w.open[w.lanes[i]]
 		err := t.EndPartition()
-		if err == nil && t.Size() >= w.options.FileBytes {
+		if err == nil && t.isFull() {
 			err = t.deliver(ctx)
 		}
 		if err != nil {

@@ -43,6 +43,7 @@ func (b *rowBuilder) reset() {
 	for i := range b.row.Cells {
 		b.row.Cells[i].Timestamp = sstable.NoTimestamp
 	}
+	b.dropLargeBuffers()
 }
 
 // lifetime is absent for what has expired.

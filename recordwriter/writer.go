@@ -91,7 +91,7 @@ func New(options Options) (w *Writer, err error) {
 	w = &Writer{options: options, layout: newLayout(options)}
 	if !options.CheckOnly {
 		w.sorter, err = externalsort.New(externalsort.Options{
-			Memory: options.Memory, Workers: options.Workers, Dir: options.TempDir, Compare: w.layout.compare,
+			Memory: options.Memory, Workers: options.Workers, Dir: options.TempDir, Compare: w.layout.compare, MergeMemory: options.mergeMemory,
 		})
 	}
 	for i := 0; i < options.Workers && err == nil; i++ {

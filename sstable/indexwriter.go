@@ -9,64 +9,44 @@ import (
 	"cassbridge/cql"
 )
 
-const (
-	// blockSize is the data that one block of a row index covers, as Cassandra's column_index_size is by default.
-	blockSize = 64 << 10
-	// wholeRow is the kind of a clustering that is a row's and no bound.
-	wholeRow     = 4
-	fullSampling = 128
-)
+const fullSampling = 128
 
-// indexWriter is the reverse of index, and also makes the bloom filter. Each block of a row index is
-//
-//	| kind | first clustering | kind | last clustering | offset (vint) | size - 64 KiB (signed vint) | no open tombstone |
+// indexWriter is the reverse of index, and also makes the bloom filter.
 type indexWriter struct {
 	file    Scratch
 	out     *bufio.Writer
 	storage cql.Storage
+	// bitsPerKey is the size of the bloom filter.
+	bitsPerKey int64
 
 	written, keys int64
 	firstKey      []byte
 	sampleOffsets []uint32
 	samples       []byte
 
-	// The current partition. Offsets are from its start, and blockStart is zero between blocks.
-	key, deletion, lastRow           []byte
-	position, headerSize, blockStart int64
-	blocks, blockOffsets, entry      encoder
+	// The current partition.
+	key      []byte
+	position int64
+	entry    encoder
+	rows     rowIndexWriter
 }
 
-func newIndexWriter(file Scratch, storage cql.Storage) *indexWriter {
-	return &indexWriter{file: file, out: bufio.NewWriterSize(file, writeBufferSize), storage: storage}
+func newIndexWriter(file Scratch, options WriterOptions) *indexWriter {
+	const mostBitsPerKey = 20
+	bitsPerKey := math.Ceil(-math.Log(options.Storage.BloomFilterFPChance) / (math.Ln2 * math.Ln2))
+	return &indexWriter{
+		file: file, out: bufio.NewWriterSize(file, writeBufferSize), storage: options.Storage,
+		bitsPerKey: int64(min(max(bitsPerKey, 1), mostBitsPerKey)), rows: rowIndexWriter{tempDir: options.TempDir},
+	}
 }
 
 func (x *indexWriter) beginPartition(key []byte, position int64, deletion []byte) {
-	x.key, x.deletion, x.position = append(x.key[:0], key...), append(x.deletion[:0], deletion...), position
-	x.blocks, x.blockOffsets = x.blocks[:0], x.blockOffsets[:0]
-}
-
-// addRow takes a row's encoded clustering, which must stay as it is until the next call or the partition's end.
-func (x *indexWriter) addRow(clustering []byte, start, end int64) {
-	if x.lastRow = clustering; x.blockStart == 0 {
-		x.blockStart = start
-		x.blockOffsets.uint32(uint32(len(x.blocks)))
-		x.blocks = append(append(x.blocks, wholeRow), clustering...)
-	}
-	if end-x.blockStart >= blockSize {
-		x.endBlock(end)
-	}
-}
-
-func (x *indexWriter) endBlock(end int64) {
-	x.blocks = append(append(x.blocks, wholeRow), x.lastRow...)
-	x.blocks.vint(uint64(x.blockStart))
-	x.blocks, x.blockStart = append(cql.AppendVInt(x.blocks, end-x.blockStart-blockSize), 0), 0
+	x.key = append(x.key[:0], key...)
+	x.position = position
+	x.rows.beginPartition(deletion)
 }
 
 func (x *indexWriter) endPartition(size int64) error {
-	if x.blockStart != 0 {
-		x.endBlock(size)
-	}
 	if x.keys == 0 {
 		x.firstKey = append(x.firstKey, x.key...)
 	}
@@ -74,19 +54,12 @@ func (x *indexWriter) endPartition(size int64) error {
 		x.sampleOffsets = append(x.sampleOffsets, uint32(len(x.samples)))
 		x.samples = binary.LittleEndian.AppendUint64(append(x.samples, x.key...), uint64(x.written))
 	}
-	var rowIndex encoder
-	if count := len(x.blockOffsets) / 4; count > 1 {
-		rowIndex.vint(uint64(x.headerSize))
-		rowIndex.bytes(x.deletion...)
-		rowIndex.vint(uint64(count))
-		rowIndex = append(append(rowIndex, x.blocks...), x.blockOffsets...)
-	}
 	x.entry = x.entry[:0]
 	x.entry.shortBytes(x.key)
 	x.entry.vint(uint64(x.position))
-	x.entry.vintBytes(rowIndex)
-	x.keys, x.written = x.keys+1, x.written+int64(len(x.entry))
-	_, err := x.out.Write(x.entry)
+	entrySize, err := x.rows.endPartition(x.out, &x.entry, size)
+	x.keys++
+	x.written += entrySize
 	return err
 }
 
@@ -112,9 +85,8 @@ func (x *indexWriter) finish() ([]byte, error) {
 	if err := x.out.Flush(); err != nil {
 		return nil, err
 	}
-	const mostBitsPerKey = 20
-	bitsPerKey := min(max(math.Ceil(-math.Log(x.storage.BloomFilterFPChance)/(math.Ln2*math.Ln2)), 1), mostBitsPerKey)
-	hashes, words := int(math.Round(bitsPerKey*math.Ln2)), x.keys*int64(bitsPerKey)/64+1
+	hashes := int(math.Round(float64(x.bitsPerKey) * math.Ln2))
+	words := x.keys*x.bitsPerKey/64 + 1
 	filter := make(encoder, 0, 8+8*words)
 	filter.uint32(uint32(hashes), uint32(words))
 	bits := filter[8:cap(filter)]

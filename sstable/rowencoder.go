@@ -8,6 +8,9 @@ import (
 	"cassbridge/cql"
 )
 
+// largeBody is the size past which a row's buffer is not used again.
+const largeBody = 128 << 10
+
 // rowEncoder is the reverse of rowFormat, for static or for regular rows.
 type rowEncoder struct {
 	// columns are in the order of storage, and widths are theirs.
@@ -84,7 +87,19 @@ func (e *rowEncoder) encode(row *Row, previousSize uint64) (flags byte) {
 	return flags
 }
 
-func (e *rowEncoder) appendBody(out []byte) []byte { return appendVIntBytes(out, e.body) }
+// writeBody appends the body to pending, which has the start of the row, and hands that to data.
+func (e *rowEncoder) writeBody(data *chunkWriter, pending []byte) {
+	if len(e.body) <= largeBody {
+		data.accept(appendVIntBytes(pending, e.body))
+		return
+	}
+	// A load has a writer open for each node, so none may keep buffers of a large row's size.
+	data.accept(cql.AppendUnsignedVInt(pending, uint64(len(e.body))))
+	for part := range slices.Chunk(e.body, data.chunkSize) {
+		data.accept(append(data.pending, part...))
+	}
+	e.body = nil
+}
 
 func (e *rowEncoder) appendSubset(out []byte) []byte {
 	total := len(e.columns)

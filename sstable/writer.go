@@ -30,6 +30,8 @@ type WriterOptions struct {
 	MinTimestamp int64
 	// Now is when every deletion was made, in Unix seconds. No expiry is earlier.
 	Now uint32
+	// TempDir takes the row index of a wide partition until the partition ends. Empty means the system's temporary folder.
+	TempDir string
 }
 
 // Version is that of the files written.
@@ -68,7 +70,7 @@ func NewWriter(options WriterOptions, data, index Scratch) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{options: options, data: chunks, index: newIndexWriter(index, options.Storage), stats: newStatsCollector(options.Table)}
+	w := &Writer{options: options, data: chunks, index: newIndexWriter(index, options), stats: newStatsCollector(options.Table)}
 	w.static = newRowEncoder(options.Table.Static, options, w.stats)
 	w.regular = newRowEncoder(options.Table.Regular, options, w.stats)
 	return w, nil
@@ -76,6 +78,12 @@ func NewWriter(options WriterOptions, data, index Scratch) (*Writer, error) {
 
 // Size is how much of Data.db has been written.
 func (w *Writer) Size() int64 { return w.data.written }
+
+// Memory is what Finish will need for the components that grow with the SSTable and are built in memory.
+// The summary and the list of chunks count twice, since Finish copies them.
+func (w *Writer) Memory() int64 {
+	return w.index.keys*w.index.bitsPerKey/8 + 2*int64(len(w.index.samples)+len(w.data.list))
+}
 
 // BeginPartition takes the write time of the partition's deletion, or
 // NoTimestamp, and its static row, which may have no cells.
@@ -88,10 +96,11 @@ func (w *Writer) BeginPartition(key []byte, deletedAt int64, static *Row) {
 	w.stats.beginPartition(key, deletedAt, w.options.Now)
 	if len(w.options.Table.Static) > 0 {
 		flags := w.static.encode(static, 0)
-		out = w.static.appendBody(append(out, flags|hasExtendedFlags, isStatic))
+		w.static.writeBody(w.data, append(out, flags|hasExtendedFlags, isStatic))
+	} else {
+		w.data.accept(out)
 	}
-	w.data.accept(out)
-	w.index.headerSize = w.data.position() - w.partitionStart
+	w.index.rows.headerSize = w.data.position() - w.partitionStart
 }
 
 func (w *Writer) appendDeletion(out []byte, deletedAt int64) []byte {
@@ -112,8 +121,8 @@ func (w *Writer) Add(row *Row) {
 	start := w.data.position() - w.partitionStart
 	flags := w.regular.encode(row, uint64(start-w.previousRow))
 	w.clustering = appendClustering(w.clustering[:0], w.options.Table.Clustering, row.Clustering)
-	w.data.accept(w.regular.appendBody(append(append(w.data.pending, flags), w.clustering...)))
-	w.index.addRow(w.clustering, start, w.data.position()-w.partitionStart)
+	w.regular.writeBody(w.data, append(append(w.data.pending, flags), w.clustering...))
+	w.index.rows.addRow(w.clustering, start, w.data.position()-w.partitionStart)
 	w.stats.addClustering(row.Clustering)
 	w.previousRow = start
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"runtime"
 	"slices"
+	"sync"
 )
 
 const (
@@ -22,6 +23,8 @@ const (
 // Buffer takes one goroutine's records. They stay where they were put, each
 // after its length, in slabs that hold no pointers and are used again.
 type Buffer struct {
+	// mu lets another goroutine shrink the buffer.
+	mu      sync.Mutex
 	limit   int64
 	compare func(a, b []byte) int
 	spill   runWriter
@@ -33,13 +36,25 @@ type Buffer struct {
 	slabBytes   int64
 	count       int
 	bucketBytes [buckets]int64
+	// largest is the size of the largest record so far.
+	largest int64
 	// order has each record's first four bytes above its place, which makes most of the sort one of integers.
 	order []uint64
 }
 
 // Add copies a record in.
 func (b *Buffer) Add(record []byte) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.bucketBytes[record[0]] += int64(len(record))
+	b.largest = max(b.largest, int64(len(record)))
 	size := (lengthSize + len(record) + alignment - 1) &^ (alignment - 1)
+	if size > slabSize && int64(size) > b.limit { // It is a run of its own, and needs no copy.
+		if err := b.spill.add(record); err != nil {
+			return err
+		}
+		return b.finishRun()
+	}
 	if b.filled == 0 || len(b.slabs[b.filled-1])+size > slabSize {
 		if err := b.nextSlab(size); err != nil {
 			return err
@@ -48,7 +63,6 @@ func (b *Buffer) Add(record []byte) error {
 	slab := b.slabs[b.filled-1]
 	b.slabs[b.filled-1] = append(binary.LittleEndian.AppendUint32(slab, uint32(len(record))), record...)[:len(slab)+size]
 	b.count++
-	b.bucketBytes[record[0]] += int64(len(record))
 	return nil
 }
 
@@ -67,6 +81,18 @@ func (b *Buffer) nextSlab(size int) error {
 	}
 	b.filled, b.slabBytes = b.filled+1, b.slabBytes+int64(size)
 	return nil
+}
+
+// shrink lowers the limit, and gives up the memory above it at once.
+func (b *Buffer) shrink(limit int64) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.limit = min(b.limit, limit)
+	b.slabs = slices.Delete(b.slabs, b.filled, len(b.slabs))
+	if b.slabBytes+int64(8*max(b.count, cap(b.order))) <= b.limit {
+		return nil
+	}
+	return b.free()
 }
 
 func (b *Buffer) at(entry uint64) []byte {
@@ -126,6 +152,12 @@ func (b *Buffer) touch(entries []uint64, lines int) {
 
 // Free spills the records, and gives up their memory until more come.
 func (b *Buffer) Free() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.free()
+}
+
+func (b *Buffer) free() error {
 	err := b.spillRun()
 	b.slabs, b.order = nil, nil
 	return err
@@ -147,6 +179,10 @@ func (b *Buffer) spillRun() error {
 		b.slabs[i] = b.slabs[i][:0]
 	}
 	b.filled, b.slabBytes, b.count, b.order = 0, 0, 0, b.order[:0]
+	return b.finishRun()
+}
+
+func (b *Buffer) finishRun() error {
 	run, err := b.spill.finish()
 	b.runs = append(b.runs, run)
 	return err

@@ -32,6 +32,7 @@ func (s *Sorter) newMerger(ctx context.Context, slice Slice, runs []*run, buffer
 func (m *Merger) Next() bool {
 	for len(m.heap) > 0 && m.err == nil {
 		top := m.heap[0]
+		top.record = nil // A large record's memory is then free for the next.
 		if top.record, m.err = top.next(); top.record != nil {
 			top.key = Key(top.record)
 		} else {

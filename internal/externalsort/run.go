@@ -24,15 +24,18 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 type run struct {
 	file *os.File
 	// starts has each bucket's offset, and then the end.
-	starts []int64
+	starts       []int64
+	largestBlock int64
 }
 
 // runWriter adds runs to a file, one after another.
 type runWriter struct {
 	file   *os.File
 	offset int64
-	starts []int64
 	block  []byte
+	// starts and largestBlock are of the current run.
+	starts       []int64
+	largestBlock int64
 }
 
 func (w *runWriter) add(record []byte) error {
@@ -41,21 +44,38 @@ func (w *runWriter) add(record []byte) error {
 			return err
 		}
 	}
-	w.block = append(binary.LittleEndian.AppendUint32(w.block, uint32(len(record))), record...)
+	w.block = binary.LittleEndian.AppendUint32(w.block, uint32(len(record)))
+	if len(record) >= blockSize {
+		return w.writeBlock(record)
+	}
+	w.block = append(w.block, record...)
 	return nil
 }
 
 func (w *runWriter) beginBlock(bucket int) error {
-	if len(w.block) > blockHeaderSize {
-		binary.LittleEndian.PutUint32(w.block, uint32(len(w.block)-blockHeaderSize))
-		binary.LittleEndian.PutUint32(w.block[4:], crc32.Checksum(w.block[blockHeaderSize:], castagnoli))
-		if _, err := w.file.Write(w.block); err != nil {
-			return fmt.Errorf("spill to the temporary folder: %w", err)
-		}
-		w.offset += int64(len(w.block))
-	}
+	err := w.writeBlock(nil)
 	for len(w.starts) <= bucket {
 		w.starts = append(w.starts, w.offset)
+	}
+	return err
+}
+
+// writeBlock ends the block with tail, which is too large to be copied into it, and starts the next.
+func (w *runWriter) writeBlock(tail []byte) error {
+	if len(w.block) > blockHeaderSize {
+		size := len(w.block) - blockHeaderSize + len(tail)
+		sum := crc32.Update(crc32.Checksum(w.block[blockHeaderSize:], castagnoli), castagnoli, tail)
+		binary.LittleEndian.PutUint32(w.block, uint32(size))
+		binary.LittleEndian.PutUint32(w.block[4:], sum)
+		_, err := w.file.Write(w.block)
+		if err == nil && len(tail) > 0 {
+			_, err = w.file.Write(tail)
+		}
+		if err != nil {
+			return fmt.Errorf("spill to the temporary folder: %w", err)
+		}
+		w.offset += int64(blockHeaderSize + size)
+		w.largestBlock = max(w.largestBlock, int64(size))
 	}
 	w.block = append(w.block[:0], make([]byte, blockHeaderSize)...)
 	return nil
@@ -63,8 +83,9 @@ func (w *runWriter) beginBlock(bucket int) error {
 
 func (w *runWriter) finish() (*run, error) {
 	err := w.beginBlock(buckets)
-	r := &run{w.file, w.starts}
+	r := &run{file: w.file, starts: w.starts, largestBlock: w.largestBlock}
 	w.starts = nil
+	w.largestBlock = 0
 	return r, err
 }
 
@@ -92,9 +113,12 @@ func (r *run) cursor(ctx context.Context, slice Slice) func() ([]byte, error) {
 	}
 	return func() (record []byte, err error) {
 		if len(rest) == 0 {
+			rest = nil // Or it would keep the last block in memory.
 			if offset == end {
+				block = nil
 				return nil, nil
-			} else if err := readBlock(); err != nil {
+			}
+			if err := readBlock(); err != nil {
 				return nil, err
 			}
 		}

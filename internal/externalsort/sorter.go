@@ -14,9 +14,6 @@ import (
 	"context"
 	"encoding/binary"
 	"os"
-	"slices"
-
-	"golang.org/x/sync/errgroup"
 
 	"cassbridge/internal/scratch"
 )
@@ -32,6 +29,8 @@ type Options struct {
 	Dir string
 	// Compare orders records whose keys are equal. It is called concurrently.
 	Compare func(a, b []byte) int
+	// MergeMemory, if set, is what the caller needs to handle a merged record of some size.
+	MergeMemory func(recordSize int64) int64
 }
 
 // Sorter is one sort: fill its Buffers, call Finish, and Merge each of its Slices.
@@ -42,6 +41,8 @@ type Sorter struct {
 	options Options
 	runs    []*run
 	files   []*os.File
+	// mergers is how many goroutines have room to merge at once.
+	mergers int
 }
 
 // Key is the number that a record starts with.
@@ -49,7 +50,7 @@ func Key(record []byte) uint64 { return binary.BigEndian.Uint64(record) }
 
 // New fails if nothing could be spilled, so that this does not show only hours later.
 func New(options Options) (*Sorter, error) {
-	s := &Sorter{options: options}
+	s := &Sorter{options: options, mergers: options.Workers}
 	for range options.Workers {
 		file, err := scratch.Create(options.Dir)
 		if err != nil {
@@ -57,8 +58,7 @@ func New(options Options) (*Sorter, error) {
 			return nil, err
 		}
 		s.files = append(s.files, file)
-		// An eighth is left for the blocks of the runs that are merged.
-		s.Buffers = append(s.Buffers, &Buffer{limit: options.Memory / 8 * 7 / int64(options.Workers), compare: options.Compare, spill: runWriter{file: file}})
+		s.Buffers = append(s.Buffers, &Buffer{limit: s.bufferLimit(options.Memory), compare: options.Compare, spill: runWriter{file: file}})
 	}
 	return s, nil
 }
@@ -85,76 +85,28 @@ func (s *Sorter) Bytes() (total int64) {
 	return total
 }
 
-// Finish ends the input. If there are more runs than can be read at once, it merges them into fewer.
-func (s *Sorter) Finish(ctx context.Context) error {
-	runsWithin := func(memory int64) int { return max(2, int(memory/blockMemory)/s.options.Workers) }
-	spilled := 0
+// Shrink makes the Buffers do with less than Options.Memory from now on. It may be called while they are filled.
+func (s *Sorter) Shrink(memory int64) error {
 	for _, b := range s.Buffers {
-		spilled += len(b.runs)
-	}
-	var group errgroup.Group
-	for _, b := range s.Buffers {
-		group.Go(func() error {
-			if spilled <= runsWithin(s.options.Memory/8) {
-				b.sort()
-				return nil
-			}
-			return b.Free() // The merge needs the memory.
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	for _, b := range s.Buffers {
-		s.runs = append(s.runs, b.runs...)
-	}
-	for most := runsWithin(s.options.Memory / 2); len(s.runs) > most; {
-		if err := s.mergeRuns(ctx, min(most, (len(s.runs)+most-1)/most)); err != nil {
+		if err := b.shrink(s.bufferLimit(memory)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// mergeRuns makes one run of every fanIn.
-func (s *Sorter) mergeRuns(ctx context.Context, fanIn int) error {
-	inputs, earlier := slices.Collect(slices.Chunk(s.runs, fanIn)), len(s.files)
-	merged := make([]*run, len(inputs))
-	group, ctx := errgroup.WithContext(ctx)
-	for worker := range s.options.Workers {
-		file, err := scratch.Create(s.options.Dir)
-		if err == nil {
-			s.files = append(s.files, file)
-		}
-		group.Go(func() error {
-			out := runWriter{file: file}
-			for i := worker; i < len(inputs) && err == nil; i += s.options.Workers {
-				in := s.newMerger(ctx, Slice{0, buckets}, inputs[i], nil)
-				for in.Next() {
-					if err := out.add(in.Record()); err != nil {
-						return err
-					}
-				}
-				if err = in.Err(); err == nil {
-					merged[i], err = out.finish()
-				}
-			}
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	closeFiles(s.files[:earlier])
-	s.runs, s.files = merged, s.files[earlier:]
-	return nil
-}
+// bufferLimit leaves an eighth for the blocks of the runs that are merged.
+func (s *Sorter) bufferLimit(memory int64) int64 { return memory / 8 * 7 / int64(s.options.Workers) }
 
 // Slice is a range of keys.
 type Slice struct{ from, to int }
 
 // Slices divides the keys, in order, into at most n parts of about equal size.
+// There are no more parts than Memory allows to be merged at once.
 func (s *Sorter) Slices(n int) (parts []Slice) {
+	if s.mergers < s.options.Workers {
+		n = min(n, s.mergers)
+	}
 	var sum int64
 	total, from := s.Bytes(), 0
 	for bucket := range buckets {

@@ -80,3 +80,44 @@ func TestDamagedSpillIsAnError(t *testing.T) {
 		}
 	}
 }
+
+func TestShrinkGivesUpMemoryAndKeepsEveryRecord(t *testing.T) {
+	s, want := fill(t, Options{Memory: 1 << 30, Workers: 2}, 60_000)
+	if err := s.Shrink(4 << 20); err != nil {
+		t.Fatal(err)
+	}
+	for i, b := range s.Buffers {
+		if len(b.slabs) > 2 {
+			t.Errorf("buffer %d holds %d slabs", i, len(b.slabs))
+		}
+	}
+	if err := s.Finish(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	got := 0
+	for records := s.Merge(t.Context(), Slice{0, buckets}); records.Next(); {
+		got++
+	}
+	if got != len(want) {
+		t.Errorf("%d of %d records", got, len(want))
+	}
+}
+
+func TestLargeRecordsAreMergedWithinMemory(t *testing.T) {
+	const memory, workers, recordSize = 16 << 20, 4, 3 << 20
+	s, _ := fill(t, Options{Memory: memory, Workers: workers}, 0)
+	for i := range 24 {
+		record := make([]byte, recordSize)
+		record[0] = byte(10 * i)
+		if err := s.Buffers[i%workers].Add(record); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := s.Finish(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	// Each slice holds a record of each run.
+	if held := len(s.Slices(workers)) * len(s.runs) * recordSize; held > memory/2 {
+		t.Errorf("the merge holds %d MiB", held>>20)
+	}
+}

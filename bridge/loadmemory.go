@@ -1,0 +1,15 @@
+package bridge
+
+import "runtime"
+
+// leastSort is the sort's memory for each worker, however much the input needs.
+const leastSort = 4 << 20
+
+// divideMemory leaves, beside the sort, room for the program, the garbage
+// collector, and each worker's batches and open SSTables.
+func divideMemory(total int64, nodes int) (sort int64, workers int) {
+	const program = 28 << 20
+	perWorker := 5<<20 + int64(nodes)*256<<10
+	count := min(int64(runtime.GOMAXPROCS(0)), max(total/max(32<<20, 4*perWorker), 1))
+	return max(total-total/8-program-count*perWorker, count*leastSort), int(count)
+}

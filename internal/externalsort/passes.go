@@ -1,0 +1,119 @@
+package externalsort
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"cassbridge/internal/scratch"
+)
+
+// Finish ends the input. If there are more runs than can be read at once, it merges them into fewer.
+func (s *Sorter) Finish(ctx context.Context) error {
+	s.mergers = s.options.Workers
+	var spilled []*run
+	var largest int64
+	for _, b := range s.Buffers {
+		spilled = append(spilled, b.runs...)
+		largest = max(largest, b.largest)
+	}
+	var forRecord int64
+	if s.options.MergeMemory != nil {
+		forRecord = s.options.MergeMemory(largest)
+	}
+	keepsBuffers := len(spilled) <= 2 && largest <= blockSize ||
+		int64(s.mergers)*(readMemory(spilled)+forRecord) <= s.options.Memory/8
+	var group errgroup.Group
+	for _, b := range s.Buffers {
+		group.Go(func() error {
+			if keepsBuffers {
+				b.sort()
+				return nil
+			}
+			return b.Free() // The merge needs the memory.
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for _, b := range s.Buffers {
+		s.runs = append(s.runs, b.runs...)
+	}
+	if keepsBuffers {
+		return nil
+	}
+
+	// Where records are very large, fewer goroutines merge, so that each has room for two runs.
+	if largest > blockSize {
+		room := s.options.Memory / 2 / (2*largest + forRecord)
+		s.mergers = int(max(1, min(room, int64(s.mergers))))
+	}
+	forRuns := s.options.Memory/2/int64(s.mergers) - forRecord
+	for len(s.runs) > 2 && readMemory(s.runs) > forRuns {
+		if err := s.mergeRuns(ctx, groupRuns(s.runs, s.options.Memory/2/int64(s.mergers), forRuns)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readMemory is what it takes to read runs side by side.
+func readMemory(runs []*run) (total int64) {
+	for _, r := range runs {
+		total += max(blockMemory, r.largestBlock)
+	}
+	return total
+}
+
+// groupRuns divides runs into groups that can each be read within passMemory. The groups are as
+// small as they can be for their results to be read within finalMemory, which gives every merger work.
+func groupRuns(runs []*run, passMemory, finalMemory int64) (groups [][]*run) {
+	fanIn := int(readMemory(runs)/max(finalMemory, blockMemory)) + 1
+	for len(runs) > 0 {
+		n := min(2, len(runs))
+		memory := readMemory(runs[:n])
+		for ; n < min(fanIn, len(runs)); n++ {
+			memory += readMemory(runs[n : n+1])
+			if memory > passMemory {
+				break
+			}
+		}
+		groups = append(groups, runs[:n])
+		runs = runs[n:]
+	}
+	return groups
+}
+
+// mergeRuns makes one run of each group.
+func (s *Sorter) mergeRuns(ctx context.Context, groups [][]*run) error {
+	earlier := len(s.files)
+	merged := make([]*run, len(groups))
+	group, ctx := errgroup.WithContext(ctx)
+	for worker := range s.mergers {
+		file, err := scratch.Create(s.options.Dir)
+		if err == nil {
+			s.files = append(s.files, file)
+		}
+		group.Go(func() error {
+			out := runWriter{file: file}
+			for i := worker; i < len(groups) && err == nil; i += s.mergers {
+				in := s.newMerger(ctx, Slice{0, buckets}, groups[i], nil)
+				for in.Next() {
+					if err := out.add(in.Record()); err != nil {
+						return err
+					}
+				}
+				if err = in.Err(); err == nil {
+					merged[i], err = out.finish()
+				}
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	closeFiles(s.files[:earlier])
+	s.runs, s.files = merged, s.files[earlier:]
+	return nil
+}

@@ -1,0 +1,73 @@
+package recordwriter
+
+import (
+	"slices"
+
+	"cassbridge/cql"
+)
+
+const (
+	// keptRowMemory is how large the buffers of one row may stay between rows.
+	keptRowMemory = 2 << 20
+	// workerMemory is what each worker has beside its part of Options.Memory.
+	workerMemory = 4 << 20
+)
+
+// YieldMemory makes the sort of the input do with so many bytes less than Options.Memory,
+// for a reader that needs them. It may be called while the Inputs are at work.
+func (w *Writer) YieldMemory(bytes int64) error {
+	if w.sorter == nil {
+		return nil
+	}
+	return w.sorter.Shrink(max(w.options.Memory-bytes, int64(w.options.Workers)*workerMemory))
+}
+
+// mergeMemory is what it takes, beyond workerMemory, to write a record of some size to an SSTable.
+func (o *Options) mergeMemory(recordSize int64) int64 {
+	// The row is copied into its cells and then encoded. An element of a collection
+	// may have only a few bytes in the record, and gets a cell of its own.
+	copies := int64(3)
+	if slices.ContainsFunc(o.Table.Columns, func(c *cql.Column) bool { return c.Type.MultiCell }) {
+		copies = 20
+	}
+	return max(0, copies*recordSize-workerMemory)
+}
+
+// isFull reports whether the open SSTable should end. Its bloom filter, summary and
+// chunk offsets are built in memory, and outgrow it first where rows are tiny.
+func (w *laneWriter) isFull() bool {
+	o := &w.job.options
+	return w.Size() >= o.FileBytes || w.Memory() >= max(workerMemory, o.Memory/8/int64(o.Workers))
+}
+
+// dropLargeBuffers keeps each worker from holding on to the memory of its largest row.
+func (in *Input) dropLargeBuffers() {
+	if cap(in.values) <= keptRowMemory {
+		return
+	}
+	in.values = []byte{}
+	in.record = nil
+	in.lastHead = nil
+	clear(in.components)
+	for _, fields := range [][]field{in.key, in.clustering, in.static, in.regular} {
+		for i := range fields {
+			fields[i].value = nil
+		}
+	}
+	in.ttl.value = nil
+	in.timestamp.value = nil
+}
+
+// dropLargeBuffers keeps each column of a wide table from holding on to the memory of its largest value.
+func (b *rowBuilder) dropLargeBuffers() {
+	// An element's cell takes about as much as this many bytes of a value.
+	const elementMemory = 64
+	most := keptRowMemory / max(len(b.columns), 1)
+	for i := range b.row.Cells {
+		if cap(b.row.Cells[i].Value)+elementMemory*cap(b.row.Collections[i].Elements) > most {
+			b.row.Cells[i].Value = nil
+			b.row.Collections[i].Elements = nil
+			b.stamps[i] = nil
+		}
+	}
+}
