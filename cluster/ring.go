@@ -13,6 +13,8 @@ import (
 
 // Node is a member of the ring.
 type Node struct {
+	// HostID is the node's identity, which stays the same when its address changes.
+	HostID string
 	// Address is the one that clients use, and where the node's sidecar listens.
 	Address          string
 	Datacenter, Rack string
@@ -38,16 +40,16 @@ func (c *Conn) Ring(ctx context.Context) (*Ring, error) {
 	}
 	cuts := map[int64]uint64{}
 	ring := &Ring{Partitioner: partitioner.OnRing(cuts)}
-	var datacenter, rack string
+	var hostID, datacenter, rack string
 	var clientAddress, internalAddress net.IP
 	var tokens []string
 	var tokenErr error
-	targets := []any{&clientAddress, &internalAddress, &datacenter, &rack, &tokens}
+	targets := []any{&clientAddress, &internalAddress, &datacenter, &rack, &tokens, &hostID}
 	add := func() {
 		if len(clientAddress) == 0 || clientAddress.IsUnspecified() {
 			clientAddress = internalAddress
 		}
-		node := &Node{Address: clientAddress.String(), Datacenter: datacenter, Rack: rack, lowBits: map[int64]uint64{}}
+		node := &Node{HostID: hostID, Address: clientAddress.String(), Datacenter: datacenter, Rack: rack, lowBits: map[int64]uint64{}}
 		for _, text := range tokens {
 			token, low, err := partitioner.ParseToken(text)
 			if node.Tokens, tokenErr = append(node.Tokens, token), cmp.Or(tokenErr, err); partitioner.IsRandom() {
@@ -58,13 +60,13 @@ func (c *Conn) Ring(ctx context.Context) (*Ring, error) {
 			ring.Nodes = append(ring.Nodes, node)
 		}
 	}
-	if err := c.each(ctx, "SELECT rpc_address, broadcast_address, data_center, rack, tokens FROM system.local", nil, targets, add); err != nil {
+	if err := c.each(ctx, "SELECT rpc_address, broadcast_address, data_center, rack, tokens, host_id FROM system.local", nil, targets, add); err != nil {
 		return nil, err
 	}
 	if ring.LocalDatacenter = datacenter; len(ring.Nodes) == 0 {
 		return nil, fmt.Errorf("the node at %s has not joined the ring; name another in --hosts", c.address)
 	}
-	if err := c.each(ctx, "SELECT native_address, peer, data_center, rack, tokens FROM system.peers_v2", nil, targets, add); err != nil {
+	if err := c.each(ctx, "SELECT native_address, peer, data_center, rack, tokens, host_id FROM system.peers_v2", nil, targets, add); err != nil {
 		return nil, err
 	}
 	if tokenErr != nil {
