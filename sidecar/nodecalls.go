@@ -11,11 +11,19 @@ import (
 	"cassbridge/internal/jmx"
 )
 
-// The two operations that every job needs go straight to JMX where its port is known. Both do what nodetool does by default.
+// The operations that every job needs go straight to JMX where its port is known.
 
+// flush returns once every write that the node has acknowledged is in an SSTable. It also waits for flushes that others began.
+// The flush inside Cassandra's snapshot does not, from 4.1 on, and so misses a memtable that is being written out.
+func (n *nodetool) flush(ctx context.Context, keyspace, table string) error {
+	args := []string{"flush", "--", keyspace, table}
+	return n.invoke(ctx, nodetoolTimeout, args, "type=StorageService", "forceKeyspaceFlush", keyspace, []string{table})
+}
+
+// snapshot links the table's SSTables. The caller has flushed it, and a second flush would only add a tiny file.
 func (n *nodetool) snapshot(ctx context.Context, s Snapshot, ttl string) error {
-	table, options := s.Keyspace+"."+s.Table, map[string]string{"skipFlush": "false"}
-	args := []string{"snapshot", "-t", s.Name, "--kt-list", table}
+	table, options := s.Keyspace+"."+s.Table, map[string]string{"skipFlush": "true"}
+	args := []string{"snapshot", "-t", s.Name, "--kt-list", table, "--skip-flush"}
 	if ttl != "" {
 		options["ttl"], args = ttl, append(args, "--ttl", ttl)
 	}

@@ -70,7 +70,7 @@ func newRig(t *testing.T, script string) *rig {
 	must(t, os.MkdirAll(r.table+"/snapshots/backup", 0o755),
 		os.WriteFile(r.table+"/nb-1-big-Data.db", []byte(secret), 0o644),
 		os.WriteFile(r.table+"/snapshots/backup/nb-1-big-Data.db", []byte(secret), 0o644),
-		os.WriteFile(r.config.Nodetool, []byte("#!/bin/sh\nT='"+r.table+"'\necho \"$@\" >> \"$T/calls\"\n"+script+"\n"), 0o755))
+		os.WriteFile(r.config.Nodetool, []byte("#!/bin/sh\nT='"+r.table+"'\necho \"$@\" >> \"$T/calls\"\n[ $1 = flush ] && exit\n"+script+"\n"), 0o755))
 	r.start(t)
 	return r
 }
@@ -153,7 +153,7 @@ func TestServesOnlyItsOwnSnapshots(t *testing.T) {
 	if files, err := r.client.List(t.Context(), "127.0.0.1", job); err != nil || len(files) != 1 {
 		t.Errorf("listed %v, %v", files, err)
 	}
-	if !r.has("snapshots/backup/nb-1-big-Data.db") || r.calls() != "snapshot -t job --kt-list shop.orders\n" {
+	if !r.has("snapshots/backup/nb-1-big-Data.db") || r.calls() != "flush -- shop orders\nsnapshot -t job --kt-list shop.orders --skip-flush\n" {
 		t.Errorf("the backup is gone, or nodetool ran as: %s", r.calls())
 	}
 }
@@ -217,7 +217,7 @@ func TestCallerThatLeavesLeavesNoSnapshot(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	left := make(chan error)
 	go func() { left <- r.client.Create(ctx, "127.0.0.1", job) }()
-	eventually(t, "nodetool's start", func() bool { return r.calls() != "" })
+	eventually(t, "nodetool's start", func() bool { return strings.Contains(r.calls(), "snapshot") })
 	if cancel(); !errors.Is(<-left, context.Canceled) {
 		t.Error("the call was not cancelled")
 	}

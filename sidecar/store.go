@@ -119,6 +119,9 @@ func (s *store) create(ctx context.Context, snapshot Snapshot, ttl string, owner
 	} else if len(folders) > 0 {
 		return statusf(http.StatusConflict, "snapshot %s already exists", snapshot.Name)
 	}
+	if err := s.nodetool.flush(ctx, snapshot.Keyspace, snapshot.Table); err != nil {
+		return err
+	}
 	runErr := s.nodetool.snapshot(ctx, snapshot, ttl)
 	if hasStatus(runErr, http.StatusConflict) {
 		return runErr // Someone else made it meanwhile, and it is theirs.
