@@ -27,11 +27,13 @@ func (b *Bridge) takeSnapshots(ctx context.Context, job *Job, nodes, inherited [
 			result := &results[i]
 			// A snapshot may take minutes, so a sidecar that hangs is found out first.
 			result.node = node
-			if _, result.err = b.sidecars.Health(ctx, node); result.err != nil {
+			greeting, err := b.sidecars.Health(ctx, node)
+			if err != nil {
+				result.err = err
 				return
 			}
-			if result.asked = !slices.Contains(inherited, node); result.asked {
-				result.err = b.sidecars.Create(ctx, node, job.Handle.Snapshot)
+			if !slices.Contains(inherited, node) {
+				result.err = b.createSnapshot(ctx, node, greeting, job.Handle.Snapshot)
 				result.asked = !sidecar.IsRefused(result.err)
 			}
 			if result.err == nil {
@@ -49,6 +51,14 @@ func (b *Bridge) takeSnapshots(ctx context.Context, job *Job, nodes, inherited [
 		}
 	}
 	return results
+}
+
+// createSnapshot takes a snapshot that holds every write which the node has acknowledged.
+func (b *Bridge) createSnapshot(ctx context.Context, node string, greeting sidecar.Greeting, name sidecar.Snapshot) error {
+	if greeting.Ours {
+		return b.sidecars.Create(ctx, node, name)
+	}
+	return b.createThroughApache(ctx, node, name)
 }
 
 // Release clears a job's snapshot on every node, even if ctx has ended. It may be repeated.

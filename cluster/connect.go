@@ -132,7 +132,12 @@ func (c *Conn) Role() string { return c.role }
 
 // Peer connects to another node, on the same port.
 func (c *Conn) Peer(ctx context.Context, address string) (*Conn, error) {
-	return c.dialer.Connect(ctx, WithPeers([]string{c.address}, []string{address})[1:])
+	return c.dialer.ConnectToPeer(ctx, []string{c.address}, address)
+}
+
+// ConnectToPeer connects to the node at address, on the port of the first of hosts.
+func (d Dialer) ConnectToPeer(ctx context.Context, hosts []string, address string) (*Conn, error) {
+	return d.Connect(ctx, WithPeers(hosts, []string{address})[len(hosts):])
 }
 
 // Close ends the connection.
@@ -144,6 +149,15 @@ func (c *Conn) Clock(ctx context.Context) (time.Time, error) {
 	err := c.each(ctx, "SELECT toTimestamp(now()) FROM system.local", nil, []any{&now}, nil)
 	return now.UTC(), err
 }
+
+// RunsCassandra40 reports whether the node is of the oldest line that is supported.
+func (c *Conn) RunsCassandra40(ctx context.Context) (bool, error) {
+	var version string
+	err := c.each(ctx, "SELECT release_version FROM system.local", nil, []any{&version}, nil)
+	return isCassandra40(version), err
+}
+
+func isCassandra40(version string) bool { return strings.HasPrefix(version, "4.0") }
 
 // each runs a query, and for each row fills targets and calls visit, if given.
 func (c *Conn) each(ctx context.Context, query string, args, targets []any, visit func()) error {

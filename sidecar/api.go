@@ -16,6 +16,9 @@ const DefaultPort = 9043
 // JobPrefix starts the name of a job's snapshot, which no other snapshot shares.
 const JobPrefix = "cassbridge-"
 
+// ApacheSnapshotTTL is how long Cassandra keeps a job's snapshot that Apache's sidecar took. It cannot be renewed, so it is far longer than a job.
+const ApacheSnapshotTTL = 7 * 24 * time.Hour
+
 const (
 	healthRoute = "/api/v1/__health"
 	jobsRoute   = "/api/v1/cassbridge/jobs"

@@ -116,9 +116,18 @@ func (c *Client) Inventory(ctx context.Context, node string) (inventory Inventor
 	return inventory, err
 }
 
-// Create flushes the table on node and takes a snapshot of it.
+// Create flushes the table on node and takes a snapshot of it. Only our sidecar also waits for flushes that are already running.
 func (c *Client) Create(ctx context.Context, node string, snapshot Snapshot) error {
-	return c.do(ctx, node, call{method: http.MethodPut, path: snapshot.path(), timeout: nodetoolTimeout + requestTimeout})
+	return c.CreateExpiring(ctx, node, snapshot, 0)
+}
+
+// CreateExpiring is Create for a snapshot that Cassandra itself removes after ttl, unless that is zero. It needs Cassandra 4.1 or later.
+func (c *Client) CreateExpiring(ctx context.Context, node string, snapshot Snapshot, ttl time.Duration) error {
+	path := snapshot.path()
+	if ttl > 0 {
+		path += fmt.Sprintf("?ttl=%ds", ttl/time.Second)
+	}
+	return c.do(ctx, node, call{method: http.MethodPut, path: path, timeout: nodetoolTimeout + requestTimeout})
 }
 
 // Clear removes a snapshot. That there is none is no error.

@@ -1,0 +1,53 @@
+package bridge
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strings"
+	"time"
+
+	"cassbridge/sidecar"
+)
+
+// scratchTTL removes the scratch snapshot of a job that is killed before it clears it.
+const scratchTTL = time.Hour
+
+// createThroughApache makes up for what Apache's sidecar lacks: a lease, and a route that flushes.
+//
+// From Cassandra 4.1 on, a snapshot flushes the current memtable but does not wait for one that is already flushing. So:
+//
+//  1. A scratch snapshot is taken. After it, every earlier write is in an SSTable or in a memtable whose flush has begun.
+//  2. The node's thread pools are watched over CQL until the flushes that have begun are finished.
+//  3. The job's snapshot is taken. A flush that it misses holds only later writes.
+func (b *Bridge) createThroughApache(ctx context.Context, node string, name sidecar.Snapshot) error {
+	unsure := func(err error) error {
+		return fmt.Errorf("a snapshot by Apache's sidecar on %s may lack recent writes unless the node's flushes are watched over CQL: %w", node, err)
+	}
+	conn, err := b.dialer.ConnectToPeer(ctx, b.hosts, node)
+	if err != nil {
+		return unsure(err)
+	}
+	defer conn.Close()
+	is40, err := conn.RunsCassandra40(ctx)
+	if err != nil {
+		return unsure(err)
+	}
+	if is40 { // Its snapshots wait for every flush, and take no TTL.
+		return b.sidecars.Create(ctx, node, name)
+	}
+
+	scratch := name
+	scratch.Name = sidecar.JobPrefix + "flush-" + strings.ToLower(rand.Text()[:10])
+	err = b.sidecars.CreateExpiring(ctx, node, scratch, scratchTTL)
+	if !sidecar.IsRefused(err) {
+		b.ReleaseOrWarn(ctx, Handle{Snapshot: scratch, Nodes: []string{node}})
+	}
+	if err != nil {
+		return err
+	}
+	if err := conn.AwaitFlushes(ctx); err != nil {
+		return unsure(err)
+	}
+	return b.sidecars.CreateExpiring(ctx, node, name, sidecar.ApacheSnapshotTTL)
+}
