@@ -72,7 +72,7 @@ func (s *avroStream) next(w *worker) (piece, error) {
 	size, sizeErr := binary.ReadVarint(s.in)
 	first := s.nextRow
 	damaged := fmt.Errorf("the block at row %d is damaged or cut short", first)
-	if err != nil || sizeErr != nil || rows < 0 || rows > maxRecordSize || size < 0 || size > min(s.size, maxRecordSize) {
+	if err != nil || sizeErr != nil || rows < 0 || rows > maxRecordSize || size < 0 || size > min(s.listed.Size, maxRecordSize) {
 		return nil, errors.Join(damaged, err, sizeErr)
 	}
 	w.block = append(w.block[:0], make([]byte, int(size)+len(s.header.Sync))...)

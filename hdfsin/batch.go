@@ -59,6 +59,7 @@ func (in *input) emit(w *worker, b *Batch, fields []arrow.Field, arrays []arrow.
 	b.file, b.Spelling, b.Sequence = in.file, &in.spelling, uint64(in.number)<<40+uint64(b.first)
 	if in.dump != nil {
 		b.Dumped = in.dump.SnapshotTime
+		in.rowsRead.Add(int64(rows))
 	}
 	b.Rows = array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, int64(rows))
 	return w.use(b)

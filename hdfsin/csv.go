@@ -38,7 +38,7 @@ func openCSV(ctx context.Context, in *input) (_ stream, err error) {
 		c.syntax, c.nullText = csvSyntax{dialect: in.dump.Dialect, delimiter: ','}, nil
 	}
 	given := c.syntax.dialect
-	if in.text, err = newTextReader(in.handle, in.size, in.compression); err != nil {
+	if in.text, err = newTextReader(in.handle, in.listed.Size, in.compression); err != nil {
 		return nil, err
 	}
 	if err := c.readHeader(); err != nil {

@@ -35,7 +35,7 @@ func (c *csvStream) detectDialect(ctx context.Context, syntax csvSyntax) ([]file
 		return nil, err
 	}
 	defer handle.Close()
-	text, err := newTextReader(handle, c.size, c.compression)
+	text, err := newTextReader(handle, c.listed.Size, c.compression)
 	if err != nil {
 		return nil, err
 	}

@@ -18,49 +18,24 @@ type file struct {
 	source *Source
 	system filesystem.FS
 	path   string
-	size   int64
+	listed filesystem.Version
 	// number is its place in the input.
 	number int
 	// root is the folder that the user named, or the part of a glob before its first wildcard.
 	root string
 	// dump is set if a manifest lists the file.
 	dump *manifest.Manifest
-	// isEmpty is set for the one file of an empty dump, which lacks the columns that would name folders.
-	isEmpty bool
+	// dumpedRows is the manifest's count of its rows, and rowsRead ours.
+	dumpedRows int64
+	rowsRead   atomic.Int64
 }
 
 func (f *file) url() string { return f.system.URL(f.path) }
 
-// counted adds what is read to a Source's progress, and stops when the job does.
-type counted struct {
-	filesystem.File
-	ctx   context.Context
-	total *atomic.Int64
-}
-
-func (c counted) Read(p []byte) (int, error) {
-	if c.ctx.Err() != nil {
-		return 0, context.Cause(c.ctx)
-	}
-	n, err := c.File.Read(p)
-	c.total.Add(int64(n))
-	return n, err
-}
-
-func (c counted) ReadAt(p []byte, offset int64) (int, error) {
-	n, err := c.File.ReadAt(p, offset)
-	c.total.Add(int64(n))
-	return n, err
-}
-
-func (f *file) open(ctx context.Context, isProgress bool) (filesystem.File, error) {
-	handle, err := f.system.Open(f.path)
-	if err != nil {
-		return nil, err
-	} else if isProgress {
-		return counted{handle, ctx, &f.source.bytesRead}, nil
-	}
-	return counted{handle, ctx, new(atomic.Int64)}, nil
+// isEmptyDump is true of the one file of an empty dump, where that cannot be read as others are:
+// it lacks the columns that would name folders, or it has no bytes although it is named as compressed.
+func (f *file) isEmptyDump() bool {
+	return f.dump != nil && f.dumpedRows == 0 && (len(f.dump.PartitionBy) > 0 || f.listed.Size == 0)
 }
 
 // format goes by the name, and for Hive's files, which have no extension, by the first bytes.

@@ -17,7 +17,7 @@ import (
 type jsonStream struct{ *input }
 
 func openJSONL(in *input) (_ stream, err error) {
-	if in.text, err = newTextReader(in.handle, in.size, in.compression); err != nil {
+	if in.text, err = newTextReader(in.handle, in.listed.Size, in.compression); err != nil {
 		return nil, err
 	}
 	return jsonStream{in}, in.matchFolders(nil, true)

@@ -158,7 +158,7 @@ func (l *lister) add(name string, info fs.FileInfo, depth int) (err error) {
 	}
 	if l.found++; !l.seen[url] {
 		l.seen[url], s.Bytes = true, s.Bytes+info.Size()
-		s.files = append(s.files, &file{source: s, system: l.system, path: name, size: info.Size(), number: len(s.files), root: l.root})
+		s.files = append(s.files, &file{source: s, system: l.system, path: name, listed: filesystem.VersionOf(info), number: len(s.files), root: l.root})
 	}
 	return nil
 }

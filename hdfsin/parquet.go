@@ -43,7 +43,7 @@ func openParquet(in *input) (_ stream, err error) {
 	defer recoverAsError(&err)
 	// Each column has a read buffer.
 	bufferSize := min(max(4<<20/len(in.source.names.targets), 16<<10), 512<<10)
-	file, err := parquet.OpenFile(in.handle, in.size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(bufferSize))
+	file, err := parquet.OpenFile(in.handle, in.listed.Size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(bufferSize))
 	if err != nil {
 		return nil, fmt.Errorf("it is not a whole Parquet file: %w", err)
 	}

@@ -41,9 +41,10 @@ type reading struct {
 }
 
 // Read calls use from several goroutines, each with its number. A batch is valid only during the call.
+// The batches are one state of the input, and all of it, only if Read returns no error.
 func (s *Source) Read(ctx context.Context, workers int, use func(worker int, batch *Batch) error) error {
 	var mu sync.Mutex
-	waiting, current := slices.DeleteFunc(slices.Clone(s.files), func(f *file) bool { return f.isEmpty }), make([]*reading, workers)
+	waiting, current := slices.DeleteFunc(slices.Clone(s.files), (*file).isEmptyDump), make([]*reading, workers)
 	// With no file left to begin, a worker helps with the others'.
 	take := func(number int) []*reading {
 		mu.Lock()
@@ -54,26 +55,32 @@ func (s *Source) Read(ctx context.Context, workers int, use func(worker int, bat
 		current[number], waiting = &reading{file: waiting[0]}, waiting[1:]
 		return []*reading{current[number]}
 	}
-	group, ctx := errgroup.WithContext(ctx)
+	group, readCtx := errgroup.WithContext(ctx)
 	for number := range workers {
 		group.Go(func() error {
 			w := &worker{use: func(batch *Batch) error {
-				if ctx.Err() != nil {
-					return context.Cause(ctx)
+				if readCtx.Err() != nil {
+					return context.Cause(readCtx)
 				} else if err := use(number, batch); err != nil {
 					return userError{err}
 				}
 				return nil
 			}}
 			for open := take(number); len(open) > 0; open = take(number) {
-				if err := open[0].work(ctx, w); err != nil {
-					return err
+				if err := open[0].work(readCtx, w); err != nil {
+					return blameChange(err, open[0].file.checkUnchanged())
 				}
 			}
 			return nil
 		})
 	}
-	return group.Wait()
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	if err := s.checkUnchanged(ctx); err != nil {
+		return err
+	}
+	return s.checkRowCounts()
 }
 
 // userError is one from Read's callback, which needs no file name.
@@ -91,9 +98,13 @@ func (r *reading) work(ctx context.Context, w *worker) error {
 		}
 		if fromUser, ok := errors.AsType[userError](err); ok {
 			return fromUser.error
-		} else if err != nil {
+		}
+		switch {
+		case errors.Is(err, ErrChanged): // It names the file.
+			return err
+		case err != nil:
 			return fmt.Errorf("%s: %w", r.file.url(), err)
-		} else if decode == nil {
+		case decode == nil:
 			return nil
 		}
 	}

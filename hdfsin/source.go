@@ -46,20 +46,33 @@ type Source struct {
 }
 
 // Open lists locations, which are files, folders or globs, and checks any dump among them against its manifest.
-func Open(ctx context.Context, locations []string, table *cql.Table, options Options) (_ *Source, err error) {
-	s := &Source{options: options, systems: map[string]filesystem.FS{}}
-	defer func() {
-		if err != nil {
-			s.Close()
-		}
-	}()
-	if s.names, err = newMatcher(table, options); err != nil {
+func Open(ctx context.Context, locations []string, table *cql.Table, options Options) (*Source, error) {
+	s, err := newSource(table, options)
+	if err != nil {
 		return nil, err
 	}
-	if err := s.list(ctx, locations); err != nil {
+	err = s.list(ctx, locations)
+	if err == nil {
+		err = s.checkDumps(ctx)
+	}
+	if err != nil {
+		s.Close()
 		return nil, err
 	}
-	return s, s.verifyDumps(ctx)
+	return s, nil
+}
+
+func newSource(table *cql.Table, options Options) (*Source, error) {
+	names, err := newMatcher(table, options)
+	return &Source{options: options, names: names, systems: map[string]filesystem.FS{}}, err
+}
+
+// checkDumps does not report a dump that was replaced after the listing as a damaged one.
+func (s *Source) checkDumps(ctx context.Context) error {
+	if err := s.verifyDumps(ctx); err != nil {
+		return blameChange(err, s.checkUnchanged(ctx))
+	}
+	return nil
 }
 
 // Close ends the connections.

@@ -32,14 +32,22 @@ type textReader struct {
 }
 
 func newTextReader(file io.Reader, size int64, compression fileformat.Compression) (*textReader, error) {
-	if size == 0 {
-		compression = fileformat.None
+	if size == 0 && compression != fileformat.None {
+		return nil, fmt.Errorf("it is cut short: it has 0 bytes, and even an empty %s file has some", compression)
 	}
 	plain, err := compression.NewReader(file)
 	if err != nil {
-		return nil, err
+		return nil, explainEnd(err)
 	}
 	return &textReader{decompressor: plain, in: transform.NewReader(plain, unicode.BOMOverride(transform.Nop)), line: 1, newline: '\n'}, nil
+}
+
+// explainEnd puts into words a decompressor's failure to find the end of its data.
+func explainEnd(err error) error {
+	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
+		return fmt.Errorf("it is cut short: %w", io.ErrUnexpectedEOF)
+	}
+	return err
 }
 
 func (r *textReader) close() { _ = r.decompressor.Close() } // Its errors came from Read.
@@ -53,7 +61,7 @@ func (r *textReader) readMore(text []byte) ([]byte, error) {
 	for text = slices.Grow(text, want-len(text)); len(text) < want && !r.ended; {
 		n, err := r.in.Read(text[len(text):want])
 		if text, r.ended = text[:len(text)+n], errors.Is(err, io.EOF); err != nil && !r.ended {
-			return nil, err
+			return nil, explainEnd(err)
 		}
 	}
 	return text, nil

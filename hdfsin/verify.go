@@ -46,8 +46,13 @@ func (known dumps) find(f folder) (d *dump, err error) {
 	switch {
 	case err == nil:
 		d = &dump{f, m, map[string]manifest.File{}}
+		var rows int64
 		for _, listed := range m.Files {
 			d.files[path.Join(f.path, listed.Name)] = listed
+			rows += listed.Rows
+		}
+		if rows != m.Rows {
+			return nil, d.mismatch("its files are listed with %d rows, not %d", rows, m.Rows)
 		}
 	case !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, manifest.ErrForeign):
 		return nil, fmt.Errorf("%s: %w", f.system.URL(f.path), err)
@@ -74,10 +79,10 @@ func (s *Source) verifyDumps(ctx context.Context) error {
 		listed, ok := d.files[f.path]
 		if !ok {
 			return d.mismatch("%s is not listed", f.url())
-		} else if listed.Bytes != f.size {
-			return d.mismatch("%s has %d bytes, not %d", listed.Name, f.size, listed.Bytes)
+		} else if listed.Bytes != f.listed.Size {
+			return d.mismatch("%s has %d bytes, not %d", listed.Name, f.listed.Size, listed.Bytes)
 		}
-		f.isEmpty = listed.Rows == 0
+		f.dumpedRows = listed.Rows
 		f.dump, present[folder{f.system, f.path}] = d.Manifest, true
 		sums[f] = func() error { return d.verify(ctx, f, listed) }
 	}
@@ -121,6 +126,16 @@ func (d *dump) verify(ctx context.Context, f *file, listed manifest.File) error 
 	}
 	if got := fmt.Sprintf("%08x", sum.Sum32()); got != listed.CRC32C {
 		return d.mismatch("%s has the checksum %s, not %s", listed.Name, got, listed.CRC32C)
+	}
+	return nil
+}
+
+// checkRowCounts follows the read. Bad rows count as read.
+func (s *Source) checkRowCounts() error {
+	for _, f := range s.files {
+		if read := f.rowsRead.Load(); f.dump != nil && read != f.dumpedRows {
+			return fmt.Errorf("%s does not match its dump's manifest: it gave %d rows, not %d", f.url(), read, f.dumpedRows)
+		}
 	}
 	return nil
 }

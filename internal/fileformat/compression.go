@@ -6,7 +6,6 @@ import (
 	"io"
 
 	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
 )
 
@@ -41,7 +40,7 @@ func (c Compression) NewReader(file io.Reader) (io.ReadCloser, error) {
 	case Gzip:
 		return gzip.NewReader(in)
 	case Deflate:
-		return zlib.NewReader(in)
+		return newDeflateReader(in)
 	case Bzip2:
 		return io.NopCloser(bzip2.NewReader(in)), nil
 	case Zstd:

@@ -82,4 +82,12 @@ func (w *snappyWriter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (w *snappyWriter) Close() error { return nil }
+// Close gives a file with no data one empty block, as Hadoop does, since a file of no bytes counts as cut short.
+func (w *snappyWriter) Close() error {
+	if len(w.block) > 0 {
+		return nil
+	}
+	w.block = binary.BigEndian.AppendUint32(w.block, 0)
+	_, err := w.out.Write(w.block)
+	return err
+}

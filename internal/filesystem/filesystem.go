@@ -36,6 +36,8 @@ type FS interface {
 type File interface {
 	io.ReadCloser
 	io.ReaderAt
+	// Stat describes the file that was opened, even if another has taken its name since.
+	Stat() (fs.FileInfo, error)
 }
 
 var scheme = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]*):/`)

@@ -3,6 +3,7 @@ package filesystem
 import (
 	"cmp"
 	"errors"
+	"io/fs"
 	"slices"
 	"sync"
 	"time"
@@ -21,6 +22,8 @@ func (r *hadoopReader) Close() error {
 	defer r.done()
 	return r.FileReader.Close()
 }
+
+func (r *hadoopReader) Stat() (fs.FileInfo, error) { return r.FileReader.Stat(), nil }
 
 func (r *hadoopReader) ReadAt(p []byte, offset int64) (int, error) {
 	r.position.Lock()
