@@ -1,6 +1,7 @@
 package arrowconv
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -16,13 +17,18 @@ type Builder struct {
 	columns []*column
 	rows    int
 	empties int64
+	target  Target
 }
 
 // NewBuilder returns a builder of batches with o.Schema(columns).
 func (o Options) NewBuilder(columns []*cql.Column) *Builder {
-	b := &Builder{schema: o.Schema(columns)}
+	b := &Builder{schema: o.Schema(columns), target: o.Target}
 	for i, c := range columns {
-		b.columns = append(b.columns, o.newColumn(c.Type, b.schema.Field(i).Type, &b.empties))
+		t := c.Type
+		if o.carriesBytes(c) {
+			t = &cql.Type{Kind: cql.Blob}
+		}
+		b.columns = append(b.columns, o.newColumn(t, b.schema.Field(i).Type, &b.empties))
 	}
 	return b
 }
@@ -31,11 +37,23 @@ func (o Options) NewBuilder(columns []*cql.Column) *Builder {
 func (b *Builder) Append(row [][]byte) error {
 	for i, c := range b.columns {
 		if err := c.append(row[i]); err != nil {
-			return fmt.Errorf("column %s: %w", cql.Quote(b.schema.Field(i).Name), err)
+			return b.explain(cql.Quote(b.schema.Field(i).Name), err)
 		}
 	}
 	b.rows++
 	return nil
+}
+
+// explain names the column of a value that failed, and the way out if there is one.
+func (b *Builder) explain(column string, err error) error {
+	if !errors.Is(err, errDecimalDoesNotFit) {
+		return fmt.Errorf("column %s: %w", column, err)
+	}
+	advice := "give --decimal"
+	if b.target == Stream {
+		advice = "set the option decimal to"
+	}
+	return fmt.Errorf("column %s: %w; %s %s=string, or %s=P,S with a precision and scale that fit", column, err, advice, column, column)
 }
 
 // Rows is the number of rows since the last Flush.

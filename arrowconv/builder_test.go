@@ -107,6 +107,10 @@ func TestDecimalsAreExactOrErrors(t *testing.T) {
 		{"3,3", "decimal", "00000002 0096", ""},
 		{"38,0", "decimal", "00000002 0096", ""},
 		{"38,0", "decimal", "80000000 01", ""},
+		{"38,0", "decimal", "7fffffff 01", ""},
+		{"38,0", "decimal", "7fffffff 01 00000000000000000000000000000000", ""},
+		{"1,0", "decimal", "00000028 1d6329f1c35ca4bfabb9f5610000000000", "1"},
+		{"3,0", "varint", "ffffffffffffffffffffffffffffffffffff85", "-123"},
 	} {
 		options, err := ParseDecimal(c.spec)
 		if err != nil {
@@ -116,7 +120,7 @@ func TestDecimalsAreExactOrErrors(t *testing.T) {
 			t.Errorf("%+v: got %q, %v", c, got, err)
 		}
 	}
-	for _, spec := range []string{"10", "0,0", "39,0", "5,6", "5,-1", "a,b"} {
+	for _, spec := range []string{"10", "0,0", "39,0", "5,6", "5,-1", "a,b", "total", "total=", "=5,2", "total=5,6", "5,2,1", "strings"} {
 		if _, err := ParseDecimal(spec); err == nil {
 			t.Errorf("%q was accepted", spec)
 		}

@@ -181,8 +181,10 @@ func (c *column) endValue(offset int) error {
 	return nil
 }
 
-func (c *column) malformed(value []byte) error {
-	return fmt.Errorf("%w: %.32x (%d bytes) is no %s", cql.ErrMalformed, value, len(value), c.t)
+func (c *column) malformed(value []byte) error { return malformedError(c.t, value) }
+
+func malformedError(t *cql.Type, value []byte) error {
+	return fmt.Errorf("%w: %.32x (%d bytes) is no %s", cql.ErrMalformed, value, len(value), t)
 }
 
 func (c *column) appendNull() {

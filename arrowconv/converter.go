@@ -21,6 +21,15 @@ func JSONField(name string) arrow.Field {
 // IsJSON reports whether field is a JSONField.
 func IsJSON(field arrow.Field) bool { return field.Metadata.FindKey(jsonKey) >= 0 }
 
+// zeroLengthKey is the metadata that marks a field made by WithZeroLengthNulls.
+const zeroLengthKey = "cassbridge.zero-length"
+
+// WithZeroLengthNulls marks a field of a dump whose nulls stand for zero-length values. See NullIsZeroLength.
+func WithZeroLengthNulls(field arrow.Field) arrow.Field {
+	field.Metadata = arrow.NewMetadata([]string{zeroLengthKey}, []string{""})
+	return field
+}
+
 // Converter appends an array's value, as CQL's bytes, to dst, which must not be
 // nil. It returns nil for null. A conversion is exact, or it is an error.
 type Converter func(dst []byte, row int) ([]byte, error)
@@ -30,7 +39,16 @@ func (s *Spelling) NewConverter(field arrow.Field, values arrow.Array, t *cql.Ty
 	if text, ok := values.(*array.String); ok && IsJSON(field) {
 		return nullable(values, func(dst []byte, row int) ([]byte, error) { return s.parseJSON(dst, t, text.Value(row)) })
 	}
-	return s.converter(values, t)
+	convert := s.converter(values, t)
+	if !s.Dumped || values.NullN() == 0 || field.Metadata.FindKey(zeroLengthKey) < 0 {
+		return convert
+	}
+	return func(dst []byte, row int) ([]byte, error) {
+		if values.IsNull(row) {
+			return dst, nil
+		}
+		return convert(dst, row)
+	}
 }
 
 func nullable(values arrow.Array, convert Converter) Converter {

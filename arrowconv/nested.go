@@ -64,21 +64,25 @@ func (c *collection) end(dst []byte) ([]byte, error) {
 		return dst, nil
 	}
 	binary.BigEndian.PutUint32(dst[c.start:], uint32(c.parts/len(c.t.Elems)))
-	if c.t.Kind == cql.List || c.isSorted(dst[c.start:]) {
+	// A frozen value is stored in the order that it came in, and in a key that order is part of its identity.
+	keepsOrder := c.t.Kind == cql.List || c.dumped && !c.t.MultiCell
+	if keepsOrder || isSorted(c.t, dst[c.start:]) {
 		return dst, nil
 	}
 	return c.appendSorted(dst[:c.start], slices.Clone(dst[c.start:]))
 }
 
-func (c *collection) isSorted(value []byte) bool {
+// isSorted reports whether a set's elements or a map's keys strictly ascend.
+func isSorted(t *cql.Type, value []byte) bool {
 	var previous []byte
-	parts := c.t.Elements(value)
-	for range parts.Len / len(c.t.Elems) {
+	parts := t.Elements(value)
+	for range parts.Len / len(t.Elems) {
 		key := parts.Next()
-		if previous != nil && c.t.Elems[0].Compare(previous, key) >= 0 {
+		if previous != nil && t.Elems[0].Compare(previous, key) >= 0 {
 			return false
 		}
-		if previous = key; c.t.Kind == cql.Map {
+		previous = key
+		if t.Kind == cql.Map {
 			parts.Next()
 		}
 	}

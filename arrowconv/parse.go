@@ -53,6 +53,9 @@ type Origin interface {
 // Parse appends the value that text spells to dst, which must not be nil. Blank
 // text is null, unless it is a value of the type, and gives nil.
 func (s *Spelling) Parse(dst []byte, t *cql.Type, text string) ([]byte, error) {
+	if s.isBlobCall(t.Kind, text) {
+		return parseBlobCall(dst, t, text)
+	}
 	if t.Kind >= cql.List {
 		return s.parseNested(dst, t, text)
 	}

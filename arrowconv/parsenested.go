@@ -16,6 +16,8 @@ import (
 type nestedParser struct {
 	*Spelling
 	rest string
+	// isCQL is set for a literal of a statement, where a tuple may be short.
+	isCQL bool
 }
 
 // ParseLiteral is a cql.LiteralParser.
@@ -23,11 +25,11 @@ func ParseLiteral(t *cql.Type, literal string) ([]byte, error) {
 	if t.Kind == cql.Timestamp && literal[0] != '\'' { // In CQL a number is never a date.
 		t = &cql.Type{Kind: cql.BigInt}
 	}
-	return (&nestedParser{&Spelling{Blobs: Hex}, literal}).whole([]byte{}, t)
+	return (&nestedParser{Spelling: &Spelling{Blobs: Hex}, rest: literal, isCQL: true}).whole([]byte{}, t)
 }
 
 func (s *Spelling) parseNested(dst []byte, t *cql.Type, text string) ([]byte, error) {
-	out, err := (&nestedParser{s, text}).whole(dst, t)
+	out, err := (&nestedParser{Spelling: s, rest: text}).whole(dst, t)
 	if err != nil {
 		return nil, valueError(text, t.String(), err)
 	}
@@ -48,7 +50,7 @@ func (s *Spelling) parseJSON(dst []byte, t *cql.Type, raw string) ([]byte, error
 	case raw == "null" || raw == "":
 		return nil, nil
 	case raw[0] == '"':
-		p := nestedParser{s, raw}
+		p := nestedParser{Spelling: s, rest: raw}
 		text, err := p.quoted()
 		if err != nil {
 			return nil, err
@@ -100,6 +102,11 @@ func (p *nestedParser) value(dst []byte, t *cql.Type, isKey bool) ([]byte, error
 		return p.Parse(dst, t, text)
 	case '[', '{', '(':
 		return p.brackets(dst, t)
+	}
+	if p.isBlobCall(t.Kind, p.rest) {
+		call := p.rest[:strings.IndexByte(p.rest, ')')+1]
+		p.rest = p.rest[len(call):]
+		return parseBlobCall(dst, t, call)
 	}
 	text := p.bare(isKey, t.Kind == cql.Time || t.Kind == cql.Timestamp || t.Kind == cql.Inet)
 	switch {
@@ -196,9 +203,11 @@ func (p *nestedParser) brackets(dst []byte, t *cql.Type) ([]byte, error) {
 }
 
 // record takes fields by name between braces, and otherwise all of them in order.
+// In a dump, and in a statement's tuple, the value ends with the last field that is written.
 func (p *nestedParser) record(dst []byte, t *cql.Type) ([]byte, error) {
 	elems, named, count := recordType(t).Elems, p.rest[0] == '{', 0
 	fields := make([][]byte, len(elems))
+	written := 0
 	if err := p.each(func() (err error) {
 		i := count
 		if count++; named {
@@ -211,10 +220,15 @@ func (p *nestedParser) record(dst []byte, t *cql.Type) ([]byte, error) {
 		} else if fields[i] != nil {
 			return fmt.Errorf("the field %q is there twice", fieldName(t, i))
 		}
+		written = max(written, i+1)
 		fields[i], err = p.value([]byte{}, elems[i], false)
 		return err
 	}); err != nil {
 		return nil, err
+	}
+	mayBeShort := p.Dumped && t.Kind != cql.Duration || p.isCQL && t.Kind == cql.Tuple && !named
+	if mayBeShort && written > 0 {
+		return appendRecord(dst, t, fields[:written])
 	}
 	if !named && count < len(elems) && (count > 0 || len(elems) > 1) {
 		return nil, fmt.Errorf("it has %d of %d fields", count, len(elems))

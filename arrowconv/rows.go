@@ -13,7 +13,12 @@ func EachRow(batch arrow.RecordBatch, columns []*cql.Column, use func(values [][
 	spelling := &Spelling{Dumped: true}
 	converters, values := make([]Converter, len(columns)), make([][]byte, len(columns))
 	for i, column := range columns {
-		converters[i] = spelling.NewConverter(batch.Schema().Field(i), batch.Column(i), column.Type)
+		field := batch.Schema().Field(i)
+		t := column.Type
+		if field.Metadata.FindKey(bytesKey) >= 0 {
+			t = &cql.Type{Kind: cql.Blob}
+		}
+		converters[i] = spelling.NewConverter(field, batch.Column(i), t)
 	}
 	buffer := make([]byte, 0, 1024)
 	for row := range int(batch.NumRows()) {

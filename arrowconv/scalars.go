@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"math"
-	"slices"
 	"strconv"
 	"time"
 
@@ -17,7 +16,7 @@ import (
 // fromScalar copies a value whose type is the column's twin. Any other is
 // spelled and parsed, so that there is one set of rules for what is exact.
 func (s *Spelling) fromScalar(values arrow.Array, t *cql.Type) Converter {
-	if convert := fromTwin(values, t.Kind); convert != nil {
+	if convert := s.fromTwin(values, t.Kind); convert != nil {
 		return convert
 	}
 	spell := scalarSpeller(values, t.Kind)
@@ -32,8 +31,10 @@ func (s *Spelling) fromScalar(values arrow.Array, t *cql.Type) Converter {
 	}
 }
 
-func fromTwin(values arrow.Array, kind cql.Kind) Converter {
+func (s *Spelling) fromTwin(values arrow.Array, kind cql.Kind) Converter {
 	switch values := values.(type) {
+	case *array.Decimal128, *array.Decimal256:
+		return s.fromDecimal(values, kind)
 	case *array.Date32:
 		if kind == cql.Date {
 			return func(dst []byte, i int) ([]byte, error) {
@@ -151,18 +152,9 @@ func spellFloat(text []byte, value float64, size int, kind cql.Kind) []byte {
 }
 
 func decimalSpeller(values arrow.Array) speller {
-	t := values.DataType().(arrow.DecimalType)
-	width, data := t.BitWidth()/8, values.Data()
-	unscaled := make([]byte, width)
-	return func(text []byte, i int) []byte {
-		copy(unscaled, data.Buffers()[1].Bytes()[(data.Offset()+i)*width:])
-		slices.Reverse(unscaled)
-		short := unscaled
-		for len(short) > 1 && short[0] == byte(int8(short[1])>>7) {
-			short = short[1:]
-		}
-		return appendDecimalText(text, short, int64(t.GetScale()))
-	}
+	unscaledAt := unscaledReader(values)
+	scale := int64(values.DataType().(arrow.DecimalType).GetScale())
+	return func(text []byte, i int) []byte { return appendDecimalText(text, unscaledAt(i), scale) }
 }
 
 // AppendAsJSON spells a value that does not convert to t, for a person to mend.

@@ -3,9 +3,7 @@
 package arrowconv
 
 import (
-	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -18,40 +16,13 @@ const TypeKey = "cql.type"
 // roleKey is the metadata key that gives a column's cql.Role.
 const roleKey = "cql.kind"
 
-const maxPrecision = 38
+// bytesKey is the metadata that marks a column whose array holds CQL's bytes, unconverted.
+const bytesKey = "cassbridge.bytes"
 
-// Options choose among the Arrow types that a CQL type can take.
-type Options struct {
-	// Precision and Scale make decimal and varint Arrow decimals, the latter
-	// with scale 0. With a Precision of zero they are strings, which lose nothing.
-	Precision int32 `json:"precision,omitempty"`
-	Scale     int32 `json:"scale,omitempty"`
-	// Spark follows the Spark Cassandra Connector: a duration is text, an IPv6
-	// address has all its groups, and a tuple's fields are numbered from 0.
-	Spark bool `json:"spark,omitempty"`
-}
-
-// ParseDecimal reads "precision,scale". The empty string and "string" give the zero Options.
-func ParseDecimal(text string) (Options, error) {
-	if text == "" || strings.EqualFold(text, "string") {
-		return Options{}, nil
-	}
-	precisionText, scaleText, _ := strings.Cut(text, ",")
-	precision, precisionErr := strconv.ParseInt(strings.TrimSpace(precisionText), 10, 32)
-	scale, scaleErr := strconv.ParseInt(strings.TrimSpace(scaleText), 10, 32)
-	options := Options{Precision: int32(precision), Scale: int32(scale)}
-	if precisionErr != nil || scaleErr != nil || precision == 0 || options.Validate() != nil {
-		return Options{}, fmt.Errorf("%.200q is no precision and scale: write P,S with 1 <= P <= %d and 0 <= S <= P", text, maxPrecision)
-	}
-	return options, nil
-}
-
-// Validate checks that Arrow has such a decimal.
-func (o Options) Validate() error {
-	if o.Scale < 0 || o.Scale > o.Precision || o.Precision > maxPrecision {
-		return fmt.Errorf("there is no decimal of precision %d and scale %d", o.Precision, o.Scale)
-	}
-	return nil
+// columnTypes are the choices that Options make for one column.
+type columnTypes struct {
+	decimal, varint arrow.DataType
+	spark           bool
 }
 
 // Schema is the Arrow schema of batches with these columns. Even key columns
@@ -59,13 +30,18 @@ func (o Options) Validate() error {
 func (o Options) Schema(columns []*cql.Column) *arrow.Schema {
 	fields := make([]arrow.Field, len(columns))
 	for i, column := range columns {
-		fields[i] = o.field(column.Name, column.Type)
-		fields[i].Metadata = arrow.NewMetadata([]string{TypeKey, roleKey}, []string{column.Type.String(), string(column.Role)})
+		metadata := map[string]string{TypeKey: column.Type.String(), roleKey: string(column.Role)}
+		fields[i] = o.typesOf(column).field(column.Name, column.Type)
+		if o.carriesBytes(column) {
+			fields[i].Type = arrow.BinaryTypes.Binary
+			metadata[bytesKey] = ""
+		}
+		fields[i].Metadata = arrow.MetadataFrom(metadata)
 	}
 	return arrow.NewSchema(fields, nil)
 }
 
-func (o Options) field(name string, t *cql.Type) arrow.Field {
+func (o columnTypes) field(name string, t *cql.Type) arrow.Field {
 	return arrow.Field{
 		Name: name, Type: o.dataType(t), Nullable: true,
 		Metadata: arrow.NewMetadata([]string{TypeKey}, []string{t.String()}),
@@ -79,7 +55,7 @@ var durationFields = &cql.Type{
 	Elems:      []*cql.Type{{Kind: cql.Int}, {Kind: cql.Int}, {Kind: cql.BigInt}},
 }
 
-func (o Options) dataType(t *cql.Type) arrow.DataType {
+func (o columnTypes) dataType(t *cql.Type) arrow.DataType {
 	switch t.Kind {
 	case cql.Blob:
 		return arrow.BinaryTypes.Binary
@@ -102,15 +78,11 @@ func (o Options) dataType(t *cql.Type) arrow.DataType {
 	case cql.Timestamp:
 		return &arrow.TimestampType{Unit: arrow.Millisecond, TimeZone: "UTC"}
 	case cql.Decimal:
-		if o.Precision > 0 {
-			return &arrow.Decimal128Type{Precision: o.Precision, Scale: o.Scale}
-		}
+		return o.decimal
 	case cql.VarInt:
-		if o.Precision > 0 {
-			return &arrow.Decimal128Type{Precision: o.Precision}
-		}
+		return o.varint
 	case cql.Duration:
-		if !o.Spark {
+		if !o.spark {
 			return o.dataType(durationFields)
 		}
 	case cql.List, cql.Set, cql.Vector:
@@ -122,7 +94,7 @@ func (o Options) dataType(t *cql.Type) arrow.DataType {
 	case cql.Tuple, cql.UserType:
 		fields := make([]arrow.Field, len(t.Elems))
 		for i, elem := range t.Elems {
-			if fields[i] = o.field(fieldName(t, i), elem); o.Spark && t.Kind == cql.Tuple {
+			if fields[i] = o.field(fieldName(t, i), elem); o.spark && t.Kind == cql.Tuple {
 				fields[i].Name = strconv.Itoa(i)
 			}
 		}

@@ -29,16 +29,33 @@ const (
 
 // Append spells a well-formed value. A field cannot be null.
 func (s Style) Append(text []byte, t *cql.Type, value []byte) []byte {
+	return s.appendValue(text, t, value, false)
+}
+
+// AppendKey spells a key's value so that a load of the dump gives the same bytes. A short tuple or user
+// type stays short, and a value that no literal gives is written as CQL would take it: blobAsInt(0x).
+func (s Style) AppendKey(text []byte, t *cql.Type, value []byte) []byte {
+	return s.appendValue(text, t, value, true)
+}
+
+// AppendColumn is AppendKey for a column of the primary key, and Append for any other.
+func (s Style) AppendColumn(text []byte, column *cql.Column, value []byte) []byte {
+	return s.appendValue(text, column.Type, value, column.IsKey())
+}
+
+func (s Style) appendValue(text []byte, t *cql.Type, value []byte, isKey bool) []byte {
 	isText := t.Kind == cql.Text || t.Kind == cql.ASCII
 	switch {
+	case isKey && !isText && needsBlobCall(t, value):
+		return s.appendBlobCall(text, t, value)
 	case value == nil || len(value) == 0 && !isText && t.Kind != cql.Blob:
 		return append(text, "null"...)
 	case t.Kind >= cql.List && s >= CqlshField:
-		return cqlshLiteral.appendNested(text, t, value, ", ", ": ")
+		return cqlshLiteral.appendNested(text, t, value, ", ", ": ", isKey)
 	case t.Kind == cql.Vector && s == Field: // DSBulk needs the space.
-		return JSON.appendNested(text, t, value, ", ", ":")
+		return JSON.appendNested(text, t, value, ", ", ":", isKey)
 	case t.Kind >= cql.List:
-		return JSON.appendNested(text, t, value, ",", ":")
+		return JSON.appendNested(text, t, value, ",", ":", isKey)
 	case isText && s == JSON:
 		return AppendJSONString(text, value)
 	case isText && s == cqlshLiteral:
@@ -149,7 +166,7 @@ func appendFloatText(text []byte, value float64, size int) []byte {
 	return strconv.AppendInt(append(text, 'E'), exponent, 10)
 }
 
-func (s Style) appendNested(text []byte, t *cql.Type, value []byte, comma, colon string) []byte {
+func (s Style) appendNested(text []byte, t *cql.Type, value []byte, comma, colon string, isKey bool) []byte {
 	brackets := "[]"
 	if t.Kind == cql.Map || t.Kind == cql.UserType || t.Kind == cql.Set && s == cqlshLiteral {
 		brackets = "{}"
@@ -159,6 +176,9 @@ func (s Style) appendNested(text []byte, t *cql.Type, value []byte, comma, colon
 	text = append(text, brackets[0])
 	parts := t.Elements(value)
 	for i := range parts.Len {
+		if isKey && parts.AtEnd() {
+			break
+		}
 		elem, part := t.Elems[i%len(t.Elems)], parts.Next()
 		if t.Kind == cql.Map && i%2 == 1 {
 			text = append(text, colon...)
@@ -167,13 +187,13 @@ func (s Style) appendNested(text []byte, t *cql.Type, value []byte, comma, colon
 		}
 		switch {
 		case t.Kind == cql.Map && i%2 == 0 && s == JSON:
-			text = AppendJSONString(text, Field.Append(nil, elem, part))
+			text = AppendJSONString(text, Field.appendValue(nil, elem, part, isKey))
 		case t.Kind != cql.UserType:
-			text = s.Append(text, elem, part)
+			text = s.appendValue(text, elem, part, isKey)
 		case s == JSON || cql.Quote(t.FieldNames[i]) != t.FieldNames[i]:
-			text = s.Append(append(AppendJSONString(text, t.FieldNames[i]), colon...), elem, part)
+			text = s.appendValue(append(AppendJSONString(text, t.FieldNames[i]), colon...), elem, part, isKey)
 		default:
-			text = s.Append(append(append(text, t.FieldNames[i]...), colon...), elem, part)
+			text = s.appendValue(append(append(text, t.FieldNames[i]...), colon...), elem, part, isKey)
 		}
 	}
 	return append(text, brackets[1])

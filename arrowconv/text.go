@@ -72,12 +72,11 @@ func appendMagnitude(text, varint []byte) []byte {
 
 // magnitude128 is the absolute value of a varint of up to 16 bytes.
 func magnitude128(varint []byte) (high, low uint64) {
-	var extended [16]byte
-	for i := range extended {
-		extended[i] = byte(int8(varint[0]) >> 7)
+	low = uint64(int8(varint[0]) >> 7)
+	high = low
+	for _, b := range varint {
+		high, low = high<<8|low>>56, low<<8|uint64(b)
 	}
-	copy(extended[16-len(varint):], varint)
-	high, low = binary.BigEndian.Uint64(extended[:]), binary.BigEndian.Uint64(extended[8:])
 	if varint[0] >= 0x80 {
 		return negate128(high, low)
 	}

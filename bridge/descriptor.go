@@ -10,6 +10,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/flight"
 
+	"cassbridge/arrowconv"
 	"cassbridge/cql"
 )
 
@@ -22,7 +23,7 @@ func parseDescriptor(descriptor *flight.FlightDescriptor) (Request, error) {
 	if err != nil {
 		return Request{}, invalid(err)
 	}
-	return request, nil
+	return request.withTarget(arrowconv.Stream), nil
 }
 
 // readDescriptor fills options from the path [keyspace, table], or from a JSON command.

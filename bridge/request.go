@@ -14,8 +14,10 @@ import (
 	"cassbridge/arrowconv"
 	"cassbridge/cluster"
 	"cassbridge/cql"
+	"cassbridge/hdfsout"
 	"cassbridge/internal/allow"
 	"cassbridge/internal/fileformat"
+	"cassbridge/recordreader"
 )
 
 // Options are a read's settings as users write them, on the command line or in
@@ -97,8 +99,40 @@ func (o Options) Parse() (request Request, err error) {
 	}
 	types, typesErr := fileformat.Choose("types", o.Types, "arrow", "spark")
 	request.Arrow.Spark = types == "spark"
+	request.Arrow.AllowChangedKeys = request.Allow.Has(recordreader.ChangedKeys)
 	request.WriteTime, err = parseSwitch("writetime", o.WriteTime)
 	return request, cmp.Or(typesErr, err)
+}
+
+// ForDump fits the request's types to the files of a dump. Call it once AllTimes is set.
+func (r Request) ForDump(output hdfsout.Options) Request {
+	r.Arrow.Folders = output.PartitionBy
+	if output.Format.IsText() {
+		return r.withTarget(arrowconv.TextFile)
+	}
+	return r.withTarget(arrowconv.TypedFile)
+}
+
+func (r Request) withTarget(target arrowconv.Target) Request {
+	r.Arrow.Target = target
+	// Of two cells with one write time the larger bytes win, so a cell that is to be restored needs its own scale.
+	hasTimes := r.AllTimes || r.WriteTime
+	if hasTimes && r.Arrow.Precision == 0 && !r.Arrow.Spark {
+		r.Arrow.Strings = true
+	}
+	return r
+}
+
+// resolveTypes finds the columns that the options name. Spark asks for other columns
+// in each query, so a stream's options may name any of the table's.
+func (r *Request) resolveTypes(table *cql.Table, columns []*cql.Column) (err error) {
+	if r.Arrow.Target == arrowconv.Stream {
+		columns = table.Columns
+	}
+	if r.Arrow, err = r.Arrow.Resolve(columns); err != nil {
+		return invalid(err)
+	}
+	return nil
 }
 
 // parseRows reads the table, the columns and the filter.

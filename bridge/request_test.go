@@ -24,7 +24,7 @@ func TestDescriptorSpellings(t *testing.T) {
 	want := Request{
 		Table:   cql.TableName{Keyspace: cql.Name{Text: "shop"}, Table: cql.Name{Text: "orders"}},
 		Columns: []cql.Name{{Text: "id"}, {Text: "a, B", Quoted: true}}, Consistency: cluster.One, Datacenter: "1",
-		SplitBytes: 1 << 20, Arrow: arrowconv.Options{Precision: 9, Scale: 2},
+		SplitBytes: 1 << 20, Arrow: arrowconv.Options{Target: arrowconv.Stream, Precision: 9, Scale: 2},
 	}
 	for _, text := range []string{
 		`{"table": "shop.orders", "columns": ["id", "a, B"], "consistency": "ONE", "dc": "1", "split_size": 1048576, "decimal": "9,2"}`,

@@ -62,5 +62,14 @@ func settingsOf(r Request, o DumpOptions) string {
 	if r.AllTimes {
 		settings += ", with write times"
 	}
+	if r.Arrow.Strings && !r.AllTimes { // With write times, strings are the default.
+		settings += ", decimals as strings"
+	}
+	for _, setting := range r.Arrow.Decimals {
+		settings += fmt.Sprintf(", decimals %d,%d in %s", setting.Precision, setting.Scale, setting.Column)
+	}
+	if r.Arrow.AllowChangedKeys {
+		settings += ", with changed keys"
+	}
 	return settings
 }

@@ -104,6 +104,9 @@ func (s *survey) chooseRows() (err error) {
 	} else if s.request.WriteTime && len(s.request.Columns) == 0 {
 		s.columns = slices.Concat(s.columns, s.table.Times)
 	}
+	if err := s.request.resolveTypes(s.table, s.columns); err != nil {
+		return err
+	}
 	if s.request.Ranges != nil && s.table.Partitioner.IsRandom() {
 		return fmt.Errorf("token-range is %w under RandomPartitioner", cql.ErrUnsupported)
 	}

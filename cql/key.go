@@ -7,6 +7,9 @@ import (
 // MaxKeySize bounds a partition key, and a row's clustering values taken together.
 const MaxKeySize = 1<<16 - 1
 
+// IsKey reports whether the column is part of the primary key.
+func (c *Column) IsKey() bool { return c.Role == PartitionKey || c.Role == Clustering }
+
 // AppendKey is the reverse of SplitKey. The key is valid if it has 1 to MaxKeySize bytes.
 func AppendKey(key []byte, components [][]byte) []byte {
 	if len(components) == 1 {

@@ -27,6 +27,7 @@ type Elements struct {
 	t         *Type
 	rest      []byte
 	malformed bool
+	oddLength bool
 }
 
 // Elements starts on a value that is neither null nor empty.
@@ -56,16 +57,30 @@ func (e *Elements) Next() []byte {
 		}
 		length, size := UnsignedVInt(e.rest)
 		e.rest, e.malformed = e.rest[size:], e.malformed || size == 0
+		// The shortest vint has seven bits of the number in each byte.
+		e.oddLength = e.oddLength || size > 1 && length < 1<<(7*(size-1))
 		return e.take(length)
 	}
 	if len(e.rest) == 0 && e.t.Kind > Map {
 		return nil
 	}
-	if length := e.take(4); length != nil && length[0] < 0x80 {
-		return e.take(uint64(binary.BigEndian.Uint32(length)))
+	encoded := e.take(4)
+	if encoded == nil {
+		return nil
 	}
+	length := int32(binary.BigEndian.Uint32(encoded))
+	if length >= 0 {
+		return e.take(uint64(length))
+	}
+	e.oddLength = e.oddLength || length != -1
 	return nil
 }
+
+// AtEnd reports whether the value's bytes are used up. Before the last part, that shows a short tuple or user type.
+func (e *Elements) AtEnd() bool { return len(e.rest) == 0 }
+
+// HadOddLength reports whether a part so far had a length that Cassandra reads but would not write, such as -2 for null.
+func (e *Elements) HadOddLength() bool { return e.oddLength }
 
 // Err tells whether the parts made up the value exactly.
 func (e *Elements) Err() error {

@@ -11,6 +11,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/decimal256"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"cassbridge/arrowconv"
+	"cassbridge/cql"
 )
 
 // A batch of Parquet or Avro ends at either limit.
@@ -89,15 +92,38 @@ func (t *typedRows) flush() error {
 	var fields []arrow.Field
 	var arrays []arrow.Array
 	for i, c := range t.columns {
-		if values := t.builders[i].NewArray(); c.name != "" {
-			b.columns, arrays = append(b.columns, c), append(arrays, values)
-			fields = append(fields, arrow.Field{Name: c.name, Type: values.DataType(), Nullable: true})
+		values := t.builders[i].NewArray()
+		if c.name == "" {
+			continue
 		}
+		field, err := t.fieldOf(c, values.DataType())
+		if err != nil {
+			return err
+		}
+		b.columns = append(b.columns, c)
+		arrays = append(arrays, values)
+		fields = append(fields, field)
 	}
 	if t.first, t.rows, t.bytes, t.faults = t.first+int64(rows), 0, 0, nil; rows == 0 {
 		return nil
 	}
 	return t.in.emit(t.worker, b, fields, arrays, rows)
+}
+
+// fieldOf describes a column's array. The columns of a dump have rules that keep each row's key.
+func (t *typedRows) fieldOf(c column, dataType arrow.DataType) (arrow.Field, error) {
+	field := arrow.Field{Name: c.name, Type: dataType, Nullable: true}
+	if t.in.dump == nil {
+		return field, nil
+	}
+	if c.t.Holds(cql.Decimal) && arrowconv.HasDefaultScale(dataType) && t.in.source.names.isPartitionKey(c.name) {
+		return field, fmt.Errorf("the dump does not have each value's scale in the column %[1]s, and 1.5 and 1.50 are different partition keys; "+
+			"dump it again with --decimal %[1]s=string", cql.Quote(c.inFile))
+	}
+	if arrowconv.NullIsZeroLength(t.in.dump.Schema, c.inFile) {
+		return arrowconv.WithZeroLengthNulls(field), nil
+	}
+	return field, nil
 }
 
 func decimalType(scale int) arrow.DataType {

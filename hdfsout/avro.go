@@ -5,11 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/hamba/avro/v2"
 	"github.com/hamba/avro/v2/ocf"
 
@@ -197,6 +197,8 @@ func avroValue(values arrow.Array) avroWriter {
 			}
 			return append(out, 0)
 		}
+	case *array.Decimal128:
+		return func(out []byte, i int) []byte { return appendAvroDecimal(out, values.Value(i)) }
 	case *array.Int8:
 		return avroIntegers(values.Values())
 	case *array.Int16:
@@ -210,14 +212,14 @@ func avroValue(values arrow.Array) avroWriter {
 	case *array.Timestamp:
 		return avroIntegers(values.Values())
 	}
-	// Floats are little-endian, as in Arrow, and a decimal is big-endian.
+	// Floats are little-endian, as in Arrow.
 	width, data := values.DataType().(arrow.FixedWidthDataType).Bytes(), values.Data().Buffers()[1].Bytes()
-	return func(out []byte, i int) []byte {
-		if values.DataType().ID() != arrow.DECIMAL128 {
-			return append(out, data[i*width:][:width]...)
-		}
-		out = appendAvroBytes(out, data[i*width:][:width])
-		slices.Reverse(out[len(out)-width:])
-		return out
-	}
+	return func(out []byte, i int) []byte { return append(out, data[i*width:][:width]...) }
+}
+
+// appendAvroDecimal writes the unscaled value big-endian.
+func appendAvroDecimal(out []byte, value decimal128.Num) []byte {
+	out = binary.AppendVarint(out, int64(arrow.Decimal128SizeBytes))
+	out = binary.BigEndian.AppendUint64(out, uint64(value.HighBits()))
+	return binary.BigEndian.AppendUint64(out, value.LowBits())
 }

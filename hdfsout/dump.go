@@ -98,6 +98,9 @@ func Begin(system filesystem.FS, destination string, rows Rows, options Options)
 }
 
 func (d *Dump) prepare(rows Rows, makeStaging func() error) (err error) {
+	if rows.Arrow, err = rows.Arrow.Resolve(rows.Columns); err != nil {
+		return err
+	}
 	d.rows, d.inFiles = rows, rows
 	if err := d.check(); err != nil {
 		return err

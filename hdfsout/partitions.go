@@ -10,6 +10,7 @@ import (
 	"hash/maphash"
 	"runtime"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/errgroup"
@@ -158,19 +159,35 @@ func (w *partitionWriter) addFolder(column *cql.Column, value []byte) error {
 	var text []byte
 	if value != nil {
 		style := arrowconv.Field
-		if column.Type.Kind == cql.Boolean { // Hive and Spark write true and false.
-			style = arrowconv.JSON
-		} else if column.Type.Kind == cql.Blob && w.dump.options.Dialect == fileformat.Cqlsh {
+		if column.Type.Kind == cql.Blob && w.dump.options.Dialect == fileformat.Cqlsh {
 			style = arrowconv.CqlshField
 		}
-		w.text = style.Append(w.text[:0], column.Type, value)
+		w.text = style.AppendColumn(w.text[:0], column, value)
+		if column.Type.Kind == cql.Boolean && len(w.text) == 1 { // For 1 and 0, Hive and Spark write true and false.
+			w.text = arrowconv.JSON.Append(w.text[:0], column.Type, value)
+		}
 		text = w.text
 	}
 	start := len(w.folder)
-	if w.folder = append(fileformat.AppendFolder(w.folder, column.Name, text), '/'); len(w.folder)-start-1 > maxFolderName {
+	w.folder = append(fileformat.AppendFolder(w.folder, column.Name, text), '/')
+	if !utf8.Valid(text) { // Neither HDFS nor the manifest's JSON can hold such a name.
+		w.folder = append(w.folder[:start], escapeNonASCII(w.folder[start:])...)
+	}
+	if len(w.folder)-start-1 > maxFolderName {
 		return fmt.Errorf("--partition-by: the folder %.100q would have a name of more than %d bytes", w.folder[start:], maxFolderName)
 	}
 	return nil
+}
+
+func escapeNonASCII(name []byte) (escaped []byte) {
+	for _, c := range name {
+		if c < utf8.RuneSelf {
+			escaped = append(escaped, c)
+		} else {
+			escaped = fmt.Appendf(escaped, "%%%02X", c)
+		}
+	}
+	return escaped
 }
 
 func (w *partitionWriter) countFolder(hash uint64) error {

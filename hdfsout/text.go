@@ -76,7 +76,7 @@ func (e *textEncoder) End() error {
 
 func (e *textEncoder) addJSON(values [][]byte) {
 	for i, value := range values {
-		e.lines = arrowconv.JSON.Append(append(e.lines, e.keys[i]...), e.columns[i].Type, value)
+		e.lines = arrowconv.JSON.AppendColumn(append(e.lines, e.keys[i]...), e.columns[i], value)
 	}
 	e.lines = append(e.lines, "}\n"...)
 }
@@ -87,11 +87,11 @@ func (e *textEncoder) addCSV(values [][]byte) {
 		switch {
 		case value == nil:
 		case e.options.Dialect == fileformat.Cqlsh:
-			e.field = arrowconv.CqlshField.Append(e.field[:0], e.columns[i].Type, value)
+			e.field = arrowconv.CqlshField.AppendColumn(e.field[:0], e.columns[i], value)
 			e.escaped = appendDisplayEscapes(e.escaped[:0], e.field)
 			e.lines = e.appendField(e.lines, e.escaped)
 		default:
-			e.field = arrowconv.Field.Append(e.field[:0], e.columns[i].Type, value)
+			e.field = arrowconv.Field.AppendColumn(e.field[:0], e.columns[i], value)
 			e.lines = e.appendField(e.lines, e.field)
 		}
 		e.lines = append(e.lines, ',')

@@ -23,10 +23,10 @@ func everyType(t *testing.T) string {
 }
 
 func TestPyarrowAndDuckDBReadEveryType(t *testing.T) {
-	plain, withDecimals := filepath.Join(t.TempDir(), "out"), filepath.Join(t.TempDir(), "out")
+	plain, withStrings := filepath.Join(t.TempDir(), "out"), filepath.Join(t.TempDir(), "out")
 	contains(t, cassbridge(t, "dump", everyType(t), plain).succeeds(t), "Wrote 2 rows", "Zero-length values written as null: 1")
-	cassbridge(t, "dump", "--decimal", "38,2", "shop.Types", withDecimals).succeeds(t)
-	runProgram(t, python, "testdata/check_types.py", plain, withDecimals, startBridge(t, "127.0.0.1", freePort(t))).succeeds(t)
+	cassbridge(t, "dump", "--decimal", "string", "shop.Types", withStrings).succeeds(t)
+	runProgram(t, python, "testdata/check_types.py", plain, withStrings, startBridge(t, "127.0.0.1", freePort(t))).succeeds(t)
 	equal(t, "snapshots left", snapshots(t), nil)
 }
 

@@ -147,7 +147,7 @@ func loadRandom(t *testing.T, session *gocql.Session, seed uint64) twins {
 		{"--format", "csv", "--dialect", "cqlsh"}, {"--format", "csv", "--dialect", "dsbulk", "--compression", "snappy"}, {"--compression", "zstd"},
 	}
 	folder := filepath.Join(t.TempDir(), "dump")
-	dumpSummary(t, slices.Concat(formats[seed%uint64(len(formats))], []string{"--partition-by", "day", name + "_list", folder})...)
+	dumpSummary(t, slices.Concat(formats[seed%uint64(len(formats))], []string{"--decimal", "string", "--partition-by", "day", name + "_list", folder})...)
 	for i, d := range days {
 		if i == 1 { // Without it, the files must show their own dialect.
 			check(t, os.Remove(filepath.Join(folder, "_manifest.json")))

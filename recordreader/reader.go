@@ -13,6 +13,7 @@ import (
 
 	"cassbridge/arrowconv"
 	"cassbridge/cql"
+	"cassbridge/internal/allow"
 	"cassbridge/sstable"
 )
 
@@ -30,6 +31,9 @@ const (
 
 	concurrentOpens = 16
 )
+
+// ChangedKeys is the reason for refusing a row whose key would come back as another.
+const ChangedKeys allow.Reason = "changed-keys"
 
 // Query says what to read.
 type Query struct {
@@ -117,7 +121,7 @@ func Read(ctx context.Context, query Query, replicas []Replica, emit func(Batch)
 	if err != nil {
 		return err
 	}
-	out := &batcher{builder: query.Arrow.NewBuilder(query.Columns), emit: emit, wanted: query.Limit}
+	out := newBatcher(query, emit)
 	if err := newMerger(query, out).run(sources); err != nil && !errors.Is(err, errLimit) {
 		return err
 	}
@@ -159,6 +163,8 @@ func openSources(ctx context.Context, table *cql.Table, replicas []Replica) ([]*
 
 // batcher cuts rows into batches.
 type batcher struct {
+	table   *cql.Table
+	keys    arrowconv.KeyCheck
 	builder *arrowconv.Builder
 	emit    func(Batch) error
 
@@ -168,9 +174,22 @@ type batcher struct {
 	emptiesEmitted int64
 }
 
+func newBatcher(query Query, emit func(Batch) error) *batcher {
+	return &batcher{
+		table:   query.Table,
+		keys:    query.Arrow.NewKeyCheck(query.Table, query.Columns),
+		builder: query.Arrow.NewBuilder(query.Columns),
+		emit:    emit,
+		wanted:  query.Limit,
+	}
+}
+
 func (b *batcher) add(partition *source, clustering, row [][]byte) error {
+	if err := b.keys.Check(row); err != nil {
+		return b.describeRow(partition, clustering, err)
+	}
 	if err := b.builder.Append(row); err != nil {
-		return partition.describe(err)
+		return b.describeRow(partition, clustering, err)
 	}
 	for _, value := range row {
 		b.bytes += len(value) + cellOverhead
@@ -194,7 +213,20 @@ func (b *batcher) flush(last *Position) error {
 	})
 }
 
-// describe says in which partition a value caused err.
+// describeRow says which row has a value that cannot be given.
+func (b *batcher) describeRow(partition *source, clustering [][]byte, cause error) error {
+	key := make([][]byte, len(b.table.PartitionKey))
+	if errors.Is(cause, cql.ErrMalformed) || cql.SplitKey(partition.Key, key) != nil {
+		return partition.describe(cause)
+	}
+	err := fmt.Errorf("the row with %s: %w", arrowconv.DescribeKey(b.table, key, clustering), cause)
+	if errors.Is(cause, arrowconv.ErrKeyWouldChange) {
+		return &allow.Refusal{Reason: ChangedKeys, Message: err.Error()}
+	}
+	return err
+}
+
+// describe says in which partition the stored bytes are damaged.
 func (s *source) describe(err error) error {
 	return fmt.Errorf("partition 0x%.64x (token %d): %w", s.Key, s.Token, err)
 }

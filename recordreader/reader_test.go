@@ -212,7 +212,7 @@ func TestMergeAllocatesNothingPerCell(t *testing.T) {
 		t.Fatal(err)
 	}
 	query := Query{Table: f.Table, Columns: f.Table.Columns, Now: f.Now}
-	out := &batcher{builder: query.Arrow.NewBuilder(query.Columns), emit: func(Batch) error { return nil }}
+	out := newBatcher(query, func(Batch) error { return nil })
 	m := newMerger(query, out)
 	allocations := func(merge bool) float64 {
 		return testing.AllocsPerRun(20, func() {

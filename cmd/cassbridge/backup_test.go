@@ -44,7 +44,7 @@ func TestEveryFixtureIsDumpedFedAndInspected(t *testing.T) {
 			copyFixture(t, f.Name+"-base", root+"/in/base")
 		}
 		asOf := "--as-of=" + time.Unix(f.Now, 0).Format(time.RFC3339)
-		summary := succeed(t, "dump", "--json", "--writetime", asOf, "--from", root+"/in", f.Table.String(), root+"/out")
+		summary := succeed(t, "dump", "--json", "--format", "jsonl", "--writetime", asOf, "--from", root+"/in", f.Table.String(), root+"/out")
 		if !strings.Contains(summary, fmt.Sprintf(`"rows":%d,`, len(f.Rows))) {
 			t.Errorf("%s has %d rows: %s", f.Name, len(f.Rows), summary)
 		}

@@ -32,7 +32,7 @@ func TestManifestOfABackup(t *testing.T) {
 	if err := os.WriteFile(root+"/in/b/manifest.json", []byte(`{"files": [], "created_at": "2026-12-25T00:00:00Z"}`), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	succeed(t, "dump", "--as-of", "2030-01-01", "--from", root+"/in", f.Table.String(), root+"/out")
+	succeed(t, "dump", "--format", "jsonl", "--as-of", "2030-01-01", "--from", root+"/in", f.Table.String(), root+"/out")
 	m := readManifest(t, root+"/out")
 
 	earlier := time.Date(2026, 12, 25, 0, 0, 0, 0, time.UTC)
@@ -60,7 +60,7 @@ func TestLiveFolderIsRefusedUnlessAllowed(t *testing.T) {
 	if err := os.Mkdir(folder+"/backups", 0o755); err != nil {
 		t.Fatal(err)
 	}
-	for _, command := range []string{"dump " + table + " " + t.TempDir() + "/out", "splits " + table, "feed --dry-run " + table} {
+	for _, command := range []string{"dump --format jsonl " + table + " " + t.TempDir() + "/out", "splits " + table, "feed --dry-run " + table} {
 		args := append(strings.Fields(command), "--from", folder)
 		expect(t, exitFailed, "still in memtables; read a snapshot; to go ahead anyway, give --allow live-folder", args...)
 		succeed(t, append(args, "--allow", "live-folder")...)

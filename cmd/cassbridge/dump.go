@@ -23,6 +23,7 @@ type dumpFlags struct {
 	readFlags
 	format, compression, dialect, partitionBy, fileSize, tempDir string
 	part, job                                                    string
+	decimals                                                     []string
 	overwrite, writeTime, resume                                 bool
 }
 
@@ -38,7 +39,8 @@ func dumpCommand() *cobra.Command {
 	flags := command.Flags()
 	f.register(flags)
 	flags.StringVar(&f.options.Columns, "columns", "", "the `names` of the columns to write, with commas between (default: all)")
-	flags.StringVar(&f.options.Decimal, "decimal", "", "write decimal and varint as decimals of precision and scale `P,S`, not as strings")
+	flags.StringArrayVar(&f.decimals, "decimal", nil,
+		"the `type` of decimal and varint: P,S or string, or either for one column, as in total=18,2 (repeatable; default: 38,18 in parquet and avro)")
 	flags.StringVar(&f.format, "format", "parquet", "file `format`: parquet, avro, csv or jsonl")
 	flags.StringVar(&f.compression, "compression", "", "`codec`: none, snappy, gzip or zstd (default: snappy, and none for csv and jsonl)")
 	flags.StringVar(&f.dialect, "dialect", "", "CSV `dialect`: rfc4180 (default), dsbulk or cqlsh")
@@ -86,12 +88,14 @@ func (f *dumpFlags) run(command *cobra.Command, args []string) (err error) {
 		}
 		options.Part.Job = f.job
 	}
+	f.options.Decimal = strings.Join(f.decimals, " ")
 	b, request, err := f.prepare(command, args[0])
 	if err != nil {
 		return err
 	}
 	defer b.Close()
 	request.AllTimes = f.writeTime
+	request = request.ForDump(options.Output)
 	defer limitMemory(min(debug.SetMemoryLimit(-1), dumpMemory+dumpMemoryPerCore*int64(runtime.GOMAXPROCS(0))))()
 
 	start := time.Now()

@@ -173,6 +173,21 @@ class Checks(unittest.TestCase):
         micros = calendar.timegm((2026, 3, 8, 2, 30, 0)) * 10**6 + 487_000
         self.assertEqual(tuple(got), (micros, days, "2001:db8:0:0:0:0:0:1", "1y2mo3d4h5ms", "Oslo"))
 
+    def test_a_copy_keeps_its_keys_or_fails(self):
+        for table in ["priced", "priced_copy"]:
+            cql(
+                f"CREATE TABLE {table} (k decimal, t tuple<int, int>, v decimal, PRIMARY KEY ((k, t)))"
+            )
+        cql("INSERT INTO priced (k, t, v) VALUES (1.5, (1, 2), 999.95)")
+        cql("INSERT INTO priced (k, t, v) VALUES (1.50, (1, null), 1999.94)")
+        rows = read("priced", decimal="v=18,2")
+        self.assertEqual(dict(rows.dtypes)["v"], "decimal(18,2)")
+        write(rows, "priced_copy")
+        self.assertEqual(as_json("priced_copy"), as_json("priced"))
+        cql("INSERT INTO priced (k, t) VALUES (2, (1))")
+        with self.assertRaisesRegex(Exception, r"the row with k = 2 AND t = \(1\).*another key"):
+            write(read("priced"), "priced_copy")
+
     def test_pushdown_changes_no_rows(self):
         pushed = """k = 1|k IN (0, 2, 9)|k = 0 OR k = 2|k > 0 AND k <= 1|i != 7|i NOT IN (1, 7)
             |a = "a'b"|te > 'z'|te = ''|bl = X'00FF'|bl < X'00'|bo|da < DATE'1970-01-01'|de > 1.49

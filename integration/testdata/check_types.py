@@ -1,6 +1,6 @@
 """Checks the table of types.cql as pyarrow and DuckDB see it.
 
-Arguments: the folder of a dump, that of a dump with --decimal 38,2, and a bridge's address.
+Arguments: the folder of a dump, that of a dump with --decimal string, and a bridge's address.
 """
 
 import datetime
@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import flight
 
-plain, with_decimals, address = sys.argv[1:]
+plain, with_strings, address = sys.argv[1:]
 
 FULL = {
     "k": 1,
@@ -22,7 +22,7 @@ FULL = {
     "blob": b"\x00\xff",
     "boolean": True,
     "date": datetime.date(1969, 12, 31),
-    "decimal": "1.50",
+    "decimal": decimal.Decimal("1.50"),
     "double": -2.5,
     "duration": {"months": 1, "days": 2, "nanoseconds": 3},
     "float": 0.25,
@@ -38,7 +38,7 @@ FULL = {
     "tinyint": -7,
     "tuple": {"_1": 1, "_2": None},
     "udt": {"city": "Oslo", "zip": None},
-    "varint": "123456789012345678901234567890",
+    "varint": decimal.Decimal("123456789012345678901234567890"),
     "vector": [1.5, -2.0],
 }
 SPARSE = dict.fromkeys(FULL) | {"k": 2, "text": "", "blob": b""}
@@ -48,6 +48,8 @@ def check(table):
     table.validate(full=True)
     assert table.column_names == list(FULL), table.column_names
     assert table.sort_by("k").to_pylist() == [FULL, SPARSE], table.to_pylist()
+    assert table.schema.field("decimal").type == pa.decimal128(38, 18)
+    assert table.schema.field("varint").type == pa.decimal128(38, 0)
     assert table.schema.field("tinyint").type == pa.int8()
     assert table.schema.field("timestamp").type == pa.timestamp("ms", "UTC")
 
@@ -61,14 +63,14 @@ assert client.get_schema(descriptor).schema == info.schema
 check(pa.concat_tables(client.do_get(e.ticket).read_all() for e in info.endpoints))
 list(client.do_action(flight.Action("release", info.app_metadata)))
 
-command = {"table": 'shop."Types"', "columns": ["varint", "decimal"], "decimal": "38,2"}
+command = {"table": 'shop."Types"', "columns": ["varint", "decimal"], "decimal": "string"}
 info = client.get_flight_info(flight.FlightDescriptor.for_command(json.dumps(command)))
 streamed = pa.concat_tables(
     flight.connect(e.locations[0]).do_get(e.ticket).read_all() for e in info.endpoints
 )
 list(client.do_action(flight.Action("release", info.app_metadata)))
-numbers = {name: decimal.Decimal(FULL[name]) for name in ("varint", "decimal")}
-for table in streamed, pq.read_table(with_decimals, columns=list(numbers)):
+numbers = {name: str(FULL[name]) for name in ("varint", "decimal")}
+for table in streamed, pq.read_table(with_strings, columns=list(numbers)):
     assert table.drop_null().to_pylist() == [numbers], table.to_pylist()
 
 # The filter goes by the files' statistics.

@@ -49,6 +49,35 @@ func selectAll(table *cql.Table) (selectors []string, targets []any, values []ra
 	return selectors, targets, values
 }
 
+// SelectBytes returns each row's token and the bytes of its values, sorted. Unlike Select, it
+// tells a short tuple from one that ends in nulls, and a zero-length value from null.
+func SelectBytes(ctx context.Context, session *gocql.Session, table *cql.Table) ([]string, error) {
+	selectors, targets, values := selectAll(table)
+	var key []string
+	for _, column := range table.PartitionKey {
+		key = append(key, Quote(column.Name))
+	}
+	var token raw
+	selectors = append(selectors, "token("+strings.Join(key, ", ")+")")
+	targets = append(targets, &token)
+	query := "SELECT " + strings.Join(selectors, ", ") + " FROM " + Quote(table.Schema.Keyspace) + "." + Quote(table.Schema.Name)
+	iter := session.Query(query).WithContext(ctx).Consistency(gocql.All).Iter()
+	var rows []string
+	for iter.Scan(targets...) {
+		row := scalar(token.value)
+		for _, v := range values {
+			if v.value == nil {
+				row += " " + null
+			} else {
+				row += " " + scalar(v.value)
+			}
+		}
+		rows = append(rows, row)
+	}
+	slices.Sort(rows)
+	return rows, iter.Close()
+}
+
 // TimeStep is the grain to which SelectWithTimes rounds write times down and TTLs up.
 const TimeStep = 10_000
 

@@ -63,8 +63,8 @@ func appendPlain(plain []byte, data arrow.ArrayData, b *bounds) []byte {
 			}
 		case arrow.DECIMAL128: // Big-endian, unlike the rest.
 			for i := from; i < to; i++ {
-				plain = append(plain, buffer[16*i:16*i+16]...)
-				slices.Reverse(plain[len(plain)-16:])
+				plain = binary.BigEndian.AppendUint64(plain, binary.LittleEndian.Uint64(buffer[16*i+8:]))
+				plain = binary.BigEndian.AppendUint64(plain, binary.LittleEndian.Uint64(buffer[16*i:]))
 			}
 		}
 	}

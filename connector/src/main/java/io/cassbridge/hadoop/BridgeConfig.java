@@ -90,6 +90,10 @@ public final class BridgeConfig {
   static Options read(Configuration conf) throws IOException {
     Options options = collect(conf, INPUT, Options.READ);
     OldKeys.apply(conf, options);
+    // A BigDecimal has a scale of its own, which only a string carries. The job's settings follow
+    // this one, and so win.
+    String decimal = options.get("decimal");
+    options.set("decimal", decimal == null ? "string" : "string " + decimal);
     return options.get("select") != null ? options : withTable(options, "read");
   }
 

@@ -26,10 +26,20 @@ class BridgeConfigTest {
     BridgeConfig.setInputColumns(conf, "k", "A\"b");
     BridgeConfig.setOutputTable(conf, "c", "D");
     assertEquals(
-        Map.of("table", "a.b", "split-size", "1MB", "columns", "\"k\",\"A\"\"b\""),
+        Map.of(
+            "table", "a.b",
+            "split-size", "1MB",
+            "columns", "\"k\",\"A\"\"b\"",
+            "decimal", "string"),
         BridgeConfig.read(conf).command());
     assertEquals(Map.of("table", "\"c\".\"D\"", "ttl", "5"), BridgeConfig.write(conf).command());
     assertEquals("one:9050,two:1", BridgeConfig.write(conf).bridges().toString());
+  }
+
+  @Test
+  void oneColumnsDecimalLeavesTheOthersTheirScale() throws IOException {
+    Configuration conf = conf("cassbridge.table=a.b", "cassbridge.decimal=total=18,2");
+    assertEquals("string total=18,2", BridgeConfig.read(conf).get("decimal"));
   }
 
   @Test
@@ -56,7 +66,9 @@ class BridgeConfigTest {
             "split-size",
             "64MiB",
             "consistency",
-            "ONE"),
+            "ONE",
+            "decimal",
+            "string"),
         BridgeConfig.read(conf).command());
   }
 
