@@ -81,6 +81,9 @@ func (f *feed) check(ctx context.Context, result *FeedResult) (err error) {
 	}
 	for round := 0; round <= resends; round++ {
 		found, err := c.audit(ctx, round == 0)
+		if err == nil {
+			result.Uncommitted, err = c.excuseUncommitted(ctx, &found)
+		}
 		if err != nil {
 			return err
 		} else if len(found.Missing)+len(found.Shared) == 0 {
@@ -149,6 +152,27 @@ func (c *checking) audit(ctx context.Context, first bool) (found solrout.Finding
 		}
 	}
 	return audit.Compare(ctx, comparison)
+}
+
+// excuseUncommitted takes off the missing documents those that Solr holds and has yet to commit, and counts them.
+func (c *checking) excuseUncommitted(ctx context.Context, found *solrout.Findings) (int, error) {
+	if len(found.Missing) == 0 {
+		return 0, nil
+	}
+	var held []solrout.Mark
+	err := c.eachSplit(ctx, c.splitsOf(Part{Number: 1, Count: 1}), func(ctx context.Context, _ int, ticket *Ticket) error {
+		lookup := c.solr.NewLookup(c.plan.Baseline, *found)
+		if err := c.documents(ctx, ticket, true, nil, func(d *solrout.Document) error { return lookup.Add(ctx, d) }); err != nil {
+			return err
+		}
+		marks, err := lookup.Finish(ctx)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		held = append(held, marks...)
+		return err
+	})
+	found.Excuse(held)
+	return len(held), err
 }
 
 func (c *checking) mend(ctx context.Context, found solrout.Findings, giveUp bool) error {

@@ -30,9 +30,11 @@ func TestFeed(t *testing.T) {
 	check(t, err)
 	s.cloud, err = env.StartSolrCloud(t.Context(), 2)
 	check(t, err)
-	s.alone, err = env.StartSolrCores(t.Context(), s.authority, map[string]string{
+	cores := map[string]string{
 		"s1": "", "s1copy": "", "s2": "", "s3": "idValues=false", "east": "", "west": "", "live": "", "forgetful": "logged=false\ncommitMillis=-1",
-	})
+	}
+	maps.Copy(cores, ignoringCores)
+	s.alone, err = env.StartSolrCores(t.Context(), s.authority, cores)
 	check(t, err)
 	defer func() {
 		for _, node := range append(s.cloud, s.alone) {
@@ -43,6 +45,7 @@ func TestFeed(t *testing.T) {
 	for name, test := range map[string]func(*testing.T){
 		"routing": s.testRouting, "documents": s.testDocuments, "folding": s.testFolding, "faults": s.testFaults,
 		"lost": s.testLostDocuments, "live": s.testLiveUpdates, "refusals": s.testRefusals,
+		"ignored commits": s.testIgnoredCommits, "loss behind ignored commits": s.testLossBehindIgnoredCommits,
 	} {
 		t.Run(name, test)
 	}

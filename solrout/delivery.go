@@ -7,19 +7,14 @@ import (
 	"fmt"
 	"math/big"
 	"net/http"
-	"net/url"
 	"strconv"
 	"time"
 
 	"cassbridge/internal/throttle"
 )
 
-const (
-	// A lone document is sent so often before a conflict or a server error is put down to it.
-	loneAttempts = 6
-	// idsPerLookup keeps a form within Solr's limits.
-	idsPerLookup = 200
-)
+// A lone document is sent so often before a conflict or a server error is put down to it.
+const loneAttempts = 6
 
 // delivery is one batch on its way to one place.
 type delivery struct {
@@ -87,21 +82,13 @@ func (d *delivery) post(entries []entry) (err error) {
 // guarded leaves out the documents of which Solr has a higher version, committed or not. It gives the others
 // the _version_ that it saw, so that Solr refuses one which a live update has changed in between.
 func (d *delivery) guarded(entries []entry) (body []byte, newer []entry, err error) {
-	s := d.solr
-	held := map[string]storedDocument{}
-	for start := 0; start < len(entries); start += idsPerLookup {
-		// Asking for one id twice makes Solr answer with a list.
-		parameters := url.Values{"distrib": {"false"}, "id": {string(d.batch.id(entries[start]))}, "fl": {fieldList(s.uniqueKey, s.options.VersionField)}}
-		for _, e := range entries[start:min(start+idsPerLookup, len(entries))] {
-			parameters.Add("id", string(d.batch.id(e)))
-		}
-		var reply documentList
-		if err := s.onCore(d.ctx, d.target, d.place, "/get", parameters, nil, &reply); err != nil {
-			return nil, nil, errLasting{err}
-		}
-		for _, doc := range reply.Response.Docs {
-			held[string(doc.ID)] = doc
-		}
+	ids := make([]string, len(entries))
+	for i, e := range entries {
+		ids[i] = string(d.batch.id(e))
+	}
+	held, err := d.solr.lookUp(d.ctx, d.target, d.place, ids, d.solr.options.VersionField)
+	if err != nil {
+		return nil, nil, errLasting{err}
 	}
 	for _, e := range entries {
 		doc, found := held[string(d.batch.id(e))]

@@ -28,6 +28,9 @@ func (s *Solr) eachPlace(ctx context.Context, work func(ctx context.Context, ind
 // one that is no higher has been written neither by the feed nor by a live update.
 type Baseline map[string]int64
 
+// predates reports whether a document's _version_ shows that it has not been written since a place's baseline.
+func predates(version, baseline int64) bool { return version > 0 && version <= baseline }
+
 func baselineKey(t *target, p place) string {
 	if core, err := p.core(t); !t.isCloud() && err == nil {
 		return core
@@ -63,16 +66,6 @@ func query(parameters url.Values) url.Values {
 		parameters.Set(name, value)
 	}
 	return parameters
-}
-
-// Commit makes what was sent visible and durable.
-func (s *Solr) Commit(ctx context.Context) error {
-	return s.eachPlace(ctx, func(ctx context.Context, _ int, t *target, p place) error {
-		if t.isCloud() && p != t.places()[0] { // One core passes it on to all.
-			return nil
-		}
-		return s.onCore(ctx, t, p, "/update", nil, []byte(`{"commit":{}}`), nil)
-	})
 }
 
 // deletion fails in Solr unless the document still has that version.

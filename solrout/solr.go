@@ -98,7 +98,7 @@ func (s *Solr) Connect(ctx context.Context, prune bool) error {
 				return fmt.Errorf("%s has the uniqueKey %q, and all cores need one and the same", core, schema.UniqueKey)
 			}
 			if s.uniqueKey = schema.UniqueKey; prune || s.options.VersionField != "" {
-				if err := s.checkVersions(ctx, core); err != nil {
+				if err := s.checkVersions(ctx, t, p, core); err != nil {
 					return err
 				}
 			}
@@ -108,19 +108,21 @@ func (s *Solr) Connect(ctx context.Context, prune bool) error {
 }
 
 // checkVersions is needed because a core with no update log ignores a version that must match.
-func (s *Solr) checkVersions(ctx context.Context, core string) error {
-	var log struct{ Versions []int64 }
-	if err := s.call(ctx, core+"/get", url.Values{"getVersions": {"0"}, "distrib": {"false"}}, nil, &log); err != nil {
+func (s *Solr) checkVersions(ctx context.Context, t *target, p place, core string) error {
+	logged, err := s.hasUpdateLog(ctx, t, p)
+	if err != nil {
 		return err
-	} else if log.Versions == nil {
+	}
+	if !logged {
 		return errors.New(core + " has no updateLog, without which --prune and --version-field cannot spare live updates")
-	} else if s.options.VersionField == "" {
+	}
+	if s.options.VersionField == "" {
 		return nil
 	}
 	var schema struct {
 		Field struct{ Stored, DocValues, MultiValued bool }
 	}
-	err := s.call(ctx, core+"/schema/fields/"+url.PathEscape(s.options.VersionField), url.Values{"includeDynamic": {"true"}, "showDefaults": {"true"}}, nil, &schema)
+	err = s.call(ctx, core+"/schema/fields/"+url.PathEscape(s.options.VersionField), url.Values{"includeDynamic": {"true"}, "showDefaults": {"true"}}, nil, &schema)
 	if f := schema.Field; err == nil && (f.MultiValued || !f.Stored && !f.DocValues) {
 		err = fmt.Errorf("in %s it must have one value, and be stored or have docValues", core)
 	}

@@ -107,7 +107,7 @@ func (v *verdicts) judge() error {
 		lacking++
 	}
 	for _, s := range v.sightings {
-		isOld := s.version > 0 && s.version <= v.baselines[target][s.place]
+		isOld := predates(s.version, v.baselines[target][s.place])
 		if v.rows == 0 || s.place-places[s.place].copy != v.home {
 			if err := v.extra(target, s, isOld); err != nil {
 				return err

@@ -110,6 +110,7 @@ func (e *Env) StartSolrCloud(ctx context.Context, count int) ([]*SolrNode, error
 
 // StartSolrCores runs a standalone node with TLS and Basic authentication. Each core comes with its core.properties, where
 // logged=false takes away the update log, commitMillis=-1 the automatic commits, and idValues=false the id's docValues.
+// With chain=ignoreCommits it answers clients' commits with commitStatus and does nothing, and softCommitMillis sets its own.
 func (e *Env) StartSolrCores(ctx context.Context, authority *Authority, cores map[string]string) (*SolrNode, error) {
 	dir, java, err := e.prepareSolr(ctx)
 	ports, portsErr := FreePorts(1)

@@ -171,7 +171,9 @@ func (f *feedFlags) report(command *cobra.Command, result *bridge.FeedResult, se
 	say(true, "Fed %s in %.1f s: %s.", count(result.Documents, "document"), seconds, humanize.IBytes(uint64(result.Bytes)))
 	say(result.ResumedSplits > 0, "An earlier run had finished %s.", count(result.ResumedSplits, "split"))
 	say(!result.Complete, "That is part %s. The last part to finish checks the index; if it dies at that, run any part with --resume.", f.part)
-	say(result.Complete, "The index is committed and checked, and %s had to be sent again.", count(result.Resent, "document"))
+	say(result.Complete && result.Uncommitted == 0, "The index is committed and checked, and %s had to be sent again.", count(result.Resent, "document"))
+	say(result.Uncommitted > 0, "The index is checked, and %s had to be sent again. Solr ignored the commit, so searches lack %s until it commits by itself.",
+		count(result.Resent, "document"), count(result.Uncommitted, "document"))
 	say(result.Newer > 0, "Left alone for a higher version in Solr: %s.", humanize.Comma(result.Newer))
 	say(result.Extra > 0, "Solr had %s that the table lacks, listed in %s. Pruned: %s.", count(result.Extra, "document"), result.ExtraFile, humanize.Comma(result.Pruned))
 	say(result.DeadLetters != "", "Rejected: %s, in %s. Mend the cause, and give that file to --retry.", humanize.Comma(result.Rejected), result.DeadLetters)
