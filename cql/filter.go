@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
 	"strings"
 )
-
-// maxKeys bounds the combinations of several IN lists that are sought one by one. Past it, the table is scanned.
-const maxKeys = 250_000
 
 // LiteralParser turns one literal into a value. It returns nil for null.
 type LiteralParser func(t *Type, literal string) ([]byte, error)
@@ -27,7 +25,7 @@ type Filter struct {
 	tokens  Range
 	tests   []func(values [][]byte) bool
 	// keyValues has the values that = and IN allow a column of the partition key.
-	keyValues map[*Column][][][]byte
+	keyValues map[*Column][][]byte
 }
 
 // ParseFilter reads a WHERE clause as CQL with ALLOW FILTERING does. Blank text gives nil.
@@ -39,7 +37,7 @@ func ParseFilter(text string, table *Table, literal LiteralParser) (*Filter, err
 	if err != nil {
 		return nil, fmt.Errorf("where: %w", err)
 	}
-	f := &Filter{table: table, literal: literal, tokens: WholeRing, keyValues: map[*Column][][][]byte{}}
+	f := &Filter{table: table, literal: literal, tokens: WholeRing, keyValues: map[*Column][][]byte{}}
 	for _, r := range relations {
 		if err := f.add(r); err != nil {
 			return nil, fmt.Errorf("where %.200s: %w", r.source, err)
@@ -82,8 +80,8 @@ func (f *Filter) add(r relation) error {
 	if err != nil {
 		return err
 	}
-	if (r.operator == "=" || r.operator == in) && len(columns) == 1 && r.mapKey == nil {
-		f.keyValues[columns[0]] = operands
+	if r.allowsOnly() {
+		f.keyValues[columns[0]] = operands.values
 	}
 	f.tests = append(f.tests, func(values [][]byte) bool {
 		for i, read := range readers {
@@ -135,27 +133,55 @@ type comparison struct {
 	holds   func() bool
 }
 
-func (f *Filter) comparison(r relation, types []*Type) (c comparison, operands [][][]byte, err error) {
-	if c.subject = make([][]byte, len(types)); r.operator == contains || r.operator == containsKey {
+// operandList has the values of all operands one after another, a value for each type. It can be sorted.
+type operandList struct {
+	types  []*Type
+	values [][]byte
+}
+
+func (o operandList) at(i int) [][]byte { return o.values[i*len(o.types):][:len(o.types)] }
+
+// compare orders a value of each type against operand i.
+func (o operandList) compare(values [][]byte, i int) (order int) {
+	operand := o.at(i)
+	for j := 0; j < len(operand) && order == 0; j++ {
+		order = compareForFilter(o.types[j], values[j], operand[j])
+	}
+	return order
+}
+
+func (o operandList) Len() int           { return len(o.values) / len(o.types) }
+func (o operandList) Less(i, j int) bool { return o.compare(o.at(i), j) < 0 }
+
+func (o operandList) Swap(i, j int) {
+	a, b := o.at(i), o.at(j)
+	for k := range a {
+		a[k], b[k] = b[k], a[k]
+	}
+}
+
+func (f *Filter) operands(r relation, types []*Type) (operandList, error) {
+	list := operandList{types: types, values: make([][]byte, 0, r.listLength)}
+	err := r.eachOperand(func(terms []term, _ string) error {
+		values, err := f.values(types, terms)
+		list.values = append(list.values, values...)
+		return err
+	})
+	return list, err
+}
+
+func (f *Filter) comparison(r relation, types []*Type) (c comparison, operands operandList, err error) {
+	c.subject = make([][]byte, len(types))
+	if r.operator == contains || r.operator == containsKey {
 		c.holds, err = f.containment(r, types[0], c.subject)
-		return c, nil, err
+		return c, operands, err
 	}
-	for _, terms := range r.operands {
-		operand, err := f.values(types, terms)
-		if err != nil {
-			return c, nil, err
-		}
-		operands = append(operands, operand)
+	if operands, err = f.operands(r, types); err != nil {
+		return c, operands, err
 	}
-	compare := func(a, b [][]byte) (order int) {
-		for i := 0; i < len(types) && order == 0; i++ {
-			order = compareForFilter(types[i], a[i], b[i])
-		}
-		return order
-	}
-	order := func(operand int) int { return compare(c.subject, operands[operand]) }
+	order := func(operand int) int { return operands.compare(c.subject, operand) }
 	isListed := func() bool {
-		_, found := slices.BinarySearchFunc(operands, c.subject, compare)
+		_, found := sort.Find(operands.Len(), order)
 		return found
 	}
 	c.holds = map[string]func() bool{
@@ -166,7 +192,7 @@ func (f *Filter) comparison(r relation, types []*Type) (c comparison, operands [
 		isNull:  func() bool { return false }, isNotNull: func() bool { return true },
 	}[r.operator]
 	if !strings.ContainsAny(r.operator, "<>") && r.operator != between {
-		slices.SortFunc(operands, compare)
+		sort.Sort(operands)
 	} else if slices.ContainsFunc(types, func(t *Type) bool { return t.Holds(Duration) }) {
 		err = errors.New("durations have no order")
 	}
@@ -280,31 +306,4 @@ func (f *Filter) addTokens(r relation, columns []*Column) error {
 		f.tokens.End = f.tokens.Start
 	}
 	return nil
-}
-
-// keyRanges has a range for each partition key, if the filter names them all.
-func (f *Filter) keyRanges() (ranges []Range) {
-	count := 1
-	for _, column := range f.table.PartitionKey {
-		allowed, named := f.keyValues[column]
-		if count *= len(allowed); !named || count > maxKeys {
-			return []Range{WholeRing}
-		}
-	}
-	tokens, components := make([]int64, count), make([][]byte, len(f.table.PartitionKey))
-	for combination := range tokens {
-		rest := combination
-		for i, column := range f.table.PartitionKey {
-			allowed := f.keyValues[column]
-			components[i], rest = allowed[rest%len(allowed)][0], rest/len(allowed)
-		}
-		tokens[combination] = f.table.Partitioner.Token(AppendKey(nil, components))
-	}
-	slices.Sort(tokens)
-	for _, token := range slices.Compact(tokens) {
-		if token != MinToken {
-			ranges = AppendRange(ranges, Range{token - 1, token})
-		}
-	}
-	return ranges
 }

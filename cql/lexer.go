@@ -14,6 +14,11 @@ func (l *lexer) accept(punctuation string) (found bool) {
 	return found
 }
 
+// readSince is the text that has been read since rest was start. The text must not end in a space.
+func (l *lexer) readSince(start string) string {
+	return strings.TrimSpace(start[:len(start)-len(l.rest)])
+}
+
 func (l *lexer) expect(punctuation string) error {
 	if !l.accept(punctuation) {
 		return l.unexpected(fmt.Sprintf("%q", punctuation))

@@ -8,8 +8,12 @@ import (
 	"unicode"
 )
 
-// maxWhereBytes has room for 200,000 UUIDs.
-const maxWhereBytes = 8 << 20
+const (
+	// maxWhereBytes has room for 200,000 UUIDs.
+	maxWhereBytes = 8 << 20
+	// maxConditions also bounds the parts of a tuple. Only an IN list may be longer.
+	maxConditions = 10_000
+)
 
 // The operators that are words.
 const (
@@ -34,8 +38,33 @@ type relation struct {
 	// mapKey is set for m['key'].
 	mapKey   *term
 	operator string
-	// operands each have a term for each column of a tuple, and otherwise one.
+	// operands each have a term for each column of a tuple, and otherwise one. IN and NOT IN have a list instead.
 	operands [][]term
+	// list is the end of source, from after the list's opening bracket. It stays text, since terms take many times the memory.
+	list       string
+	listLength int
+}
+
+// operandUser takes an operand, and the text that it was written as.
+type operandUser func(terms []term, source string) error
+
+// eachOperand goes through the operands or the list.
+func (r relation) eachOperand(use operandUser) error {
+	if r.list != "" {
+		l := &lexer{text: r.source, rest: r.list}
+		return l.operandList(r.isTuple, use)
+	}
+	for _, terms := range r.operands {
+		if err := use(terms, ""); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// allowsOnly reports whether the relation gives all the values that one column may have.
+func (r relation) allowsOnly() bool {
+	return (r.operator == "=" || r.operator == in) && len(r.subject) == 1 && r.mapKey == nil && !r.isToken
 }
 
 // term is a literal as it was written, or a function of literals.
@@ -57,14 +86,17 @@ func parseWhere(text string) (relations []relation, err error) {
 	if len(text) > maxWhereBytes {
 		return nil, fmt.Errorf("it has %d bytes, and the limit is %d", len(text), maxWhereBytes)
 	}
-	l := &lexer{text: text, rest: text}
+	l := &lexer{text: text, rest: strings.TrimSpace(text)}
 	for l.keyword("WHERE"); len(relations) == 0 || l.keyword("AND"); {
+		if len(relations) == maxConditions {
+			return nil, fmt.Errorf("it has more than the limit of %d conditions", maxConditions)
+		}
 		start := l.rest
 		r, err := l.relation()
 		if err != nil {
 			return nil, err
 		}
-		r.source = strings.TrimSpace(start[:len(start)-len(l.rest)])
+		r.source = l.readSince(start)
 		relations = append(relations, r)
 	}
 	if l.keyword("OR") {
@@ -96,42 +128,71 @@ func (l *lexer) relation() (r relation, err error) {
 		return r, l.unexpected("one of " + strings.Join(operators, ", "))
 	}
 	r.operator = operators[at]
-	r.operands, err = l.operands(r.operator, r.isTuple)
+	if r.operator != in && r.operator != notIn {
+		r.operands, err = l.operands(r.operator, r.isTuple)
+		return r, err
+	}
+	if err := l.expect("("); err != nil {
+		return r, err
+	}
+	start := l.rest
+	err = l.operandList(r.isTuple, func([]term, string) error {
+		r.listLength++
+		return nil
+	})
+	r.list = l.readSince(start)
 	return r, err
 }
 
+// operandList reads any number of operands, with commas between, and the closing bracket.
+func (l *lexer) operandList(isTuple bool, use operandUser) error {
+	if l.accept(")") {
+		return nil
+	}
+	for more := true; more; more = l.accept(",") {
+		start := l.rest
+		terms, err := l.operand(isTuple)
+		if err != nil {
+			return err
+		}
+		if err := use(terms, l.readSince(start)); err != nil {
+			return err
+		}
+	}
+	return l.expect(")")
+}
+
+func (l *lexer) operand(isTuple bool) ([]term, error) {
+	if !isTuple {
+		t, err := l.term()
+		return []term{t}, err
+	}
+	if err := l.expect("("); err != nil {
+		return nil, err
+	}
+	return untilBracket(l, l.term)
+}
+
 func (l *lexer) operands(operator string, isTuple bool) ([][]term, error) {
-	operand := func() ([]term, error) {
-		if !isTuple {
-			t, err := l.term()
-			return []term{t}, err
-		} else if err := l.expect("("); err != nil {
-			return nil, err
-		}
-		return untilBracket(l, l.term)
-	}
-	switch operator {
-	case isNull, isNotNull:
+	if operator == isNull || operator == isNotNull {
 		return nil, nil
-	case in, notIn:
-		if err := l.expect("("); err != nil || l.accept(")") {
-			return nil, err
-		}
-		return untilBracket(l, operand)
 	}
-	first, err := operand()
+	first, err := l.operand(isTuple)
 	if err != nil || operator != between {
 		return [][]term{first}, err
 	} else if !l.keyword("AND") {
 		return nil, l.unexpected("AND")
 	}
-	second, err := operand()
+	second, err := l.operand(isTuple)
 	return [][]term{first, second}, err
 }
 
 // untilBracket reads one item or more, with commas between, and the closing bracket.
 func untilBracket[T any](l *lexer, item func() (T, error)) (items []T, err error) {
 	for len(items) == 0 || l.accept(",") {
+		if len(items) == maxConditions {
+			return nil, fmt.Errorf("its brackets hold more than the limit of %d items", maxConditions)
+		}
 		next, err := item()
 		if err != nil {
 			return nil, err
