@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"cassbridge/internal/panics"
 )
 
 // stallPatience is how long a stream may wait for its client while others wait for its memory.
@@ -28,7 +30,7 @@ type budget struct {
 
 func newBudget(bytes int64) *budget { return &budget{total: bytes, byJob: map[string]int64{}} }
 
-// share is one stream's claim. It is for one goroutine.
+// share is one stream's claim. Only giveBack may be called from another goroutine.
 type share struct {
 	*budget
 	job     string
@@ -83,7 +85,7 @@ func (b *budget) grant() {
 // others wait, it returns early with stalled, which gives the step's outcome later.
 func (b *budget) withClient(patience time.Duration, step func() error) (stalled <-chan error, err error) {
 	done := make(chan error, 1)
-	go func() { done <- step() }()
+	go func() { done <- panics.Catch(step) }()
 	ticker := time.NewTicker(patience)
 	defer ticker.Stop()
 	for {

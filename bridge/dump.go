@@ -67,7 +67,7 @@ func (b *Bridge) Dump(ctx context.Context, request Request, options DumpOptions)
 	workers := int(min(int64(runtime.GOMAXPROCS(0)), 1+plan.Bytes/bytesPerWorker))
 	source, err := b.sourceOf(ctx, &plan.Ticket, request)
 	if err == nil {
-		result.Manifest, result.EmptyValues, err = b.writeDump(ctx, dump, plan.tickets(Part{Number: 1, Count: 1}), workers, source, options.Progress)
+		result.Manifest, result.EmptyValues, err = b.writeDump(ctx, dump, plan, Part{Number: 1, Count: 1}, workers, source, options.Progress)
 	}
 	if err != nil && dump.IsTakenOver() {
 		b.abort(dump)
@@ -146,10 +146,14 @@ func (b *Bridge) abort(dump *hdfsout.Dump) {
 	}
 }
 
-// writeDump commits the dump with the rows of the tickets that it has not finished.
-func (b *Bridge) writeDump(ctx context.Context, dump *hdfsout.Dump, tickets []*Ticket, workers int, source manifest.Source, report func(Progress)) (
+// writeDump commits the dump with the rows of the part's splits that it has not finished.
+func (b *Bridge) writeDump(ctx context.Context, dump *hdfsout.Dump, plan storedPlan, part Part, workers int, source manifest.Source, report func(Progress)) (
 	written *manifest.Manifest, emptyValues int64, err error,
 ) {
+	tickets, err := plan.ownTickets(part)
+	if err != nil {
+		return nil, 0, err
+	}
 	tracker := trackSplits(tickets, func(i int) bool { return dump.Finished[i] }, report)
 	waiting := make(chan int, len(tickets))
 	for i := range tickets {

@@ -122,7 +122,7 @@ func (b *Bridge) writePart(ctx context.Context, parts *hdfsout.Parts, plan store
 	if err != nil {
 		return nil, 0, err
 	}
-	written, emptyValues, err := b.writeDump(ctx, dump, plan.tickets(options.Part), runtime.GOMAXPROCS(0), source, options.Progress)
+	written, emptyValues, err := b.writeDump(ctx, dump, plan, options.Part, runtime.GOMAXPROCS(0), source, options.Progress)
 	if err != nil {
 		b.abort(dump)
 	}

@@ -50,6 +50,8 @@ type FeedResult struct {
 	ResumedSplits int  `json:"resumed_splits"`
 	// Resent counts the documents that the first check found missing.
 	Resent int `json:"resent"`
+	// Uncommitted counts the documents that Solr holds and does not yet show to searches, because it ignores its clients' commits.
+	Uncommitted int `json:"uncommitted"`
 	// Extra counts the documents that the table lacks, and Pruned those of them that were to be deleted.
 	Extra       int64  `json:"extra"`
 	Pruned      int64  `json:"pruned"`
@@ -143,6 +145,10 @@ func (f *feed) prepare(ctx context.Context) (*survey, error) {
 
 // eachSplit runs work for some of the plan's splits, several at a time.
 func (f *feed) eachSplit(ctx context.Context, numbers []int, work func(ctx context.Context, number int, ticket *Ticket) error) error {
+	tickets, err := newTicketMaker(f.plan.Ticket)
+	if err != nil {
+		return err
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(max(min(runtime.GOMAXPROCS(0), feedWorkers), 2)) // One waits for its last batches while another fills the queues.
 	for _, number := range numbers {
@@ -150,7 +156,7 @@ func (f *feed) eachSplit(ctx context.Context, numbers []int, work func(ctx conte
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
-			return work(ctx, number, f.plan.Ticket.narrow(f.plan.Splits[number]))
+			return work(ctx, number, tickets.ticket(f.plan.Splits[number]))
 		})
 	}
 	return group.Wait()
@@ -193,8 +199,12 @@ func (f *feed) print(ctx context.Context, s *survey) (*FeedResult, error) {
 	defer f.ReleaseOrWarn(ctx, job.Handle)
 	defer f.keep(ctx, job.Handle)()
 	f.plan.storedPlan = job.storedPlan("")
+	tickets, err := f.plan.ownTickets(f.Part)
+	if err != nil {
+		return nil, err
+	}
 	result := &FeedResult{}
-	for _, ticket := range f.plan.tickets(f.Part) {
+	for _, ticket := range tickets {
 		if err := f.documents(ctx, ticket, false, nil, func(d *solrout.Document) (err error) {
 			if result.Documents++; d.Fault == "" {
 				_, err = f.DryRun.Write(append(d.JSON, '\n'))

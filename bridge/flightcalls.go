@@ -7,7 +7,6 @@ import (
 	"net"
 	"path"
 	"strings"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow/flight"
 	"google.golang.org/grpc"
@@ -15,14 +14,13 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"cassbridge/cluster"
 	"cassbridge/internal/allow"
+	"cassbridge/internal/panics"
 	"cassbridge/sidecar"
 )
-
-// requestPatience is how long a call may take to send its first message.
-const requestPatience = 2 * time.Minute
 
 // client is who makes a Flight call. With no caller, as on the command line, the sidecars alone decide.
 type client struct {
@@ -80,7 +78,7 @@ func (g guarded) RegisterService(given *grpc.ServiceDesc, implementation any) {
 	g.server.RegisterService(&service, implementation)
 }
 
-// guard checks a call's login, runs it, and turns its error into a status.
+// guard checks a call's login, runs it, and turns its error or its panic into a status.
 func (f *flightService) guard(stream grpc.ServerStream, run func(grpc.ServerStream) error) (err error) {
 	ctx, c := stream.Context(), &client{}
 	method, _ := grpc.Method(ctx)
@@ -89,15 +87,18 @@ func (f *flightService) guard(stream grpc.ServerStream, run func(grpc.ServerStre
 		c.address, _, _ = net.SplitHostPort(from.Addr.String()) // It is a TCP address.
 	}
 	login := loginOf(ctx)
-	if f.gate != nil {
-		if c.caller, err = f.gate.Admit(ctx, login, c.address); err == nil {
-			c.role = c.caller.Role()
+	err = panics.Catch(func() error {
+		if err := f.admit(ctx, c, login); err != nil {
+			return err
 		}
-	}
-	if err == nil {
-		f.metrics.running.WithLabelValues(method).Inc()
-		err = run(&admittedStream{ServerStream: stream, ctx: sidecar.OnBehalfOf(context.WithValue(ctx, clientKey{}, c), c.role)})
-		f.metrics.running.WithLabelValues(method).Dec()
+		running := f.metrics.running.WithLabelValues(method)
+		running.Inc()
+		defer running.Dec()
+		call := sidecar.OnBehalfOf(context.WithValue(ctx, clientKey{}, c), c.role)
+		return run(&admittedStream{ServerStream: stream, inbox: inboxOf(call, f.memory)})
+	})
+	if bug, ok := errors.AsType[*panics.Error](err); ok {
+		f.bridge.log.Error("panic", "method", method, "job", c.job, "value", bug.Value, "stack", string(bug.Stack))
 	}
 	code := codeOf(err)
 	if f.metrics.calls.WithLabelValues(method, code.String()).Inc(); err == nil {
@@ -112,6 +113,17 @@ func (f *flightService) guard(stream grpc.ServerStream, run func(grpc.ServerStre
 		return status.Errorf(code, "%v; to go ahead anyway, set the option allow=%s", err, refusal.Reason)
 	}
 	return status.Error(code, err.Error())
+}
+
+// admit checks a call's login, and then that there is room for one more call.
+func (f *flightService) admit(ctx context.Context, c *client, login cluster.Login) (err error) {
+	if f.gate != nil {
+		if c.caller, err = f.gate.Admit(ctx, login, c.address); err != nil {
+			return err
+		}
+		c.role = c.caller.Role()
+	}
+	return f.memory.admit(ctx, callBytes)
 }
 
 // credentialsOf takes a bearer token for what a Basic header has, since Handshake gives it back as one.
@@ -138,25 +150,15 @@ func (f *flightService) Handshake(stream flight.FlightService_HandshakeServer) e
 	return stream.SendHeader(metadata.Pairs("authorization", "Bearer "+credentialsOf(stream.Context())))
 }
 
+// admittedStream is a call whose login has been checked.
 type admittedStream struct {
 	grpc.ServerStream
-	ctx   context.Context
-	begun bool
+	inbox inbox
 }
 
-func (s *admittedStream) Context() context.Context { return s.ctx }
+func (s *admittedStream) Context() context.Context { return s.inbox.ctx }
 
-func (s *admittedStream) RecvMsg(message any) error {
-	if s.begun {
-		return s.ServerStream.RecvMsg(message)
-	}
-	s.begun = true
-	received := make(chan error, 1)
-	go func() { received <- s.ServerStream.RecvMsg(message) }()
-	select {
-	case err := <-received:
-		return err
-	case <-time.After(requestPatience):
-		return status.Errorf(codes.DeadlineExceeded, "the request did not arrive in %s", requestPatience)
-	}
+// RecvMsg serves the calls that have one request. DoPut reads the inbox itself.
+func (s *admittedStream) RecvMsg(request any) error {
+	return s.inbox.readOnlyRequest(request.(proto.Message))
 }

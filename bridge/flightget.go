@@ -36,7 +36,7 @@ func (f *flightService) DoGet(request *flight.Ticket, stream flight.FlightServic
 	if err != nil {
 		return invalid(fmt.Errorf("the ticket is not one of cassbridge's: %w", err))
 	}
-	query, err := ticket.query()
+	query, err := ticket.unfilteredQuery()
 	if err != nil {
 		return invalid(err)
 	}
@@ -46,9 +46,16 @@ func (f *flightService) DoGet(request *flight.Ticket, stream flight.FlightServic
 	} else if err := f.bridge.checkTicket(ctx, ticket); err != nil {
 		return err
 	}
+	filterBytes := parsedBytes([]byte(ticket.Where))
+	if err := checkFits("the ticket's filter", filterBytes, f.memory.streams.total, "shorten its lists"); err != nil {
+		return err
+	}
 	defer f.bridge.keep(ctx, ticket.handle())()
+	if _, err := f.memory.claim(ctx, f.memory.openReads, openReadBytes); err != nil {
+		return err
+	}
 	s := &splitStream{
-		flightService: f, ticket: ticket, query: query, sent: from,
+		flightService: f, ticket: ticket, query: query, filterBytes: filterBytes, sent: from,
 		writer: flight.NewRecordWriter(stream, ipc.WithSchema(query.Arrow.Schema(query.Columns))),
 	}
 	for more := true; more && err == nil; {
@@ -80,8 +87,10 @@ func parseTicket(text []byte) (ticket *Ticket, from []byte, err error) {
 type splitStream struct {
 	*flightService
 	ticket *Ticket
-	query  recordreader.Query
-	writer *flight.Writer
+	// query has no filter. That is parsed when the stream has its memory, of which it takes filterBytes.
+	query       recordreader.Query
+	filterBytes int64
+	writer      *flight.Writer
 	// sent is the last batch's mark, or empty before the first.
 	sent []byte
 }
@@ -98,20 +107,25 @@ func (s *splitStream) send(ctx context.Context) (stalled <-chan error, err error
 			return nil, invalid(errors.New("the position after the ticket is of another table"))
 		}
 	}
-	query := s.query
-	if query.After = at.After; query.Limit > 0 {
-		query.Limit -= at.Rows
-	}
-	memory := s.budget.share(s.ticket.Snapshot, readBytes)
+	memory := s.memory.streams.share(s.ticket.Snapshot, readBytes+s.filterBytes)
 	defer memory.giveBack()
 	if err := memory.take(ctx); err != nil {
 		return nil, err
+	}
+	query, err := s.ticket.query()
+	if err != nil {
+		return nil, invalid(err)
+	}
+	query.After = at.After
+	if query.Limit > 0 {
+		query.Limit -= at.Rows
 	}
 	began, patience := time.Now(), time.Duration(0)
 	err = s.bridge.read(ctx, s.ticket, query, func(batch recordreader.Batch) (err error) {
 		if err := authorize(ctx, cluster.Read, s.ticket.Schema.Keyspace, s.ticket.Schema.Name); err != nil {
 			return err
 		}
+		s.memory.batches.Add(1)
 		s.metrics.rowsRead.Add(float64(batch.Rows.NumRows()))
 		if patience == 0 { // Finding the place again in a large partition must stay a small part of the work.
 			patience = max(stallPatience, 4*time.Since(began))
@@ -121,7 +135,7 @@ func (s *splitStream) send(ctx context.Context) (stalled <-chan error, err error
 			return err
 		}
 		// A read that has failed no longer writes to its batch, which can so outlast it.
-		if stalled, err = s.budget.withClient(patience, func() error { return s.writer.WriteWithAppMetadata(batch.Rows, s.sent) }); stalled != nil {
+		if stalled, err = memory.withClient(patience, func() error { return s.writer.WriteWithAppMetadata(batch.Rows, s.sent) }); stalled != nil {
 			return errStalled
 		}
 		return err

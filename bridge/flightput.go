@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/flight"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/google/uuid"
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -30,12 +32,12 @@ const (
 
 // DoPut stages rows under an upload id of its own, and answers with the receipt.
 func (f *flightService) DoPut(stream flight.FlightService_DoPutServer) error {
-	batches, err := flight.NewRecordReader(stream)
-	if err != nil {
-		return invalid(fmt.Errorf("the stream does not start with a schema: %w", err))
-	}
 	ctx := stream.Context()
-	job, err := f.jobOf(ctx, batches.LatestFlightDescriptor())
+	messages, batches, err := openUpload(inboxOf(ctx, f.memory))
+	if err != nil {
+		return err
+	}
+	job, err := f.jobOf(ctx, messages.descriptor)
 	if err != nil {
 		return err
 	}
@@ -45,7 +47,7 @@ func (f *flightService) DoPut(stream flight.FlightService_DoPutServer) error {
 	}
 	ctx = f.bridge.paced(ctx, job.Job, l.request.target.Rates)
 	l.upload.ID += ":" + uuid.NewString()
-	p := &put{load: l, taken: f.metrics.rowsPut, batches: batches, memory: f.budget.share(job.Job, putBytes)}
+	p := &put{load: l, taken: f.metrics.rowsPut, messages: messages, batches: batches, memory: f.memory.streams.share(job.Job, putBytes)}
 	if p.schema, err = l.matchColumns(batches.Schema()); err != nil {
 		return invalid(err)
 	}
@@ -103,10 +105,13 @@ func (l *load) matchColumns(given *arrow.Schema) (*arrow.Schema, error) {
 // put is one stream on its way to the replicas.
 type put struct {
 	*load
-	batches *flight.Reader
-	schema  *arrow.Schema
-	memory  *share
-	taken   prometheus.Counter
+	messages *uploadMessages
+	batches  *ipc.Reader
+	schema   *arrow.Schema
+	memory   *share
+	taken    prometheus.Counter
+	// waitErr is a failure to give up memory or to get it back, for which the client is not to blame.
+	waitErr error
 }
 
 func (p *put) stage(ctx context.Context, options recordwriter.Options) error {
@@ -119,12 +124,16 @@ func (p *put) stage(ctx context.Context, options recordwriter.Options) error {
 		return err
 	}
 	defer writer.Close()
+	p.messages.wait = func(step func() error) error { return p.wait(ctx, writer.Inputs[0], step) }
 	for err == nil {
-		if err = p.next(ctx, writer.Inputs[0]); err == nil {
+		if err = p.next(); err == nil {
 			err = authorize(ctx, cluster.Write, p.upload.Keyspace, p.upload.Table)
 		}
 		if err == nil {
 			err = p.add(writer.Inputs[0], p.batches.RecordBatch())
+		}
+		if err == nil {
+			err = forgetBatch(writer.Inputs[0])
 		}
 	}
 	if !errors.Is(err, io.EOF) {
@@ -137,26 +146,37 @@ func (p *put) stage(ctx context.Context, options recordwriter.Options) error {
 }
 
 // next waits for a batch, and returns io.EOF after the last.
-func (p *put) next(ctx context.Context, input *recordwriter.Input) error {
-	stalled, err := p.memory.withClient(stallPatience, func() error {
-		if p.batches.Next() {
-			return nil
-		} else if err := p.batches.Err(); err != nil {
-			return invalid(err)
-		}
-		return io.EOF
-	})
+func (p *put) next() error {
+	if p.batches.Next() {
+		return nil
+	}
+	if p.waitErr != nil {
+		return p.waitErr
+	}
+	if err := p.batches.Err(); err != nil {
+		return invalid(err)
+	}
+	return io.EOF
+}
+
+// wait runs a step that waits for the client. If that stalls, the upload gives up its memory until the step has ended.
+func (p *put) wait(ctx context.Context, input *recordwriter.Input, step func() error) error {
+	stalled, err := p.memory.withClient(stallPatience, step)
 	if stalled == nil {
 		return err
 	}
-	spillErr := input.Free()
+	p.waitErr = input.Free()
 	p.memory.giveBack()
-	if err = <-stalled; spillErr != nil {
-		return spillErr
-	} else if takeErr := p.memory.take(ctx); takeErr != nil {
-		return takeErr
+	err = <-stalled
+	if p.waitErr == nil {
+		p.waitErr = p.memory.take(ctx)
 	}
-	return err
+	return cmp.Or(p.waitErr, err)
+}
+
+// forgetBatch has the input bind its converters to no columns, since they would keep the last batch in memory.
+func forgetBatch(input *recordwriter.Input) error {
+	return input.Add(recordwriter.Batch{Rows: array.NewRecordBatch(arrow.NewSchema(nil, nil), nil, 0)}, nil)
 }
 
 func (p *put) add(input *recordwriter.Input, given arrow.RecordBatch) (err error) {

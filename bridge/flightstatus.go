@@ -30,7 +30,7 @@ func codeOf(err error) codes.Code {
 		return codes.Unauthenticated
 	case errors.Is(err, cluster.ErrDenied):
 		return codes.PermissionDenied
-	case errors.Is(err, cluster.ErrTooManyFailures):
+	case errors.Is(err, cluster.ErrTooManyFailures) || errors.Is(err, errNoMemory):
 		return codes.ResourceExhausted
 	case errors.Is(err, errInvalid) || errors.Is(err, sidecar.ErrUntrusted):
 		return codes.InvalidArgument

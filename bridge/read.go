@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"cassbridge/cql"
+	"cassbridge/internal/panics"
 	"cassbridge/recordreader"
 	"cassbridge/sidecar"
 	"cassbridge/splits"
@@ -136,12 +137,12 @@ func (b *Bridge) readFrom(ctx context.Context, ticket *Ticket, query recordreade
 		if replicas[i].Ranges = query.Remaining(ranges[node]); len(replicas[i].Ranges) == 0 {
 			continue
 		}
-		group.Go(func() (err error) {
+		group.Go(panics.Catching(func() (err error) {
 			if replicas[i].SSTables, err = b.sstables(opening, ticket, node); err != nil {
 				return &recordreader.ReplicaError{Replica: i, Err: err}
 			}
 			return nil
-		})
+		}))
 	}
 	if err := group.Wait(); err != nil {
 		return cmp.Or(context.Cause(ctx), err)

@@ -78,6 +78,59 @@ func (t Ticket) narrow(pieces []splits.Piece) *Ticket {
 	return &t
 }
 
+// ticketMaker makes the tickets of one job. Where the filter lists partition keys, a ticket gets only those
+// of its own ranges, so that the memory and the time that the list takes do not grow with the number of splits.
+// It is safe for concurrent use.
+type ticketMaker struct {
+	whole Ticket
+	// keys is nil unless the filter lists any.
+	keys *cql.KeyIndex
+}
+
+func newTicketMaker(whole Ticket) (*ticketMaker, error) {
+	table, err := whole.table()
+	if err != nil {
+		return nil, err
+	}
+	keys, err := cql.IndexKeys(whole.Where, table, arrowconv.ParseLiteral)
+	return &ticketMaker{whole, keys}, err
+}
+
+func (m *ticketMaker) ticket(pieces []splits.Piece) *Ticket {
+	ticket := m.whole.narrow(pieces)
+	ticket.Where = m.where(pieces)
+	return ticket
+}
+
+func (m *ticketMaker) where(pieces []splits.Piece) string {
+	if m.keys == nil {
+		return m.whole.Where
+	}
+	return m.keys.Within(splits.Split{Pieces: pieces}.Ranges())
+}
+
+// ownTickets are those of a part's splits, each with its own keys.
+func (p *storedPlan) ownTickets(part Part) ([]*Ticket, error) {
+	maker, err := newTicketMaker(p.Ticket)
+	if err != nil {
+		return nil, err
+	}
+	tickets := p.tickets(part)
+	for _, ticket := range tickets {
+		ticket.Where = maker.where(ticket.Pieces)
+	}
+	return tickets, nil
+}
+
+func (t *Ticket) table() (*cql.Table, error) {
+	table, err := cql.NewTable(t.Schema)
+	if err != nil {
+		return nil, err
+	}
+	table.Partitioner = table.Partitioner.OnRing(t.Cuts)
+	return table, nil
+}
+
 // handle names the nodes that the ticket may read.
 func (t *Ticket) handle() Handle {
 	nodes := map[string]bool{}
@@ -95,7 +148,17 @@ func (t *Ticket) snapshot() sidecar.Snapshot {
 }
 
 // query checks a ticket, which may have come from anyone.
-func (t *Ticket) query() (query recordreader.Query, err error) {
+func (t *Ticket) query() (recordreader.Query, error) {
+	query, err := t.unfilteredQuery()
+	if err != nil {
+		return query, err
+	}
+	query.Filter, err = cql.ParseFilter(t.Where, query.Table, arrowconv.ParseLiteral)
+	return query, err
+}
+
+// unfilteredQuery leaves out the filter, which may take much memory.
+func (t *Ticket) unfilteredQuery() (query recordreader.Query, err error) {
 	if t.Version != ticketVersion {
 		return query, fmt.Errorf("the ticket has version %d, and this bridge reads version %d", t.Version, ticketVersion)
 	}
@@ -115,18 +178,14 @@ func (t *Ticket) query() (query recordreader.Query, err error) {
 		return query, errors.New("the ticket has a rate below the least")
 	}
 	query = recordreader.Query{Now: t.Clock.Unix(), Arrow: t.Arrow, Limit: max(t.Limit, 0)}
-	if query.Table, err = cql.NewTable(t.Schema); err != nil {
+	if query.Table, err = t.table(); err != nil {
 		return query, err
 	}
-	query.Table.Partitioner = query.Table.Partitioner.OnRing(t.Cuts)
 	names := make([]cql.Name, len(t.Columns))
 	for i, column := range t.Columns {
 		names[i] = cql.Name{Text: column, Quoted: true}
 	}
 	if query.Columns, err = query.Table.Select(names); err != nil {
-		return query, err
-	}
-	if query.Filter, err = cql.ParseFilter(t.Where, query.Table, arrowconv.ParseLiteral); err != nil {
 		return query, err
 	}
 	return query, t.Arrow.Validate()

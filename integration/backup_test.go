@@ -81,3 +81,23 @@ func TestBackupOnHDFS(t *testing.T) {
 	mapReduce(t, env.HDFS.ClassPath(), "CountBy", "-Dcassbridge.address="+address, table, "status", "/from-backup").succeeds(t)
 	equal(t, "counts", readHDFS(t, "/from-backup"), "new\t5000\npaid\t10000\nsent\t5000\n")
 }
+
+func TestLiveFoldersOfRealNodes(t *testing.T) {
+	execute(t, connect(t, env.Nodes[0]), createKeyspace("shop", 3), "CREATE TABLE shop.unflushed (k int PRIMARY KEY)", "INSERT INTO shop.unflushed (k) VALUES (1)")
+	_, err := env.Nodes[0].Nodetool(t.Context(), "flush", "shop", "unflushed")
+	check(t, err)
+	folders, err := filepath.Glob(env.Nodes[0].DataDirs()[0] + "/shop/unflushed-*")
+	check(t, err)
+	source := []string{"--from", folders[0], "--schema", writeFile(t, "schema.cql", describeBase(t, "shop", "unflushed"))}
+
+	out := t.TempDir() + "/out"
+	cassbridge(t, slices.Concat([]string{"dump", "shop.unflushed", out}, source)...).fails(t, "memtables", "--allow live-folder")
+	equal(t, "rows", dumpSummary(t, append(source, "--allow", "live-folder", "shop.unflushed", out)...).Rows, 1)
+
+	strict := flightClient(t, startBridge(t, "127.0.0.1", freePort(t), source...))
+	_, err = strict.GetFlightInfo(t.Context(), flightCommand(`{"table": "shop.unflushed"}`))
+	contains(t, fmt.Sprint(err), "memtables", "allow=live-folder")
+	check(t, second(strict.GetFlightInfo(t.Context(), flightCommand(`{"table": "shop.unflushed", "allow": "live-folder"}`))))
+	lenient := flightClient(t, startBridge(t, "127.0.0.1", freePort(t), append(source, "--allow", "live-folder")...))
+	check(t, second(lenient.GetFlightInfo(t.Context(), flightCommand(`{"table": "shop.unflushed"}`))))
+}

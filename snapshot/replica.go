@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"cassbridge/internal/panics"
 	"cassbridge/sstable"
 )
 
@@ -113,10 +114,10 @@ func (r *Replica) SSTables(ctx context.Context, cache *sstable.Cache) ([]*sstabl
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(concurrentOpens)
 	for i, components := range r.components {
-		group.Go(func() (err error) {
+		group.Go(panics.Catching(func() (err error) {
 			tables[i], err = sstable.Open(ctx, components, cache)
 			return err
-		})
+		}))
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err

@@ -1,0 +1,39 @@
+// Package panics turns a panic into an error, so that a bug which one job meets does not end the others in the process.
+// A panic can only be recovered in its own goroutine, so each goroutine that works for a job needs this.
+package panics
+
+import (
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+)
+
+// Error is a panic that was recovered.
+type Error struct {
+	Value any
+	Stack []byte
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("cassbridge has a bug: panic: %v", e.Value) }
+
+// Catch runs work, and returns an *Error if that panics.
+func Catch(work func() error) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = &Error{Value: value, Stack: debug.Stack()}
+		}
+	}()
+	return work()
+}
+
+// Catching wraps work in Catch, for an errgroup.
+func Catching(work func() error) func() error {
+	return func() error { return Catch(work) }
+}
+
+// Log is to be deferred by a goroutine whose outcome nobody waits for.
+func Log(log *slog.Logger) {
+	if value := recover(); value != nil {
+		log.Error("panic", "value", value, "stack", string(debug.Stack()))
+	}
+}
