@@ -137,12 +137,13 @@ func (b *Bridge) readFrom(ctx context.Context, ticket *Ticket, query recordreade
 		if replicas[i].Ranges = query.Remaining(ranges[node]); len(replicas[i].Ranges) == 0 {
 			continue
 		}
-		group.Go(panics.Catching(func() (err error) {
+		group.Go(func() (err error) {
+			defer panics.Recover(&err)
 			if replicas[i].SSTables, err = b.sstables(opening, ticket, node); err != nil {
 				return &recordreader.ReplicaError{Replica: i, Err: err}
 			}
 			return nil
-		}))
+		})
 	}
 	if err := group.Wait(); err != nil {
 		return cmp.Or(context.Cause(ctx), err)

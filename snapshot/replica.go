@@ -114,10 +114,11 @@ func (r *Replica) SSTables(ctx context.Context, cache *sstable.Cache) ([]*sstabl
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(concurrentOpens)
 	for i, components := range r.components {
-		group.Go(panics.Catching(func() (err error) {
+		group.Go(func() (err error) {
+			defer panics.Recover(&err)
 			tables[i], err = sstable.Open(ctx, components, cache)
 			return err
-		}))
+		})
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err

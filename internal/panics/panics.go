@@ -16,19 +16,17 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("cassbridge has a bug: panic: %v", e.Value) }
 
-// Catch runs work, and returns an *Error if that panics.
-func Catch(work func() error) (err error) {
-	defer func() {
-		if value := recover(); value != nil {
-			err = &Error{Value: value, Stack: debug.Stack()}
-		}
-	}()
-	return work()
+// Recover is to be deferred. It sets err to an *Error if the function panics.
+func Recover(err *error) {
+	if value := recover(); value != nil {
+		*err = &Error{Value: value, Stack: debug.Stack()}
+	}
 }
 
-// Catching wraps work in Catch, for an errgroup.
-func Catching(work func() error) func() error {
-	return func() error { return Catch(work) }
+// Catch runs work, and returns an *Error if that panics.
+func Catch(work func() error) (err error) {
+	defer Recover(&err)
+	return work()
 }
 
 // Log is to be deferred by a goroutine whose outcome nobody waits for.
