@@ -118,6 +118,7 @@ func (l *load) aim(ctx context.Context, conn *cluster.Conn) (options recordwrite
 		SkipNulls: r.skipNulls, ReplacePartitions: r.ReplacePartitions, TempDir: r.TempDir, CheckOnly: r.DryRun,
 	}
 	options.Memory, options.Workers = divideMemory(r.MemoryBytes, len(t.replicas))
+	l.request.input.Memory = inputMemory(r.MemoryBytes, options)
 	for _, setting := range []*recordwriter.Setting{&options.TTL, &options.Timestamp} {
 		if setting.Column != "" {
 			setting.Column = hdfsin.ColumnName(t.table, setting.Column)
@@ -168,6 +169,7 @@ func (l *load) stage(ctx context.Context, options recordwriter.Options) error {
 		return err
 	}
 	defer writer.Close()
+	source.MakeRoom = writer.YieldMemory
 
 	tracker, readShare := &tracker{report: l.events.Progress}, 0.5
 	if l.request.DryRun {

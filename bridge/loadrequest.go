@@ -96,7 +96,7 @@ func parseSetting(text string, parse func(string) (int64, error)) (recordwriter.
 }
 
 func (o LoadOptions) parseInput() (hdfsin.Options, error) {
-	in := hdfsin.Options{NullText: o.NullText, NoHeader: o.NoHeader, Rename: map[string]string{}}
+	in := hdfsin.Options{NullText: o.NullText, NoHeader: o.NoHeader, TempDir: o.TempDir, Rename: map[string]string{}}
 	var failures [5]error
 	var mark string
 	in.Format, failures[0] = fileformat.ParseFormat(o.Format)

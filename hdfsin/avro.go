@@ -31,6 +31,8 @@ type avroStream struct {
 	columns []column
 	types   []arrow.DataType
 	nextRow int64
+	// nestedNodes is about how many of the schema's nodes are within its columns.
+	nestedNodes int
 }
 
 func openAvro(in *input) (stream, error) {
@@ -60,6 +62,7 @@ func openAvro(in *input) (stream, error) {
 	if compiler.err != nil {
 		return nil, compiler.err
 	}
+	s.nestedNodes = max(0, compiler.nodes-2*len(s.nodes)) // A column that may be null is a union and its branch.
 	s.columns, err = in.matchColumns(names, true)
 	return s, err
 }
@@ -75,25 +78,41 @@ func (s *avroStream) next(w *worker) (piece, error) {
 	if err != nil || sizeErr != nil || rows < 0 || rows > maxRecordSize || size < 0 || size > min(s.listed.Size, maxRecordSize) {
 		return nil, errors.Join(damaged, err, sizeErr)
 	}
+	if err := w.claim.need(size); err != nil {
+		return nil, explainBlock(err, first, size)
+	}
 	w.block = append(w.block[:0], make([]byte, int(size)+len(s.header.Sync))...)
 	if _, err := io.ReadFull(s.in, w.block); err != nil || !bytes.Equal(w.block[size:], s.header.Sync[:]) {
 		return nil, errors.Join(damaged, err)
 	}
 	s.nextRow += rows
 	return func() error {
-		block, err := decompressAvro(string(s.header.Meta["avro.codec"]), w.block[:size])
+		block, err := decompressAvro(string(s.header.Meta["avro.codec"]), w.block[:size], func(plain, working int64) error {
+			w.blockMemory = size + plain
+			return explainBlock(w.claim.need(size+working), first, max(size, plain))
+		})
+		if errors.Is(err, ErrMemory) {
+			return err
+		}
 		if err != nil {
 			return fmt.Errorf("the block at row %d: %w", first, err)
 		}
 		in := &avroDecoder{typedRows: s.newTypedRows(w, s.columns, s.types, first), rest: block}
 		for range rows {
+			w.rowValues = 0
 			for i, node := range s.nodes {
 				node.read(in, in.builders[i])
 				in.endValue(i)
 			}
+			// A null record has no bytes in the file, and a null for each of its fields in the batch.
+			in.fail(in.count(8 * s.nestedNodes))
+			if errors.Is(in.err, ErrMemory) {
+				return in.err
+			}
 			if in.err != nil {
 				return errors.Join(damaged, in.err)
-			} else if err := in.endRow(); err != nil {
+			}
+			if err := in.endRow(); err != nil {
 				return err
 			}
 		}
@@ -104,16 +123,32 @@ func (s *avroStream) next(w *worker) (piece, error) {
 	}, nil
 }
 
-func decompressAvro(codec string, block []byte) (_ []byte, err error) {
-	errTooLarge := fmt.Errorf("it is damaged, or larger than %d MiB", maxRecordSize>>20)
-	var in io.ReadCloser
+func explainBlock(err error, firstRow, size int64) error {
+	return explainMemory(err, fmt.Sprintf("the block at row %d has at least", firstRow), size, "write the file with smaller blocks")
+}
+
+// count also claims the memory of the row so far. An element of a list or a map is counted about twice.
+func (d *avroDecoder) count(size int) error {
+	d.worker.rowValues++
+	if err := d.typedRows.count(size); err != nil {
+		return err
+	}
+	return d.needRow(d.worker.rowValues/2, d.worker.blockMemory)
+}
+
+// decompressAvro tells claim, before each allocation, of the plain bytes so far and of all that it holds meanwhile.
+func decompressAvro(codec string, block []byte, claim func(plain, working int64) error) ([]byte, error) {
 	switch codec {
 	case "", "null":
-		return block, nil
+		return block, claim(0, 0)
 	case "snappy": // | one Snappy block | CRC32 of the plain bytes |
 		end := max(len(block)-4, 0)
-		if size, err := s2.DecodedLen(block[:end]); err != nil || size > maxRecordSize {
-			return nil, errTooLarge
+		size, err := s2.DecodedLen(block[:end])
+		if err != nil || size > maxRecordSize {
+			return nil, errLargeBlock
+		}
+		if err := claim(int64(size), int64(size)); err != nil {
+			return nil, err
 		}
 		plain, err := s2.Decode(nil, block[:end])
 		if err == nil && crc32.ChecksumIEEE(plain) != binary.BigEndian.Uint32(block[end:]) {
@@ -121,21 +156,45 @@ func decompressAvro(codec string, block []byte) (_ []byte, err error) {
 		}
 		return plain, err
 	case "deflate":
-		in = flate.NewReader(bytes.NewReader(block))
-	case "zstandard":
-		in, err = fileformat.Zstd.NewReader(bytes.NewReader(block))
-	case "bzip2":
-		in, err = fileformat.Bzip2.NewReader(bytes.NewReader(block))
-	default:
-		err = fmt.Errorf("the codec %.100q is not supported", codec)
+		return readAvroBlock(flate.NewReader(bytes.NewReader(block)), 0, claim)
 	}
+	compression, known := map[string]fileformat.Compression{"zstandard": fileformat.Zstd, "bzip2": fileformat.Bzip2}[codec]
+	if !known {
+		return nil, fmt.Errorf("the codec %.100q is not supported", codec)
+	}
+	stored := bufio.NewReader(bytes.NewReader(block))
+	window := compression.Window(stored)
+	if err := claim(window, window); err != nil {
+		return nil, err
+	}
+	in, err := compression.NewReader(stored, max(window, allowance))
 	if err != nil {
 		return nil, err
 	}
+	return readAvroBlock(in, window, claim)
+}
+
+var errLargeBlock = fmt.Errorf("it is damaged, or larger than %d MiB", maxRecordSize>>20)
+
+func readAvroBlock(in io.ReadCloser, window int64, claim func(plain, working int64) error) ([]byte, error) {
 	defer in.Close()
-	plain, err := io.ReadAll(io.LimitReader(in, maxRecordSize+1))
-	if len(plain) > maxRecordSize {
-		return nil, errTooLarge
+	var plain []byte
+	for len(plain) <= maxRecordSize {
+		if len(plain) == cap(plain) {
+			size := len(plain) + max(len(plain)/4, 64<<10)
+			if err := claim(int64(len(plain)), window+int64(len(plain)+size)); err != nil {
+				return nil, err
+			}
+			plain = append(make([]byte, 0, size), plain...)
+		}
+		n, err := in.Read(plain[len(plain):cap(plain)])
+		plain = plain[:len(plain)+n]
+		if errors.Is(err, io.EOF) {
+			return plain, claim(int64(cap(plain)), 0)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	return plain, err
+	return nil, errLargeBlock
 }

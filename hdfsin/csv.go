@@ -31,17 +31,18 @@ type csvStream struct {
 	dialects func() ([]fileformat.Dialect, error)
 }
 
-func openCSV(ctx context.Context, in *input) (_ stream, err error) {
+func openCSV(ctx context.Context, in *input, w *worker) (_ stream, err error) {
 	options := in.source.options
 	c := &csvStream{input: in, syntax: csvSyntax{dialect: options.Dialect, delimiter: options.Delimiter}, nullText: []byte(options.NullText)}
 	if in.dump != nil {
 		c.syntax, c.nullText = csvSyntax{dialect: in.dump.Dialect, delimiter: ','}, nil
 	}
 	given := c.syntax.dialect
-	if in.text, err = newTextReader(in.handle, in.listed.Size, in.compression); err != nil {
+	if in.text, err = in.newTextReader(ctx, in.handle, in.isMain); err != nil {
 		return nil, err
 	}
-	if err := c.readHeader(); err != nil {
+	in.text.runawayCause = "a quote that is not closed"
+	if err := c.readHeader(w); err != nil {
 		return nil, err
 	}
 	if given == fileformat.Cqlsh && in.dump != nil {
@@ -63,7 +64,7 @@ func openCSV(ctx context.Context, in *input) (_ stream, err error) {
 }
 
 func (c *csvStream) next(w *worker) (piece, error) {
-	block, line, err := c.text.next(w.block, func(text []byte) (int, error) {
+	block, line, err := c.text.next(w, func(text []byte) (int, error) {
 		if c.dialects != nil && bytes.IndexByte(text, '\\') >= 0 {
 			found, err := c.dialects()
 			if err != nil {
@@ -73,15 +74,22 @@ func (c *csvStream) next(w *worker) (piece, error) {
 		}
 		return c.syntax.wholeRecords(text), nil
 	})
-	if w.block = block; len(block) == 0 {
+	if len(block) == 0 {
 		return nil, err
 	}
 	syntax := c.syntax
-	return func() error { return c.decode(w, syntax, block, line) }, nil
+	return func() (err error) {
+		for len(block) > 0 && err == nil {
+			block, line, err = c.decodeBatch(w, syntax, block, line)
+		}
+		return err
+	}, nil
 }
 
-func (c *csvStream) decode(w *worker, syntax csvSyntax, block []byte, line int64) error {
-	b := &Batch{first: line, lines: make([]int64, 0, c.text.countLines(block)+1)}
+// decodeBatch hands on the block's first rows, and returns the others and the line that they start on.
+func (c *csvStream) decodeBatch(w *worker, syntax csvSyntax, block []byte, line int64) (rest []byte, restLine int64, err error) {
+	mostRows := textBatchRows(len(c.columns))
+	b := &Batch{first: line, lines: make([]int64, 0, min(mostRows, len(block)))}
 	var fields []arrow.Field
 	var places []int
 	var values []*textColumn
@@ -92,7 +100,7 @@ func (c *csvStream) decode(w *worker, syntax csvSyntax, block []byte, line int64
 		}
 	}
 	var record csvRecord
-	for len(block) > 0 {
+	for len(block) > 0 && len(b.lines) < mostRows {
 		syntax.read(&record, block)
 		text := block[:record.size]
 		// In a dump, such a row has its key in the folders' names.
@@ -116,7 +124,7 @@ func (c *csvStream) decode(w *worker, syntax csvSyntax, block []byte, line int64
 	for i, column := range values {
 		arrays[i] = column.array()
 	}
-	return c.emit(w, b, fields, arrays, len(b.lines))
+	return block, line, c.emit(w, b, fields, arrays, len(b.lines))
 }
 
 func (c *csvStream) check(record *csvRecord, text []byte) error {

@@ -35,13 +35,17 @@ func (c *csvStream) detectDialect(ctx context.Context, syntax csvSyntax) ([]file
 		return nil, err
 	}
 	defer handle.Close()
-	text, err := newTextReader(handle, c.listed.Size, c.compression)
+	text, err := c.newTextReader(ctx, handle, false)
 	if err != nil {
 		return nil, err
 	}
 	defer text.close()
+	text.runawayCause = c.text.runawayCause
+	budget := c.source.budget
+	memory := &claim{budget: budget, turn: &budget.dialectTurn}
+	defer memory.release()
 	for text.newline = syntax.newline; len(text.rest) <= c.firstRow && !text.ended; {
-		if text.rest, err = text.readMore(text.rest); err != nil {
+		if text.rest, err = text.readMore(memory, text.rest); err != nil {
 			return nil, err
 		}
 	}
@@ -60,8 +64,12 @@ func (c *csvStream) detectDialect(ctx context.Context, syntax csvSyntax) ([]file
 		if text.skip(size); !inStep {
 			break
 		} else if size == 0 {
-			if text.rest, err = text.readMore(text.rest); err != nil {
+			if text.rest, err = text.readMore(memory, text.rest); err != nil {
 				return nil, err
+			}
+			// Each dialect has its own copy of a row with escapes.
+			if err := memory.need(int64(len(text.rest) * (1 + len(d.candidates)))); err != nil {
+				return nil, text.tooLong(err, len(text.rest)*4/5)
 			}
 		}
 	}
@@ -87,7 +95,7 @@ func (d *detector) step(text *textReader) (size int, inStep bool) {
 		fitting = readable
 	}
 	if len(fitting) == 0 { // A bad row shows nothing.
-		if first := d.candidates[0].record; isWhole || first.ended && len(text.rest) >= 64*blockSize {
+		if first := d.candidates[0].record; isWhole || first.ended && len(text.rest) >= min(64*blockSize, text.source.budget.longestRow()/4) {
 			return first.size, true
 		}
 		return 0, true

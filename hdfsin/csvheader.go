@@ -44,10 +44,10 @@ func (c *csvStream) syntaxes() (list []csvSyntax) {
 }
 
 // readHeader settles the delimiter and the columns, and skips to the first row. A file with no text has no columns.
-func (c *csvStream) readHeader() (err error) {
+func (c *csvStream) readHeader(w *worker) (err error) {
 	r, options := c.text, c.source.options
 	for len(r.rest) == 0 || !bytes.ContainsAny(r.rest, "\r\n") {
-		if r.rest, err = r.readMore(r.rest); err != nil {
+		if r.rest, err = r.readMore(&w.claim, r.rest); err != nil {
 			return err
 		} else if r.ended {
 			break
@@ -63,6 +63,10 @@ func (c *csvStream) readHeader() (err error) {
 	if len(bytes.TrimSpace(r.rest[c.firstRow:])) == 0 && r.ended {
 		r.rest = nil
 		return nil
+	}
+	// The search for the header copies each field.
+	if err := w.claim.need(rowCopies * int64(len(r.rest))); err != nil {
+		return r.tooLong(err, len(r.rest))
 	}
 	best := c.findHeader()
 	hasHeader := !options.NoHeader && best.known > 0 && (len(options.Columns) == 0 || c.isLikelyHeader(best))

@@ -3,6 +3,8 @@ package hdfsin
 import (
 	"bytes"
 	"errors"
+	"fmt"
+	"slices"
 	"strconv"
 	"unicode/utf8"
 
@@ -39,7 +41,11 @@ type csvRecord struct {
 	unescaped []byte
 }
 
+// maxFields bounds a record's memory, since a field takes far more of that than its delimiter does.
+const maxFields = 1 << 15
+
 var (
+	errManyFields = fmt.Errorf("there are more than %d fields", maxFields)
 	errOpenQuote  = errors.New("a quote is not closed")
 	errAfterQuote = errors.New("there is text after a closing quote; see --dialect")
 )
@@ -151,7 +157,11 @@ func (s csvSyntax) read(r *csvRecord, text []byte) {
 		default:
 			field.text, r.odd = bare, r.odd || bytes.IndexByte(bare, '"') >= 0
 		}
-		r.fields = append(r.fields, field)
+		if len(r.fields) < maxFields {
+			r.fields = append(r.fields, field)
+		} else {
+			r.broken = errManyFields
+		}
 	}
 }
 
@@ -165,6 +175,7 @@ func (s csvSyntax) unescape(r *csvRecord, text []byte) []byte {
 		return text
 	}
 	start := len(r.unescaped)
+	r.unescaped = slices.Grow(r.unescaped, len(text))
 	for i := 0; i < len(text); i++ {
 		if text[i] == escape && i+1 < len(text) && (text[i+1] == escape || text[i+1] == '"') {
 			i++

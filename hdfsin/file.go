@@ -63,7 +63,7 @@ func (f *file) format(ctx context.Context) (fileformat.Format, fileformat.Compre
 }
 
 // openStream starts on the file. A stream that is not the main one only looks for how blobs are spelled.
-func (f *file) openStream(ctx context.Context, isMain bool) (stream, error) {
+func (f *file) openStream(ctx context.Context, w *worker, isMain bool) (stream, error) {
 	format, compression, err := f.format(ctx)
 	if err != nil {
 		return nil, err
@@ -72,7 +72,7 @@ func (f *file) openStream(ctx context.Context, isMain bool) (stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	in := &input{file: f, handle: handle, compression: compression, spelling: f.source.options.Spelling}
+	in := &input{file: f, handle: handle, isMain: isMain, compression: compression, spelling: f.source.options.Spelling}
 	if f.dump != nil {
 		in.spelling = arrowconv.Spelling{Blobs: arrowconv.Base64, Dumped: f.source.names.hasTypesOf(f.dump.Schema)}
 	} else if isMain {
@@ -82,13 +82,13 @@ func (f *file) openStream(ctx context.Context, isMain bool) (stream, error) {
 	var s stream
 	switch format {
 	case fileformat.Parquet:
-		s, err = openParquet(in)
+		s, err = openParquet(ctx, in)
 	case fileformat.Avro:
 		s, err = openAvro(in)
 	case fileformat.CSV:
-		s, err = openCSV(ctx, in)
+		s, err = openCSV(ctx, in, w)
 	default:
-		s, err = openJSONL(in)
+		s, err = openJSONL(ctx, in)
 	}
 	if err != nil {
 		in.close()
@@ -100,8 +100,11 @@ func (f *file) openStream(ctx context.Context, isMain bool) (stream, error) {
 // input is an open file, as every format has it.
 type input struct {
 	*file
-	handle      filesystem.File
-	compression fileformat.Compression
+	handle filesystem.File
+	isMain bool
+	// releaseFooter is set for Parquet.
+	releaseFooter func()
+	compression   fileformat.Compression
 	// text is set for the formats that are compressed as a whole.
 	text     *textReader
 	spelling arrowconv.Spelling
@@ -116,6 +119,9 @@ type input struct {
 func (in *input) close() {
 	if in.text != nil {
 		in.text.close()
+	}
+	if in.releaseFooter != nil {
+		in.releaseFooter()
 	}
 	_ = in.handle.Close() // It was only read.
 }

@@ -2,6 +2,7 @@ package hdfsin
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -16,16 +17,17 @@ import (
 
 type jsonStream struct{ *input }
 
-func openJSONL(in *input) (_ stream, err error) {
-	if in.text, err = newTextReader(in.handle, in.listed.Size, in.compression); err != nil {
+func openJSONL(ctx context.Context, in *input) (_ stream, err error) {
+	if in.text, err = in.newTextReader(ctx, in.handle, in.isMain); err != nil {
 		return nil, err
 	}
+	in.text.runawayCause = "missing line breaks, as JSON lines have one object on each line"
 	return jsonStream{in}, in.matchFolders(nil, true)
 }
 
 func (s jsonStream) next(w *worker) (piece, error) {
-	block, line, err := s.text.next(w.block, func(text []byte) (int, error) { return bytes.LastIndexByte(text, '\n') + 1, nil })
-	if w.block = block; len(block) == 0 {
+	block, line, err := s.text.next(w, func(text []byte) (int, error) { return bytes.LastIndexByte(text, '\n') + 1, nil })
+	if len(block) == 0 {
 		return nil, err
 	}
 	return func() error { return s.decode(w, block, line) }, nil
@@ -52,12 +54,18 @@ type fileError struct{ error }
 
 func (s jsonStream) decode(w *worker, block []byte, line int64) error {
 	j := &jsonBlock{input: s.input, worker: w, batch: &Batch{first: line, lines: []int64{}}, places: map[string]int{}}
-	b := j.batch
+	mostRows := textBatchRows(len(s.source.names.table.Columns))
 	line--
 	for text := range bytes.Lines(block) {
 		if line, text = line+1, bytes.TrimSpace(text); len(text) == 0 {
 			continue
 		}
+		if len(j.batch.lines) == mostRows {
+			if err := j.flush(line); err != nil {
+				return err
+			}
+		}
+		b := j.batch
 		err := j.readRow(text)
 		if _, ok := errors.AsType[fileError](err); ok {
 			return fmt.Errorf("line %d: %w", line, err)
@@ -70,11 +78,22 @@ func (s jsonStream) decode(w *worker, block []byte, line int64) error {
 		}
 		b.lines = append(b.lines, line)
 	}
+	return j.flush(line + 1)
+}
+
+// flush hands on the batch, and starts one with the same columns at a line.
+func (j *jsonBlock) flush(nextLine int64) error {
+	b := j.batch
+	j.batch = &Batch{first: nextLine, lines: []int64{}, columns: slices.Clone(b.columns)}
 	fields, arrays := make([]arrow.Field, len(b.columns)), make([]arrow.Array, len(b.columns))
 	for i, c := range b.columns {
 		fields[i], arrays[i] = arrowconv.JSONField(c.name), j.values[i].array()
 	}
-	return s.emit(w, b, fields, arrays, len(b.lines))
+	err := j.emit(j.worker, b, fields, arrays, len(b.lines))
+	for place := range j.values {
+		j.values[place] = reuse(&j.worker.columns, place)
+	}
+	return err
 }
 
 // addValue gives a row that lacks a column the folder's value, if there is one.

@@ -31,12 +31,12 @@ type lister struct {
 	source *Source
 	system filesystem.FS
 	root   string
-	seen   map[string]bool
+	seen   map[folder]bool
 	found  int
 }
 
 func (s *Source) list(ctx context.Context, locations []string) error {
-	seen := map[string]bool{}
+	seen := map[folder]bool{}
 	for _, location := range locations {
 		system, name, err := filesystem.Open(ctx, location)
 		if err != nil {
@@ -64,7 +64,7 @@ func (l *lister) addLocation(name string) error {
 		if !info.IsDir() {
 			l.root = path.Dir(name)
 		}
-		return l.add(name, info, 0)
+		return l.add(name, entryOf(info), 0)
 	} else if !errors.Is(err, fs.ErrNotExist) || !strings.ContainsAny(name, wildcards) {
 		return err
 	}
@@ -106,59 +106,95 @@ func (l *lister) glob(name string, rest []string) error {
 	case err != nil:
 		return err
 	case len(rest) == 0:
-		return l.add(name, info, 0)
+		return l.add(name, entryOf(info), 0)
 	case !info.IsDir():
 		return nil
 	case !strings.ContainsAny(rest[0], wildcards):
 		return l.glob(path.Join(name, rest[0]), rest[1:])
 	}
-	entries, err := l.entries(name)
-	for i := 0; i < len(entries) && err == nil; i++ {
-		var matches bool
-		if matches, err = path.Match(strings.ReplaceAll(rest[0], "[!", "[^"), entries[i].Name()); err != nil {
-			return fmt.Errorf("%q: %w", rest[0], err)
-		} else if matches || entries[i].Name() == rest[0] {
-			err = l.glob(path.Join(name, entries[i].Name()), rest[1:])
+	pattern := strings.ReplaceAll(rest[0], "[!", "[^")
+	entries, err := l.entries(name, func(name string) (bool, error) {
+		matches, err := path.Match(pattern, name)
+		if err != nil {
+			return false, fmt.Errorf("%q: %w", rest[0], err)
 		}
+		return matches || name == rest[0], nil
+	})
+	for i := 0; i < len(entries) && err == nil; i++ {
+		err = l.glob(path.Join(name, entries[i].name), rest[1:])
 	}
 	return err
 }
 
-func (l *lister) entries(folder string) ([]fs.FileInfo, error) {
-	if l.ctx.Err() != nil {
-		return nil, context.Cause(l.ctx)
-	}
-	entries, err := l.system.ReadDir(folder)
-	entries = slices.DeleteFunc(entries, func(entry fs.FileInfo) bool { return isHidden(entry.Name()) })
-	slices.SortFunc(entries, func(a, b fs.FileInfo) int { return strings.Compare(a.Name(), b.Name()) })
+// entry is what is needed of a fs.FileInfo, which takes several times the memory.
+type entry struct {
+	name    string
+	mode    fs.FileMode
+	version filesystem.Version
+}
+
+func entryOf(info fs.FileInfo) entry {
+	return entry{name: info.Name(), mode: info.Mode(), version: filesystem.VersionOf(info)}
+}
+
+// entries returns those of a folder that are wanted and not hidden, by name.
+func (l *lister) entries(folder string, isWanted func(name string) (bool, error)) ([]entry, error) {
+	var entries []entry
+	err := l.system.EachEntry(folder, func(info fs.FileInfo) error {
+		if l.ctx.Err() != nil {
+			return context.Cause(l.ctx)
+		}
+		if isHidden(info.Name()) {
+			return nil
+		}
+		if wanted, err := isWanted(info.Name()); !wanted {
+			return err
+		}
+		entries = append(entries, entryOf(info))
+		return l.source.claimListed(len(folder) + len(info.Name()))
+	})
+	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.name, b.name) })
 	return entries, err
 }
 
-func (l *lister) add(name string, info fs.FileInfo, depth int) (err error) {
-	s, url := l.source, l.system.URL(name)
-	if info.Mode()&fs.ModeSymlink != 0 {
-		if info, err = l.system.Follow(name); err != nil {
+// claimListed takes the memory of a name in a listing or a manifest.
+func (s *Source) claimListed(nameLength int) error {
+	const perName = 300
+	if err := s.budget.take(int64(perName + nameLength)); err != nil {
+		return fmt.Errorf("the list of files needs %w; raise --memory, or load fewer files at a time", err)
+	}
+	return nil
+}
+
+func (l *lister) add(name string, found entry, depth int) error {
+	s := l.source
+	if found.mode&fs.ModeSymlink != 0 {
+		info, err := l.system.Follow(name)
+		if err != nil {
 			return err
 		}
+		found = entryOf(info)
 	}
 	switch {
-	case info.IsDir() && depth == maxFolderDepth:
-		return fmt.Errorf("%s is more than %d folders deep", url, maxFolderDepth)
-	case info.IsDir():
+	case found.mode.IsDir() && depth == maxFolderDepth:
+		return fmt.Errorf("%s is more than %d folders deep", l.system.URL(name), maxFolderDepth)
+	case found.mode.IsDir():
 		s.folders = append(s.folders, folder{l.system, name})
-		entries, err := l.entries(name)
+		entries, err := l.entries(name, func(string) (bool, error) { return true, nil })
 		for i := 0; i < len(entries) && err == nil; i++ {
-			err = l.add(path.Join(name, entries[i].Name()), entries[i], depth+1)
+			err = l.add(path.Join(name, entries[i].name), entries[i], depth+1)
 		}
 		return err
-	case !info.Mode().IsRegular():
-		return fmt.Errorf("%s is not a plain file, and a load may read a file twice", url)
+	case !found.mode.IsRegular():
+		return fmt.Errorf("%s is not a plain file, and a load may read a file twice", l.system.URL(name))
 	case len(s.files) == maxFiles:
 		return fmt.Errorf("a load takes at most %d files", maxFiles)
 	}
-	if l.found++; !l.seen[url] {
-		l.seen[url], s.Bytes = true, s.Bytes+info.Size()
-		s.files = append(s.files, &file{source: s, system: l.system, path: name, listed: filesystem.VersionOf(info), number: len(s.files), root: l.root})
+	l.found++
+	if place := (folder{l.system, name}); !l.seen[place] {
+		l.seen[place] = true
+		s.Bytes += found.version.Size
+		s.files = append(s.files, &file{source: s, system: l.system, path: name, listed: found.version, number: len(s.files), root: l.root})
 	}
 	return nil
 }

@@ -21,12 +21,8 @@ func (in *input) findBlobSpelling(ctx context.Context) (found arrowconv.BlobSpel
 	} else if in.writer != nil && in.writer() == fileformat.DSBulk {
 		return arrowconv.Base64
 	}
-	again, err := in.openStream(ctx, false)
-	if err != nil {
-		return "" // The main stream reports a fault of the file.
-	}
-	defer again.close()
-	w := &worker{use: func(batch *Batch) error {
+	budget := in.source.budget
+	w := &worker{claim: claim{budget: budget, turn: &budget.blobsTurn}, use: func(batch *Batch) error {
 		for i, column := range batch.columns {
 			if found == "" && column.t.Holds(cql.Blob) {
 				found = batch.blobSpelling(i)
@@ -34,10 +30,17 @@ func (in *input) findBlobSpelling(ctx context.Context) (found arrowconv.BlobSpel
 		}
 		return nil
 	}}
+	defer w.endPiece()
+	again, err := in.openStream(ctx, w, false)
+	if err != nil {
+		return "" // The main stream reports a fault of the file.
+	}
+	defer again.close()
 	for found == "" {
 		if decode, _ := again.next(w); decode == nil || decode() != nil {
 			break
 		}
+		w.endPiece()
 	}
 	return found
 }

@@ -2,6 +2,7 @@ package hdfsin
 
 import (
 	"cmp"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -39,11 +40,28 @@ func recoverAsError(err *error) {
 	}
 }
 
-func openParquet(in *input) (_ stream, err error) {
+// claimFooter takes the memory of the file's description, which follows the number of its column chunks.
+//
+//	| ... | footer | its size (4 bytes, little-endian) | "PAR1" |
+func (in *input) claimFooter(ctx context.Context) (err error) {
+	// A chunk's description takes about so many times its bytes once it is decoded.
+	const footerGrowth = 12
+	var tail [8]byte
+	if n, _ := in.handle.ReadAt(tail[:], in.listed.Size-8); n < len(tail) || string(tail[4:]) != "PAR1" {
+		return nil // Opening the file reports it.
+	}
+	size := min(int64(binary.LittleEndian.Uint32(tail[:])), in.listed.Size)
+	in.releaseFooter, err = in.source.budget.takeForFile(ctx, footerGrowth*size, in.isMain)
+	return explainMemory(err, "its footer has", size, "write the file with fewer row groups")
+}
+
+func openParquet(ctx context.Context, in *input) (_ stream, err error) {
 	defer recoverAsError(&err)
-	// Each column has a read buffer.
-	bufferSize := min(max(4<<20/len(in.source.names.targets), 16<<10), 512<<10)
-	file, err := parquet.OpenFile(in.handle, in.listed.Size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(bufferSize))
+	if err := in.claimFooter(ctx); err != nil {
+		return nil, err
+	}
+	// The library needs to buffer no more than a page's header, since each pageGate has a buffer.
+	file, err := parquet.OpenFile(in.handle, in.listed.Size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(256))
 	if err != nil {
 		return nil, fmt.Errorf("it is not a whole Parquet file: %w", err)
 	}
@@ -76,11 +94,11 @@ func (s *parquetStream) next(w *worker) (piece, error) {
 	s.groups, s.nextRow = s.groups[1:], first+group.NumRows()
 	return func() (err error) {
 		defer recoverAsError(&err)
-		g := &rowGroupReader{typedRows: s.newTypedRows(w, s.columns, s.types, first), julian: s.julian}
+		g := s.newRowGroupReader(w, first)
 		for i, chunk := range group.ColumnChunks() {
-			g.leaves = append(g.leaves, &leafReader{chunk: chunk, check: func() error {
-				return checkChunk(s.handle, &s.described[number].Columns[i].MetaData, s.described[0].Columns[i].MetaData.Codec)
-			}})
+			g.leaves = append(g.leaves, &leafReader{
+				group: g, chunk: chunk, described: &s.described[number].Columns[i].MetaData, firstCodec: s.described[0].Columns[i].MetaData.Codec,
+			})
 		}
 		defer g.close()
 		return g.readRows(s.nodes, group.NumRows())
@@ -93,10 +111,58 @@ type rowGroupReader struct {
 	julian bool
 	leaves []*leafReader
 	text   []byte
+
+	// Each leaf has a buffer of so many bytes, and one of so many values.
+	bufferSize, bufferedValues int
+	// pageBytes is what the leaves' current pages and dictionaries take, and pageClaim the most that they have taken.
+	pageBytes int64
+	pageClaim claim
+	// spill is nil until a leaf finds no room.
+	spill *spillFile
+}
+
+func (s *parquetStream) newRowGroupReader(w *worker, firstRow int64) *rowGroupReader {
+	leaves := 1
+	for _, node := range s.nodes {
+		leaves += node.endLeaf - node.firstLeaf
+	}
+	budget := s.source.budget
+	// Reads from HDFS should be large. Up to a half of the worker's allowance is always there for them.
+	wanted := max(allowance/2/leaves, 16<<10)
+	affordable := max(allowance/2, budget.pageShare()/4) / int64(leaves)
+	g := &rowGroupReader{
+		typedRows: s.newTypedRows(w, s.columns, s.types, firstRow), julian: s.julian, pageClaim: claim{budget: budget},
+		bufferSize: int(min(int64(wanted), affordable, 512<<10)), bufferedValues: min(max(16<<10/leaves, 1), 256),
+	}
+	g.pageBytes = int64(max(g.bufferSize*leaves-allowance/2, 0))
+	return g
+}
+
+// count also claims the memory of the row so far.
+func (g *rowGroupReader) count(size int) error {
+	g.worker.rowValues++
+	if err := g.typedRows.count(size); err != nil {
+		return err
+	}
+	return g.needRow(g.worker.rowValues, 0)
+}
+
+// claimDecoding takes the memory in which a page is decoded, beside that of the row so far.
+func (g *rowGroupReader) claimDecoding(bytes int64) error {
+	// Pages are decoded in pooled buffers and leave no garbage. So the worker that has the turn may
+	// use the room that garbage otherwise takes. pyarrow's pages of 1,024 long values need it.
+	const overdraft = 18 << 20
+	total := bytes + rowMemory(g.bytes, g.worker.rowValues)
+	err := g.worker.claim.need(total)
+	if errors.Is(err, ErrMemory) && g.worker.claim.hasTurn {
+		return g.worker.claim.need(total - overdraft)
+	}
+	return err
 }
 
 func (g *rowGroupReader) readRows(nodes []*parquetNode, rows int64) error {
 	for range rows {
+		g.worker.rowValues = 0
 		for i, node := range nodes {
 			if err := g.read(node, g.builders[i]); err != nil {
 				return fmt.Errorf("column %q: %w", node.name, err)
@@ -160,7 +226,8 @@ func (g *rowGroupReader) skip(node *parquetNode) error {
 		}
 		leaf.values = leaf.values[1:]
 	}
-	return g.count(0)
+	// A null struct has a null for each of its fields.
+	return g.count(8 * (node.endLeaf - node.firstLeaf - 1))
 }
 
 func (g *rowGroupReader) appendLeaf(node *parquetNode, to array.Builder, value *parquet.Value) (err error) {
@@ -213,8 +280,10 @@ func appendParquetBytes(node *parquetNode, to array.Builder, value []byte) error
 
 func (g *rowGroupReader) close() {
 	for _, leaf := range g.leaves {
-		if leaf.pages != nil {
-			_ = leaf.pages.Close() // It was only read.
-		}
+		leaf.close()
 	}
+	if g.spill != nil {
+		_ = g.spill.file.Close() // Nothing in it is wanted any more.
+	}
+	g.pageClaim.release()
 }

@@ -24,10 +24,31 @@ type piece func() error
 
 // worker has the buffers of one goroutine.
 type worker struct {
-	use     func(*Batch) error
-	block   []byte
-	columns []*textColumn
-	folders []*textColumn
+	use func(*Batch) error
+	// claim is for the current piece.
+	claim claim
+	// blockMemory is what the current Avro block holds, and rowValues counts the values of a row of Avro or Parquet.
+	blockMemory int64
+	rowValues   int
+	block       []byte
+	columns     []*textColumn
+	folders     []*textColumn
+}
+
+// endPiece gives up the piece's memory. Buffers of an ordinary size are kept for the next.
+func (w *worker) endPiece() {
+	if cap(w.block) > 4*blockSize {
+		w.block = nil
+	}
+	// Each column's buffers have the size of the most that it ever had.
+	kept := 0
+	for _, c := range w.columns {
+		kept += c.memory()
+	}
+	if kept > allowance*3/4 {
+		w.columns = nil
+	}
+	w.claim.release()
 }
 
 // reading is a file that workers are at.
@@ -43,6 +64,10 @@ type reading struct {
 // Read calls use from several goroutines, each with its number. A batch is valid only during the call.
 // The batches are one state of the input, and all of it, only if Read returns no error.
 func (s *Source) Read(ctx context.Context, workers int, use func(worker int, batch *Batch) error) error {
+	s.budget.makeRoom = s.MakeRoom
+	if err := s.budget.take(0); err != nil { // It makes room for the list of files.
+		return err
+	}
 	var mu sync.Mutex
 	waiting, current := slices.DeleteFunc(slices.Clone(s.files), (*file).isEmptyDump), make([]*reading, workers)
 	// With no file left to begin, a worker helps with the others'.
@@ -58,7 +83,7 @@ func (s *Source) Read(ctx context.Context, workers int, use func(worker int, bat
 	group, readCtx := errgroup.WithContext(ctx)
 	for number := range workers {
 		group.Go(func() error {
-			w := &worker{use: func(batch *Batch) error {
+			w := &worker{claim: claim{budget: s.budget, turn: &s.budget.rowsTurn}, use: func(batch *Batch) error {
 				if readCtx.Err() != nil {
 					return context.Cause(readCtx)
 				} else if err := use(number, batch); err != nil {
@@ -96,6 +121,7 @@ func (r *reading) work(ctx context.Context, w *worker) error {
 		if decode != nil {
 			err = decode()
 		}
+		w.endPiece()
 		if fromUser, ok := errors.AsType[userError](err); ok {
 			return fromUser.error
 		}
@@ -117,7 +143,7 @@ func (r *reading) next(ctx context.Context, w *worker) (decode piece, err error)
 		return nil, nil
 	}
 	if r.stream == nil {
-		r.stream, err = r.file.openStream(ctx, true)
+		r.stream, err = r.file.openStream(ctx, w, true)
 	}
 	if err == nil {
 		decode, err = r.stream.next(w)

@@ -28,15 +28,22 @@ type Options struct {
 	// NullText is how null is written, without quotes.
 	NullText string
 	NoHeader bool
+
+	Memory Memory
+	// TempDir takes the Parquet columns that do not fit in Memory. Empty means the system's temporary folder.
+	TempDir string
 }
 
 // Source is the files of one load.
 type Source struct {
 	// Bytes is their size.
 	Bytes int64
+	// MakeRoom, if it is set before Read, is called before the reader comes to hold more of Options.Memory than ever.
+	MakeRoom func(bytes int64) error
 
 	options Options
 	names   *matcher
+	budget  *budget
 	files   []*file
 	// folders are those that are loaded whole.
 	folders []folder
@@ -64,7 +71,7 @@ func Open(ctx context.Context, locations []string, table *cql.Table, options Opt
 
 func newSource(table *cql.Table, options Options) (*Source, error) {
 	names, err := newMatcher(table, options)
-	return &Source{options: options, names: names, systems: map[string]filesystem.FS{}}, err
+	return &Source{options: options, names: names, budget: newBudget(options.Memory), systems: map[string]filesystem.FS{}}, err
 }
 
 // checkDumps does not report a dump that was replaced after the listing as a damaged one.

@@ -1,7 +1,9 @@
 package hdfsin
 
 import (
+	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"cassbridge/cql"
 	"cassbridge/internal/fileformat"
 )
 
@@ -21,47 +24,90 @@ const (
 
 // textReader cuts a text file into blocks of whole records.
 type textReader struct {
+	source       *Source
 	decompressor io.Closer
-	in           io.Reader
+	// release gives back the decompressor's memory.
+	release func()
+	in      io.Reader
+	// readSize is blockSize, or less if that is enough to reach the end of the file.
+	readSize int
 	// rest has been read and not handed out. It starts on line.
 	rest  []byte
 	line  int64
 	ended bool
 	// newline is \r only in a file from an old Mac.
 	newline byte
+	// runawayCause is what else than its size can keep a row from ending.
+	runawayCause string
 }
 
-func newTextReader(file io.Reader, size int64, compression fileformat.Compression) (*textReader, error) {
-	if size == 0 && compression != fileformat.None {
-		return nil, fmt.Errorf("it is cut short: it has 0 bytes, and even an empty %s file has some", compression)
+// newTextReader reads the input's file through a handle. The main reader of a file may wait for memory.
+func (in *input) newTextReader(ctx context.Context, handle io.Reader, isMain bool) (*textReader, error) {
+	if in.listed.Size == 0 && in.compression != fileformat.None {
+		return nil, fmt.Errorf("it is cut short: it has 0 bytes, and even an empty %s file has some", in.compression)
 	}
-	plain, err := compression.NewReader(file)
+	stored := bufio.NewReaderSize(handle, int(min(in.listed.Size, blockSize)))
+	budget, window := in.source.budget, in.compression.Window(stored)
+	release, err := budget.takeForFile(ctx, window, isMain)
 	if err != nil {
-		return nil, explainEnd(err)
+		return nil, explainMemory(err, "its compression window has", window, smallerWindow)
 	}
-	return &textReader{decompressor: plain, in: transform.NewReader(plain, unicode.BOMOverride(transform.Nop)), line: 1, newline: '\n'}, nil
+	plain, err := in.compression.NewReader(stored, max(window, budget.pageShare()))
+	if err != nil {
+		release()
+		return nil, explainDecompression(err)
+	}
+	readSize := blockSize
+	if in.compression == fileformat.None { // UTF-16 can grow by half as it is decoded.
+		readSize = int(min(2*in.listed.Size+1, blockSize))
+	}
+	return &textReader{
+		source: in.source, decompressor: plain, release: release, readSize: readSize,
+		in: transform.NewReader(plain, unicode.BOMOverride(transform.Nop)), line: 1, newline: '\n',
+	}, nil
 }
 
-// explainEnd puts into words a decompressor's failure to find the end of its data.
-func explainEnd(err error) error {
+const smallerWindow = "compress it at a lower level and without --long"
+
+// explainDecompression puts a decompressor's failure into words.
+func explainDecompression(err error) error {
+	if errors.Is(err, fileformat.ErrWindow) {
+		return fmt.Errorf("a compressed block or window needs %w; raise --memory, or %s", ErrMemory, smallerWindow)
+	}
 	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
 		return fmt.Errorf("it is cut short: %w", io.ErrUnexpectedEOF)
 	}
 	return err
 }
 
-func (r *textReader) close() { _ = r.decompressor.Close() } // Its errors came from Read.
+func (r *textReader) close() {
+	_ = r.decompressor.Close() // Its errors came from Read.
+	r.release()
+}
 
-// readMore adds as much again as text has, and at least a block.
-func (r *textReader) readMore(text []byte) ([]byte, error) {
+// tooLong describes a row of at least some size for which there is no memory.
+func (r *textReader) tooLong(err error, size int) error {
+	return explainMemory(err, fmt.Sprintf("line %d: the row has at least", r.line), int64(size), "check for "+r.runawayCause)
+}
+
+// readMore adds a block to text, or a quarter of its size if that is more.
+func (r *textReader) readMore(c *claim, text []byte) ([]byte, error) {
 	if len(text) >= maxRecordSize {
-		return nil, fmt.Errorf("line %d: the row is longer than %d MiB; a quote may not be closed", r.line, maxRecordSize>>20)
+		return nil, fmt.Errorf("line %d: the row is longer than %d MiB; check for %s", r.line, maxRecordSize>>20, r.runawayCause)
 	}
-	want := len(text) + min(max(len(text), blockSize), maxRecordSize-len(text))
+	longest := c.budget.longestRow()
+	if len(text) >= longest {
+		return nil, r.tooLong(ErrMemory, len(text))
+	}
+	want := min(len(text)+max(len(text)/4, r.readSize), longest)
+	// While the text grows it is in memory twice.
+	if err := c.need(int64(len(text) + want)); err != nil {
+		return nil, r.tooLong(err, len(text))
+	}
 	for text = slices.Grow(text, want-len(text)); len(text) < want && !r.ended; {
 		n, err := r.in.Read(text[len(text):want])
 		if text, r.ended = text[:len(text)+n], errors.Is(err, io.EOF); err != nil && !r.ended {
-			return nil, explainEnd(err)
+			return nil, explainDecompression(err)
 		}
 	}
 	return text, nil
@@ -74,25 +120,44 @@ func (r *textReader) countLines(text []byte) int64 {
 // skip drops the start of rest.
 func (r *textReader) skip(n int) { r.line, r.rest = r.line+r.countLines(r.rest[:n]), r.rest[n:] }
 
-// next fills buffer with records, and returns the line that they start on. The block is empty at the end.
+// next fills the worker's block with records, and returns the line that they start on. The block is empty at the end.
 // wholeRecords tells how much of a text is such.
-func (r *textReader) next(buffer []byte, wholeRecords func([]byte) (int, error)) (block []byte, line int64, err error) {
-	if cap(buffer) > 8*blockSize {
-		buffer = nil
+func (r *textReader) next(w *worker, wholeRecords func([]byte) (int, error)) (block []byte, line int64, err error) {
+	block = append(w.block[:0], r.rest...)
+	if cap(r.rest) > 4*blockSize {
+		r.rest = nil
 	}
-	block, line = append(buffer[:0], r.rest...), r.line
 	size := 0
 	for size == 0 {
-		if block, err = r.readMore(block); err != nil {
+		if block, err = r.readMore(&w.claim, block); err != nil {
 			return nil, 0, err
 		}
 		if size, err = wholeRecords(block); err != nil {
 			return nil, 0, err
-		} else if r.ended {
+		}
+		if r.ended {
 			size = len(block)
 			break
 		}
 	}
-	r.rest, r.line = append(r.rest[:0], block[size:]...), line+r.countLines(block[:size])
+	if err := w.claim.need(r.rowMemory(block[:size])); err != nil {
+		return nil, 0, explainMemory(err, fmt.Sprintf("line %d: the row has about", r.line), int64(size), "")
+	}
+	line = r.line
+	r.rest = append(r.rest[:0], block[size:]...)
+	r.line += r.countLines(block[:size])
+	w.block = block
 	return block[:size], line, nil
+}
+
+// rowMemory is what a block takes beyond the ordinary. One that is larger than usual is mostly one row.
+func (r *textReader) rowMemory(block []byte) int64 {
+	if len(block) <= 2*blockSize {
+		return 0
+	}
+	total := rowCopies * int64(len(block))
+	if slices.ContainsFunc(r.source.names.table.Columns, func(c *cql.Column) bool { return c.Type.Kind >= cql.List }) {
+		total += elementMemory * int64(bytes.Count(block, []byte{','}))
+	}
+	return total
 }

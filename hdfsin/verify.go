@@ -82,6 +82,9 @@ func (s *Source) verifyDumps(ctx context.Context) error {
 		} else if listed.Bytes != f.listed.Size {
 			return d.mismatch("%s has %d bytes, not %d", listed.Name, f.listed.Size, listed.Bytes)
 		}
+		if err := s.claimListed(2 * len(f.path)); err != nil { // For its place in the manifest.
+			return err
+		}
 		f.dumpedRows = listed.Rows
 		f.dump, present[folder{f.system, f.path}] = d.Manifest, true
 		sums[f] = func() error { return d.verify(ctx, f, listed) }

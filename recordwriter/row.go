@@ -162,6 +162,7 @@ func (b *rowBuilder) finish() (hasCells bool) {
 
 func (b *rowBuilder) expand(c *sstable.Collection, t *cql.Type, whole *sstable.Cell) {
 	parts := t.Elements(whole.Value)
+	c.Elements = slices.Grow(c.Elements, parts.Len)
 	for i := 0; i < parts.Len; i++ {
 		element, start := sstable.Element{Cell: sstable.Cell{Lifetime: whole.Lifetime}}, len(b.paths)
 		switch t.Kind {

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 	"time"
 
@@ -100,6 +101,7 @@ func (f *loadFlags) run(command *cobra.Command, args []string) error {
 		result, err = b.Resume(command.Context(), f.resume, events)
 	} else {
 		defer limitMemory(request.MemoryBytes)()
+		defer limitCores(request.MemoryBytes)()
 		result, err = b.Load(command.Context(), request, events)
 	}
 	if bar.erase(); err != nil {
@@ -109,6 +111,15 @@ func (f *loadFlags) run(command *cobra.Command, args []string) error {
 		return err
 	}
 	return errIncomplete
+}
+
+// limitCores leaves out the cores for which a load has no memory. Go keeps caches, pools and a
+// garbage collector's thread for each one that it may use. A load has a worker for each 32 MiB at most.
+func limitCores(memory int64) (restore func()) {
+	const memoryPerCore = 16 << 20
+	before := runtime.GOMAXPROCS(0)
+	runtime.GOMAXPROCS(int(min(int64(before), max(memory/memoryPerCore, 2))))
+	return func() { runtime.GOMAXPROCS(before) }
 }
 
 func (f *loadFlags) report(command *cobra.Command, result *bridge.LoadResult, seconds float64) error {

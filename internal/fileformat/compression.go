@@ -3,7 +3,9 @@ package fileformat
 import (
 	"bufio"
 	"compress/bzip2"
+	"errors"
 	"io"
+	"math"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -31,12 +33,36 @@ func (c Compression) Extension() string {
 	return map[Compression]string{Snappy: ".snappy", Gzip: ".gz", Zstd: ".zst"}[c]
 }
 
-// NewReader decompresses a whole file. Closing it leaves the file open.
-func (c Compression) NewReader(file io.Reader) (io.ReadCloser, error) {
-	in := bufio.NewReaderSize(file, 256<<10)
+// ErrWindow marks a file whose decompression needs more memory than its reader was given.
+var ErrWindow = errors.New("its compression window is too large")
+
+// Window is how much of a file that starts at in its decompressor keeps in memory. It is zero if that is little.
+func (c Compression) Window(in *bufio.Reader) int64 {
+	switch c {
+	case Bzip2: // It has four bytes for each of a block's 900,000.
+		return 3_600_000
+	case Zstd:
+		head, _ := in.Peek(zstd.HeaderMaxSize) // Reading reports the error.
+		var header zstd.Header
+		switch err := header.Decode(head); {
+		case err != nil:
+			return 0
+		case header.Skippable: // As pzstd writes. This is the most that zstd uses by itself.
+			return 8 << 20
+		case header.SingleSegment:
+			return int64(min(header.FrameContentSize, math.MaxUint32))
+		}
+		return int64(header.WindowSize)
+	}
+	return 0
+}
+
+// NewReader decompresses a whole file, and fails with ErrWindow at a part whose window is over maxWindow.
+// Closing it leaves the file open.
+func (c Compression) NewReader(in *bufio.Reader, maxWindow int64) (io.ReadCloser, error) {
 	switch c {
 	case Snappy:
-		return io.NopCloser(&snappyReader{in: in}), nil
+		return io.NopCloser(&snappyReader{in: in, maxWindow: maxWindow}), nil
 	case Gzip:
 		return gzip.NewReader(in)
 	case Deflate:
@@ -44,13 +70,24 @@ func (c Compression) NewReader(file io.Reader) (io.ReadCloser, error) {
 	case Bzip2:
 		return io.NopCloser(bzip2.NewReader(in)), nil
 	case Zstd:
-		decoder, err := zstd.NewReader(in, zstd.WithDecoderConcurrency(1))
+		most := uint64(min(maxWindow, math.MaxUint32))
+		decoder, err := zstd.NewReader(in, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(most), zstd.WithDecoderMaxMemory(most))
 		if err != nil {
 			return nil, err
 		}
-		return decoder.IOReadCloser(), nil
+		return zstdReader{decoder.IOReadCloser()}, nil
 	}
 	return io.NopCloser(in), nil
+}
+
+type zstdReader struct{ io.ReadCloser }
+
+func (r zstdReader) Read(p []byte) (int, error) {
+	n, err := r.ReadCloser.Read(p)
+	if errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+		return n, ErrWindow
+	}
+	return n, err
 }
 
 // NewWriter compresses a whole file. Closing it leaves the file open.

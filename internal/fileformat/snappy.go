@@ -22,6 +22,7 @@ var errNotHadoopSnappy = errors.New("it is damaged, or not in Hadoop's Snappy fo
 
 type snappyReader struct {
 	in                 io.Reader
+	maxWindow          int64
 	chunk, plain, rest []byte
 	// missing is how much of the current block is still to be decoded.
 	missing int
@@ -51,12 +52,18 @@ func (r *snappyReader) readChunk(size int) (err error) {
 	if size > largestSnappyChunk {
 		return errNotHadoopSnappy
 	}
+	if int64(size) > r.maxWindow {
+		return ErrWindow
+	}
 	r.chunk = slices.Grow(r.chunk[:0], size)[:size]
 	if _, err := io.ReadFull(r.in, r.chunk); err != nil {
 		return err
 	}
 	if size, err = s2.DecodedLen(r.chunk); err != nil || size > min(r.missing, largestSnappyChunk) {
 		return errNotHadoopSnappy
+	}
+	if int64(len(r.chunk)+size) > r.maxWindow {
+		return ErrWindow
 	}
 	if r.plain, err = s2.Decode(r.plain[:cap(r.plain)], r.chunk); err != nil {
 		return errNotHadoopSnappy

@@ -4,6 +4,7 @@ package filesystem
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -20,6 +21,8 @@ type FS interface {
 	Stat(path string) (fs.FileInfo, error)
 	Follow(path string) (fs.FileInfo, error)
 	ReadDir(path string) ([]fs.FileInfo, error)
+	// EachEntry is ReadDir for a folder that may be too large to hold. It stops at visit's first error.
+	EachEntry(path string, visit func(fs.FileInfo) error) error
 	Open(path string) (File, error)
 	// CheckWritable refuses a folder whose files would come out wrong.
 	CheckWritable(folder string) error
@@ -61,6 +64,24 @@ func Open(ctx context.Context, location string) (system FS, path string, err err
 		return openHDFS(ctx, authority, "/"+rest)
 	}
 	return nil, "", fmt.Errorf("%s is not supported: write hdfs://namenode:port/path or a local path", location)
+}
+
+// eachEntry reads an open folder in batches of the NameNode's size.
+func eachEntry(readDir func(n int) ([]fs.FileInfo, error), visit func(fs.FileInfo) error) error {
+	for {
+		entries, err := readDir(1000)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		for _, entry := range entries {
+			if err := visit(entry); err != nil {
+				return err
+			}
+		}
+	}
 }
 
 // ReadFile is for small files.

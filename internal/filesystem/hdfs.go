@@ -123,6 +123,20 @@ func (h *hadoop) ReadDir(name string) ([]fs.FileInfo, error) {
 	return entries, h.explain("list", name, err)
 }
 
+func (h *hadoop) EachEntry(name string, visit func(fs.FileInfo) error) error {
+	client := h.use()
+	defer client.done()
+	folder, err := client.Open(name)
+	if err != nil {
+		return h.explain("list", name, err)
+	}
+	defer folder.Close()
+	return eachEntry(func(n int) ([]fs.FileInfo, error) {
+		entries, err := folder.Readdir(n)
+		return entries, h.explain("list", name, err)
+	}, visit)
+}
+
 // CheckWritable refuses erasure coding: the client would write striped blocks as if they were replicas.
 func (h *hadoop) CheckWritable(folder string) error {
 	info, err := h.Stat(folder)

@@ -43,6 +43,15 @@ func (local) ReadDir(path string) ([]fs.FileInfo, error) {
 	return folder.Readdir(0)
 }
 
+func (local) EachEntry(path string, visit func(fs.FileInfo) error) error {
+	folder, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	return eachEntry(folder.Readdir, visit)
+}
+
 func (local) Create(path string) (io.WriteCloser, error) {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {

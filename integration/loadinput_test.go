@@ -1,0 +1,103 @@
+package integration
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/colinmarc/hdfs/v2"
+	"github.com/gocql/gocql"
+
+	"cassbridge/hdfsin"
+	"cassbridge/internal/filesystem"
+)
+
+func TestIncompleteInputIsNoBadRow(t *testing.T) {
+	session, table, input := faultTable(t, "incomplete")
+	dump := filepath.Join(t.TempDir(), "dump")
+	dumpSummary(t, "--format", "csv", table, dump)
+	manifest, err := os.ReadFile(dump + "/_manifest.json")
+	check(t, err)
+	check(t, os.WriteFile(dump+"/_manifest.json", []byte(strings.ReplaceAll(string(manifest), `"rows": 0`, `"rows": 7`)), 0o644))
+
+	for bad, want := range map[string]string{writeFile(t, "empty.csv.gz", ""): "it has 0 bytes", dump: "it gave 0 rows, not 7"} {
+		for _, flags := range [][]string{nil, {"--dry-run"}, {"--max-rejects", "1000", "--rejects", t.TempDir() + "/rejects.jsonl"}} {
+			cassbridge(t, append([]string{"load", input, bad, table}, flags...)...).fails(t, bad, want)
+		}
+	}
+	equal(t, "rows", selectCount(t, session, table, gocql.All), 0)
+}
+
+// The short tests of hdfsin make these changes on the local disk.
+func TestFileThatChangesOnHDFSIsAnError(t *testing.T) {
+	_, name, _ := faultTable(t, "hdfs_changes")
+	table := describe(t, name)
+	system, _, err := filesystem.Open(t.Context(), env.HDFS.URL("/"))
+	check(t, err)
+	defer system.Close()
+	client, err := env.HDFS.Client()
+	check(t, err)
+	defer client.Close()
+
+	const rows = "k,v\n1,a\n2,b\n"
+	write := func(path, text string) error {
+		longAgo := time.Unix(1_700_000_000, 0)
+		return errors.Join(filesystem.WriteFile(system, path, text), client.Chtimes(path, longAgo, longAgo))
+	}
+	grow := func(path string, end func(*hdfs.FileWriter) error) error {
+		file, err := client.Append(path)
+		if err != nil {
+			return err
+		}
+		t.Cleanup(func() { _ = file.Close() }) // It may be closed already.
+		_, err = file.Write([]byte("3,c\n"))
+		return errors.Join(err, end(file))
+	}
+	// readFails makes the change before the read, or when the first batch has come.
+	readFails := func(t *testing.T, inMidRead bool, change func(path string) error) {
+		folder := "/" + t.Name()
+		check(t, system.MkdirAll(folder))
+		check(t, write(folder+"/f.csv", rows))
+		source, err := hdfsin.Open(t.Context(), []string{env.HDFS.URL(folder)}, table, hdfsin.Options{})
+		check(t, err)
+		defer source.Close()
+		changeOnce := sync.OnceValue(func() error { return change(folder + "/f.csv") })
+		if !inMidRead {
+			check(t, changeOnce())
+		}
+		err = source.Read(t.Context(), 1, func(int, *hdfsin.Batch) error { return changeOnce() })
+		if !errors.Is(err, hdfsin.ErrChanged) {
+			t.Errorf("got %v", err)
+		}
+	}
+
+	for how, change := range map[string]func(path string) error{
+		"removed": system.RemoveAll,
+		"shrinks": func(path string) error {
+			_, err := client.Truncate(path, 0)
+			return err
+		},
+		"grows": func(path string) error {
+			return grow(path, func(file *hdfs.FileWriter) error {
+				err := file.Close()
+				for errors.Is(err, hdfs.ErrReplicating) {
+					err = file.Close()
+				}
+				return err
+			})
+		},
+		"replaced by one of its size and time": func(path string) error {
+			return errors.Join(write(path+".new", strings.ToUpper(rows)), system.Rename(path+".new", path))
+		},
+	} {
+		t.Run(how+" before the read", func(t *testing.T) { readFails(t, false, change) })
+		t.Run(how+" in mid-read", func(t *testing.T) { readFails(t, true, change) })
+	}
+	t.Run("grows and stays open", func(t *testing.T) {
+		readFails(t, false, func(path string) error { return grow(path, (*hdfs.FileWriter).Sync) })
+	})
+}
