@@ -38,7 +38,7 @@ FULL = {
     "tinyint": -7,
     "tuple": {"_1": 1, "_2": None},
     "udt": {"city": "Oslo", "zip": None},
-    "varint": decimal.Decimal("123456789012345678901234567890"),
+    "varint": decimal.Decimal(123456789012345678901234567890),
     "vector": [1.5, -2.0],
 }
 SPARSE = dict.fromkeys(FULL) | {"k": 2, "text": "", "blob": b""}
