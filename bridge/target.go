@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -11,11 +12,11 @@ import (
 
 	"cassbridge/cluster"
 	"cassbridge/cql"
-	"cassbridge/sidecar"
+	"cassbridge/internal/throttle"
 )
 
-// maxClockSkew is well past the second to which an HTTP date is rounded.
-const maxClockSkew = 5 * time.Second
+// schemaPatience is how long a load waits for the replicas to agree on its table, and schemaPollInterval how often it looks.
+const schemaPatience, schemaPollInterval = time.Minute, 250 * time.Millisecond
 
 // target is the table of a load, as the cluster has it at one moment.
 type target struct {
@@ -28,7 +29,36 @@ type target struct {
 	clockAhead time.Duration
 }
 
-func surveyTarget(ctx context.Context, conn *cluster.Conn, request Request) (t *target, err error) {
+// surveyTarget waits until the replicas that are up define the table alike. A node that lags would refuse the files, or misread them.
+func surveyTarget(ctx context.Context, conn *cluster.Conn, request Request) (*target, error) {
+	deadline := time.Now().Add(schemaPatience)
+	for {
+		t, err := surveyTargetOnce(ctx, conn, request)
+		if err != nil {
+			return nil, err
+		}
+		dissenters, err := conn.SchemaDissenters(ctx, t.table, t.replication, t.replicaNodes())
+		if err != nil {
+			return nil, err
+		}
+		if len(dissenters) == 0 {
+			return t, nil
+		}
+		if time.Now().After(deadline) {
+			return nil, fmt.Errorf("there is no schema agreement on %s after %s: it is defined differently on %s; see `nodetool describecluster`",
+				t.table, schemaPatience, strings.Join(dissenters, ", "))
+		}
+		if err := throttle.Sleep(ctx, schemaPollInterval); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (t *target) replicaNodes() []*cluster.Node {
+	return slices.DeleteFunc(slices.Clone(t.ring.Nodes), func(node *cluster.Node) bool { return !slices.Contains(t.replicas, node.Address) })
+}
+
+func surveyTargetOnce(ctx context.Context, conn *cluster.Conn, request Request) (t *target, err error) {
 	t = &target{}
 	if t.survey, err = surveyOn(ctx, conn, request); err != nil {
 		return nil, err
@@ -87,25 +117,22 @@ func (t *target) checkLevel(failed failures) error {
 	return nil
 }
 
-// poll asks every replica's sidecar, and returns those that are down. It fails
-// if ranges are changing hands: the node that gains one would miss the rows.
+// poll asks every replica's sidecar, and returns those that are down. It fails if a replica's view rules the load out.
 func (b *Bridge) poll(ctx context.Context, t *target, compareClocks bool) (down failures, refusal error) {
 	var mu sync.Mutex
 	down = onEach(t.replicas, func(node string) error {
 		view, err := b.sidecars.View(ctx, node, t.table.Schema.Keyspace)
+		if err != nil {
+			return err
+		}
+		objection := cmp.Or(t.checkStable(view), t.checkSameRing(node, view))
+		if objection == nil && compareClocks {
+			objection = t.checkClock(node, view)
+		}
 		mu.Lock()
 		defer mu.Unlock()
-		if compareClocks && view.ClockAhead != nil && (t.clockAhead-*view.ClockAhead).Abs() > maxClockSkew && refusal == nil {
-			refusal = fmt.Errorf("the clock of %s differs by %s from that of the node which gives the write time; set the nodes' clocks right",
-				node, (t.clockAhead - *view.ClockAhead).Abs().Round(time.Second))
-		}
-		for _, replica := range view.Replicas {
-			if !strings.EqualFold(replica.State, sidecar.Normal) {
-				refusal = fmt.Errorf("the node %s is %s, and an import would not follow the ranges that change hands; wait until the ring is stable",
-					replica.Address, strings.ToLower(replica.State))
-			}
-		}
-		return err
+		refusal = cmp.Or(refusal, objection)
+		return nil
 	})
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)

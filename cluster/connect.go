@@ -31,6 +31,8 @@ var (
 	ErrUnreachable = errors.New("cannot reach Cassandra")
 	// ErrNoTLS means that a node listens, and its TLS is absent or not to be trusted.
 	ErrNoTLS = errors.New("TLS failed (--tls-to says what is reached by TLS)")
+
+	errQueryFailed = errors.New("query Cassandra")
 )
 
 // Dialer says how to connect. The zero value has no login and no TLS.
@@ -43,8 +45,9 @@ type Dialer struct {
 // Conn is a connection to one node, so that all answers are that node's view.
 type Conn struct {
 	session *gocql.Session
-	// address is where the node was reached.
+	// address is where the node was reached, and ip what its host resolved to.
 	address string
+	ip      string
 	dialer  Dialer
 	// role is empty unless the node asked for a login.
 	role string
@@ -120,7 +123,7 @@ func (d Dialer) connectTo(ctx context.Context, address string) (*Conn, error) {
 	} else if err != nil {
 		return nil, login.explain(address, err)
 	}
-	conn := &Conn{session: session, address: address, dialer: d}
+	conn := &Conn{session: session, address: address, ip: resolved.IP.String(), dialer: d}
 	if login.asked.Load() {
 		conn.role = d.Login.Role
 	}
@@ -168,7 +171,7 @@ func (c *Conn) each(ctx context.Context, query string, args, targets []any, visi
 		}
 	}
 	if err := rows.Close(); err != nil {
-		return fmt.Errorf("query Cassandra at %s: %w", c.address, err)
+		return fmt.Errorf("%w at %s: %w", errQueryFailed, c.address, err)
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/gocql/gocql"
@@ -14,22 +15,37 @@ import (
 // Member is a node as gossip has it, which unlike the peers table shows one that is joining.
 type Member struct {
 	// Endpoint is its address among the nodes, and Address the one that clients use.
-	Endpoint   netip.AddrPort
-	Address    string
-	Datacenter string
+	Endpoint         netip.AddrPort
+	Address          string
+	HostID           string
+	Datacenter, Rack string
 	// Status is gossip's word, such as NORMAL, BOOT or LEAVING.
 	Status string
+	// HasTokens is also true of a node that is joining or has left.
+	HasTokens bool
 }
+
+func (m Member) ownsTokens() bool {
+	return m.HasTokens && slices.Contains([]string{"NORMAL", "shutdown", "LEAVING", "MOVING"}, m.Status)
+}
+
+func (m Member) hasLeft() bool { return m.Status == "LEFT" || m.Status == "removed" }
 
 // ErrNoGossipTable means that only nodetool shows gossip: the node runs Cassandra 4.0, or the role may not read it.
 var ErrNoGossipTable = errors.New("there is no table system_views.gossip_info")
 
-func newMember(endpoint netip.AddrPort, native, datacenter, status string) Member {
-	m := Member{Endpoint: endpoint, Address: endpoint.Addr().String(), Datacenter: datacenter}
-	if client, err := netip.ParseAddrPort(native); err == nil && !client.Addr().IsUnspecified() {
+// gossipState is a node's state as Cassandra spells it.
+type gossipState struct {
+	native, hostID, datacenter, rack, status, oldStatus string
+	hasTokens                                           bool
+}
+
+func (s gossipState) member(endpoint netip.AddrPort) Member {
+	m := Member{Endpoint: endpoint, Address: endpoint.Addr().String(), HostID: s.hostID, Datacenter: s.datacenter, Rack: s.rack, HasTokens: s.hasTokens}
+	if client, err := netip.ParseAddrPort(s.native); err == nil && !client.Addr().IsUnspecified() {
 		m.Address = client.Addr().String()
 	}
-	m.Status, _, _ = strings.Cut(status, ",")
+	m.Status, _, _ = strings.Cut(cmp.Or(s.status, s.oldStatus), ",")
 	return m
 }
 
@@ -37,12 +53,15 @@ func newMember(endpoint netip.AddrPort, native, datacenter, status string) Membe
 func (c *Conn) Gossip(ctx context.Context) (members []Member, err error) {
 	var address net.IP
 	var port int
-	var native, datacenter, status, oldStatus string
-	err = c.each(ctx, "SELECT address, port, native_address_and_port, dc, status_with_port, status FROM system_views.gossip_info", nil,
-		[]any{&address, &port, &native, &datacenter, &status, &oldStatus}, func() {
-			ip, _ := netip.AddrFromSlice(address)
-			members = append(members, newMember(netip.AddrPortFrom(ip.Unmap(), uint16(port)), native, datacenter, cmp.Or(status, oldStatus)))
-		})
+	var state gossipState
+	var tokensVersion *int
+	query := "SELECT address, port, native_address_and_port, host_id, dc, rack, status_with_port, status, tokens_version FROM system_views.gossip_info"
+	targets := []any{&address, &port, &state.native, &state.hostID, &state.datacenter, &state.rack, &state.status, &state.oldStatus, &tokensVersion}
+	err = c.each(ctx, query, nil, targets, func() {
+		ip, _ := netip.AddrFromSlice(address)
+		state.hasTokens = tokensVersion != nil
+		members = append(members, state.member(netip.AddrPortFrom(ip.Unmap(), uint16(port))))
+	})
 	if hasCode(err, gocql.ErrCodeInvalid) || hasCode(err, gocql.ErrCodeUnauthorized) {
 		return nil, ErrNoGossipTable
 	}
@@ -64,7 +83,10 @@ func ParseGossipInfo(text string) (members []Member, err error) {
 		}
 	}
 	for i, state := range states {
-		members = append(members, newMember(endpoints[i], state["NATIVE_ADDRESS_AND_PORT"], state["DC"], cmp.Or(state["STATUS_WITH_PORT"], state["STATUS"])))
+		members = append(members, gossipState{
+			native: state["NATIVE_ADDRESS_AND_PORT"], hostID: state["HOST_ID"], datacenter: state["DC"], rack: state["RACK"],
+			status: state["STATUS_WITH_PORT"], oldStatus: state["STATUS"], hasTokens: state["TOKENS"] != "",
+		}.member(endpoints[i]))
 	}
 	if len(members) == 0 {
 		return nil, errors.New("nodetool gossipinfo lists no node")

@@ -59,6 +59,9 @@ func ParseReplication(options map[string]string) (Replication, error) {
 	return replication, nil
 }
 
+// Covers reports whether the nodes of a datacenter can be replicas. What happens to other nodes moves none of the keyspace's ranges.
+func (r Replication) Covers(datacenter string) bool { return r[anyDatacenter] > 0 || r[datacenter] > 0 }
+
 func (r Replication) total() (factor int) {
 	for _, n := range r {
 		factor += n

@@ -3,13 +3,18 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"net"
+	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"cassbridge/cql"
 )
+
+// peerPatience bounds a question to another node, which may be down or behind a firewall.
+const peerPatience = 3 * time.Second
 
 // Node is a member of the ring.
 type Node struct {
@@ -32,45 +37,109 @@ type Ring struct {
 	Partitioner cql.Partitioner
 }
 
-// Ring reads the ring. A node that is still joining owns nothing yet, and is not in it.
+// Ring reads the ring, and cross-checks it. A node that is still joining owns nothing yet, and is not in it.
 func (c *Conn) Ring(ctx context.Context) (*Ring, error) {
 	partitioner, err := c.partitioner(ctx)
 	if err != nil {
 		return nil, err
 	}
-	cuts := map[int64]uint64{}
-	ring := &Ring{Partitioner: partitioner.OnRing(cuts)}
-	var hostID, datacenter, rack string
-	var clientAddress, internalAddress net.IP
-	var tokens []string
-	var tokenErr error
-	targets := []any{&clientAddress, &internalAddress, &datacenter, &rack, &tokens, &hostID}
-	add := func() {
-		if len(clientAddress) == 0 || clientAddress.IsUnspecified() {
-			clientAddress = internalAddress
-		}
-		node := &Node{HostID: hostID, Address: clientAddress.String(), Datacenter: datacenter, Rack: rack, lowBits: map[int64]uint64{}}
-		for _, text := range tokens {
-			token, low, err := partitioner.ParseToken(text)
-			if node.Tokens, tokenErr = append(node.Tokens, token), cmp.Or(tokenErr, err); partitioner.IsRandom() {
-				node.lowBits[token], cuts[token] = low, max(cuts[token], low)
-			}
-		}
-		if slices.Sort(node.Tokens); len(node.Tokens) > 0 {
-			ring.Nodes = append(ring.Nodes, node)
-		}
-	}
-	if err := c.each(ctx, "SELECT rpc_address, broadcast_address, data_center, rack, tokens, host_id FROM system.local", nil, targets, add); err != nil {
+	own, err := c.readPeerTables(ctx)
+	if err != nil {
 		return nil, err
 	}
-	if ring.LocalDatacenter = datacenter; len(ring.Nodes) == 0 {
+	if len(own.local.tokens) == 0 {
 		return nil, fmt.Errorf("the node at %s has not joined the ring; name another in --hosts", c.address)
 	}
-	if err := c.each(ctx, "SELECT native_address, peer, data_center, rack, tokens, host_id FROM system.peers_v2", nil, targets, add); err != nil {
+	// Gossip is read second, so that it knows every live node that has a row.
+	gossip, err := c.gossipByEndpoint(ctx)
+	if err != nil {
 		return nil, err
 	}
-	if tokenErr != nil {
-		return nil, fmt.Errorf("read the ring from %s: %w", c.address, tokenErr)
+	if own.local.address == "" {
+		own.local.address = c.broadcastRPCAddress(ctx)
+	}
+	check := &crossCheck{own: own, gossip: gossip, ask: c.peerTablesReader(ctx)}
+	members, err := check.members()
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the ring from %s: %w", c.address, err)
+	}
+	own.local.address = cmp.Or(own.local.address, own.boundAddress, c.ip)
+	ring, err := newRing(partitioner, members)
+	if err != nil {
+		return nil, fmt.Errorf("read the ring from %s: %w", c.address, err)
+	}
+	ring.LocalDatacenter = own.local.datacenter
+	return ring, nil
+}
+
+// gossipByEndpoint is nil if gossip cannot be read over CQL.
+func (c *Conn) gossipByEndpoint(ctx context.Context) (map[netip.AddrPort]Member, error) {
+	members, err := c.Gossip(ctx)
+	if errors.Is(err, ErrNoGossipTable) {
+		return nil, nil
+	}
+	gossip := map[netip.AddrPort]Member{}
+	for _, m := range members {
+		gossip[m.Endpoint] = m
+	}
+	return gossip, err
+}
+
+// broadcastRPCAddress is empty if the setting is unset, is a name, or may not be read. Other nodes then tell the address.
+func (c *Conn) broadcastRPCAddress(ctx context.Context) string {
+	values, err := c.names(ctx, "SELECT value FROM system_views.settings WHERE name = 'broadcast_rpc_address'")
+	if err != nil || len(values) == 0 {
+		return ""
+	}
+	return usableAddress(values[0])
+}
+
+func (c *Conn) peerTablesReader(ctx context.Context) func(address string) *peerTables {
+	return func(address string) *peerTables {
+		ctx, cancel := context.WithTimeout(ctx, peerPatience)
+		defer cancel()
+		conn, err := c.Peer(ctx, address)
+		if err != nil {
+			return nil
+		}
+		defer conn.Close()
+		tables, err := conn.readPeerTables(ctx)
+		if err != nil {
+			return nil
+		}
+		return tables
+	}
+}
+
+func newRing(partitioner cql.Partitioner, members []*peer) (*Ring, error) {
+	cuts := map[int64]uint64{}
+	ring := &Ring{Partitioner: partitioner.OnRing(cuts)}
+	// claims has the address of the node that each host id and each token belongs to.
+	claims := map[string]string{}
+	for _, p := range members {
+		node := &Node{HostID: p.hostID, Address: p.clientAddress(), Datacenter: p.datacenter, Rack: p.rack, lowBits: map[int64]uint64{}}
+		for _, claim := range append([]string{p.hostID}, p.tokens...) {
+			if other, taken := claims[claim]; taken {
+				return nil, fmt.Errorf("the nodes %s and %s have the same host id or token, %s; compare system.peers_v2 with `nodetool status`", other, node.Address, claim)
+			}
+			claims[claim] = node.Address
+		}
+		for _, text := range p.tokens {
+			token, low, err := partitioner.ParseToken(text)
+			if err != nil {
+				return nil, err
+			}
+			node.Tokens = append(node.Tokens, token)
+			if partitioner.IsRandom() {
+				node.lowBits[token] = low
+				cuts[token] = max(cuts[token], low)
+			}
+		}
+		slices.Sort(node.Tokens)
+		ring.Nodes = append(ring.Nodes, node)
 	}
 	slices.SortFunc(ring.Nodes, func(a, b *Node) int { return strings.Compare(a.Address, b.Address) })
 	for i, node := range ring.Nodes[1:] {

@@ -89,6 +89,8 @@ func TestDatacentersAndRacks(t *testing.T) {
 func checkLoadsAcrossDatacenters(t *testing.T, on *testenv.Env) {
 	session := connect(t, on.Nodes[0])
 	execute(t, session, "CREATE TABLE racks.loaded (k int PRIMARY KEY, v text)", "CREATE TABLE racks.refused (k int PRIMARY KEY, v text)")
+	execute(t, session, "CREATE KEYSPACE western WITH replication = {'class': 'NetworkTopologyStrategy', 'west': 1}",
+		"CREATE TABLE western.t (k int PRIMARY KEY, v text)")
 	input := numbers(t, 200)
 	load := func(args ...string) outcome {
 		return cassbridge(t, append([]string{"load", "--hosts", on.Hosts(), input}, args...)...)
@@ -109,6 +111,10 @@ func checkLoadsAcrossDatacenters(t *testing.T, on *testenv.Env) {
 	load("racks.refused").fails(t, joining+" is joining")
 	equal(t, "rows", selectCount(t, session, "racks.refused", gocql.All), 0)
 	equal(t, "uploads left", uploads(t, on), nil)
+
+	// The node joins east, where this keyspace has no replica.
+	load("--dc", "west", "western.t").succeeds(t)
+	equal(t, "rows in west", selectCount(t, session, "western.t", gocql.All), 200)
 
 	// Cassandra 4.0 has no table of gossip, and there a sidecar reads this.
 	text, err := on.Nodes[0].Nodetool(t.Context(), "-pp", "gossipinfo")

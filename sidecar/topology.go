@@ -11,7 +11,8 @@ import (
 	"cassbridge/cql"
 )
 
-type rangeReplicas struct {
+// RangeReplicas is a token range with the addresses of its replicas.
+type RangeReplicas struct {
 	Start    string              `json:"start"`
 	End      string              `json:"end"`
 	Replicas map[string][]string `json:"replicasByDatacenter"`
@@ -62,6 +63,9 @@ func (s *Server) tokenRangeReplicas(w http.ResponseWriter, r request) error {
 	metadata, endpoints := map[string]Replica{}, map[string]string{}
 	var changing []cluster.Member
 	for _, m := range members {
+		if m.Datacenter != "" && !replication.Covers(m.Datacenter) {
+			continue
+		}
 		state, isChanging := changingStates[m.Status]
 		if isChanging {
 			changing = append(changing, m)
@@ -84,7 +88,7 @@ func (s *Server) tokenRangeReplicas(w http.ResponseWriter, r request) error {
 	return nil
 }
 
-func describeRanges(partitioner cql.Partitioner, ring []cluster.Ownership, endpoints map[string]string, pending []cluster.Member) (ranges []rangeReplicas) {
+func describeRanges(partitioner cql.Partitioner, ring []cluster.Ownership, endpoints map[string]string, pending []cluster.Member) (ranges []RangeReplicas) {
 	for _, owned := range ring {
 		replicas := map[string][]string{}
 		for _, node := range owned.Replicas {
@@ -95,7 +99,7 @@ func describeRanges(partitioner cql.Partitioner, ring []cluster.Ownership, endpo
 				replicas[m.Datacenter] = append(replicas[m.Datacenter], m.Endpoint.String())
 			}
 		}
-		ranges = append(ranges, rangeReplicas{partitioner.FormatToken(owned.Range.Start), partitioner.FormatToken(owned.Range.End), replicas})
+		ranges = append(ranges, RangeReplicas{partitioner.FormatToken(owned.Range.Start), partitioner.FormatToken(owned.Range.End), replicas})
 	}
 	return ranges
 }

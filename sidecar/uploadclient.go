@@ -114,6 +114,8 @@ func (c *Client) Commit(ctx context.Context, node, id string) (commit []byte, er
 // NodeView is what one node knows.
 type NodeView struct {
 	Replicas []Replica
+	// Ranges are the keyspace's, with the nodes that own them now.
+	Ranges []RangeReplicas
 	// ClockAhead is how far its machine's clock is ahead of ours, to within a second. It is nil if the reply had no date.
 	ClockAhead *time.Duration
 }
@@ -129,12 +131,16 @@ func (c *Client) View(ctx context.Context, node, keyspace string) (view NodeView
 			if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
 				view.ClockAhead = new(time.Until(date))
 			}
-			var reply struct{ ReplicaMetadata map[string]Replica }
+			var reply struct {
+				ReplicaMetadata map[string]Replica
+				ReadReplicas    []RangeReplicas
+			}
 			if err := json.NewDecoder(response.Body).Decode(&reply); err != nil {
 				return err
 			} else if len(reply.ReplicaMetadata) == 0 {
 				return errors.New("the reply lists no replicas")
 			}
+			view.Ranges = reply.ReadReplicas
 			for _, endpoint := range slices.Sorted(maps.Keys(reply.ReplicaMetadata)) {
 				view.Replicas = append(view.Replicas, reply.ReplicaMetadata[endpoint])
 			}

@@ -36,7 +36,7 @@ func (n *Node) Start(ctx context.Context) error {
 	if err := n.launch(ctx); err != nil {
 		return err
 	}
-	return n.env.awaitGossip(ctx)
+	return n.env.AwaitGossip(ctx)
 }
 
 // Stop shuts Cassandra down cleanly. The sidecar keeps running.

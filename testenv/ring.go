@@ -71,7 +71,7 @@ func (e *Env) startRing(ctx context.Context) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	if err := e.awaitGossip(ctx); err != nil {
+	if err := e.AwaitGossip(ctx); err != nil {
 		return err
 	}
 	if e.options.Cassbridge == "" {
@@ -85,8 +85,8 @@ func (e *Env) startRing(ctx context.Context) error {
 	return nil
 }
 
-// awaitGossip waits until every running node sees the others as up.
-func (e *Env) awaitGossip(ctx context.Context) error {
+// AwaitGossip waits until every running node sees the others as up.
+func (e *Env) AwaitGossip(ctx context.Context) error {
 	var running []*Node
 	for _, node := range e.Nodes {
 		if node.Cassandra.Running() {

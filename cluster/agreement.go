@@ -1,0 +1,71 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+
+	"cassbridge/cql"
+)
+
+// SchemaDissenters returns the addresses of those nodes that define a table or its replication differently from this one.
+//
+// Schema versions only say whom to ask. They also differ over other tables, and all through a rolling upgrade.
+// A node that does not answer is down, and does not count.
+func (c *Conn) SchemaDissenters(ctx context.Context, table *cql.Table, replication Replication, nodes []*Node) ([]string, error) {
+	agrees, err := c.hostsWithSameSchemaVersion(ctx)
+	if err != nil {
+		return nil, err
+	}
+	dissenters := make([]string, len(nodes))
+	var group sync.WaitGroup
+	for i, node := range nodes {
+		if agrees[node.HostID] {
+			continue
+		}
+		group.Go(func() {
+			if c.peerDissents(ctx, node.Address, table, replication) {
+				dissenters[i] = node.Address
+			}
+		})
+	}
+	group.Wait()
+	return slices.DeleteFunc(dissenters, func(address string) bool { return address == "" }), context.Cause(ctx)
+}
+
+func (c *Conn) hostsWithSameSchemaVersion(ctx context.Context) (map[string]bool, error) {
+	var hostID, ownVersion, version string
+	if err := c.each(ctx, "SELECT host_id, schema_version FROM system.local", nil, []any{&hostID, &ownVersion}, nil); err != nil {
+		return nil, err
+	}
+	agrees := map[string]bool{hostID: true}
+	err := c.each(ctx, "SELECT host_id, schema_version FROM system.peers_v2", nil, []any{&hostID, &version}, func() {
+		if version == ownVersion {
+			agrees[hostID] = true
+		}
+	})
+	return agrees, err
+}
+
+func (c *Conn) peerDissents(ctx context.Context, address string, table *cql.Table, replication Replication) bool {
+	connecting, cancel := context.WithTimeout(ctx, peerPatience)
+	defer cancel()
+	conn, err := c.Peer(connecting, address)
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	name := cql.TableName{Keyspace: cql.Name{Text: table.Schema.Keyspace, Quoted: true}, Table: cql.Name{Text: table.Schema.Name, Quoted: true}}
+	theirTable, err := conn.Table(ctx, name)
+	if err != nil {
+		return !errors.Is(err, errQueryFailed) // It has answered, and lacks the table or has only a part of it.
+	}
+	theirReplication, err := conn.Replication(ctx, table.Schema.Keyspace)
+	if err != nil {
+		return !errors.Is(err, errQueryFailed)
+	}
+	return !reflect.DeepEqual(theirTable.Schema, table.Schema) || !maps.Equal(theirReplication, replication)
+}
