@@ -91,7 +91,7 @@ func (b *Bridge) examineCluster(ctx context.Context, tables []cql.TableName) []F
 	}
 	role := cql.Quote(conn.Role())
 	for table, loss := range map[string]string{
-		"gossip_info": "each load runs nodetool twice more", "sstable_tasks": "each import runs nodetool once more", "settings": "an expiry past 2038 is refused",
+		"gossip_info": "each job asks a second node for the ring, and each load runs nodetool twice more", "sstable_tasks": "each import runs nodetool once more", "settings": "an expiry past 2038 is refused",
 	} {
 		if !conn.CanSelect(ctx, "system_views", table) {
 			e.note(Warning, fmt.Sprintf("GRANT SELECT ON system_views.%s TO %s", table, role), "without system_views.%s, %s", table, loss)
@@ -106,7 +106,7 @@ func (b *Bridge) examineCluster(ctx context.Context, tables []cql.TableName) []F
 		group.Go(func() {
 			ofNodes[i].subject = node
 			examineNode(ctx, &ofNodes[i], conn, node)
-			b.examineSidecar(ctx, &ofNodes[i], node)
+			b.examineSidecar(ctx, &ofNodes[i], conn, node)
 		})
 	}
 	group.Wait()
@@ -131,7 +131,7 @@ func examineNode(ctx context.Context, e *examination, conn *cluster.Conn, node s
 	}
 }
 
-func (b *Bridge) examineSidecar(ctx context.Context, e *examination, node string) {
+func (b *Bridge) examineSidecar(ctx context.Context, e *examination, conn *cluster.Conn, node string) {
 	greeting, err := b.sidecars.Health(ctx, node)
 	if !e.passes(err, "start `cassbridge sidecar` there; check --sidecar-port, the firewall, and that its certificate is of --tls-ca and names this address") {
 		return
@@ -140,6 +140,9 @@ func (b *Bridge) examineSidecar(ctx context.Context, e *examination, node string
 		e.note(Warning, "replace its files; no restart is needed", "the sidecar's certificate expires on %s", c.NotAfter.Format(time.DateOnly))
 	}
 	if !greeting.Ours {
+		if is40, _ := conn.RunsCassandra40(ctx); !is40 && !conn.CanSelect(ctx, "system_views", "thread_pools") {
+			e.note(Fault, "GRANT SELECT ON system_views.thread_pools TO "+cql.Quote(conn.Role()), "without system_views.thread_pools, reads through Apache's sidecar are refused")
+		}
 		e.conclude("Apache's sidecar answers, and shows nothing more to check")
 		return
 	}
@@ -152,6 +155,12 @@ func (b *Bridge) examineSidecar(ctx context.Context, e *examination, node string
 	for _, disk := range inventory.Disks {
 		if disk.Free < disk.Floor {
 			e.note(Fault, "free space; `cassbridge jobs` shows what jobs keep", "%s", disk)
+		}
+	}
+	for _, held := range inventory.Jobs {
+		if held.Interrupted {
+			e.note(Warning, "`cassbridge jobs release "+held.Job+"`, or let it expire",
+				"the sidecar died while it took the snapshot %s of %s.%s, which is still there", held.Job, held.Keyspace, held.Table)
 		}
 	}
 	// Every role may read this table, and it is tiny.

@@ -31,6 +31,8 @@ type admitFunc func(ctx context.Context, login cluster.Login, address string) (c
 type request struct {
 	*http.Request
 	caller
+	// beat tells the client that the work advances.
+	beat func()
 }
 
 // Owner is who made a snapshot or an upload. It is empty on a cluster with no logins.
@@ -66,7 +68,7 @@ func (s *Server) authenticate(r *http.Request) (request, error) {
 	} else if c.Role() != "" && !c.IsSuperuser() && !c.Has(s.bulkRole) {
 		return request{}, statusf(http.StatusForbidden, "the role %.100q is no superuser, and lacks `GRANT %s TO %.100s`", c.Role(), cql.Quote(s.bulkRole), cql.Quote(c.Role()))
 	}
-	return request{r, c}, nil
+	return request{Request: r, caller: c}, nil
 }
 
 // nodeRefusal is the reply to what the node said of a caller, or to a failure to reach it.

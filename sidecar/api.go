@@ -26,6 +26,8 @@ const (
 	serverName = "cassbridge"
 	// behalfHeader names, percent-encoded, the role that a bridge works for.
 	behalfHeader = "Cassbridge-For"
+	// progressHeader asks for 102 replies while the work advances.
+	progressHeader = "Cassbridge-Progress"
 
 	xxHashHeader     = "cassandra-content-xxhash32"
 	xxHashSeedHeader = xxHashHeader + "-seed"

@@ -52,25 +52,46 @@ type call struct {
 	method, path string
 	headers      map[string]string
 	body         *io.SectionReader
-	// timeout starts anew while the body makes progress.
-	timeout time.Duration
-	read    func(*http.Response) error
+	// A call either has a timeout, or lasts for as long as it makes progress.
+	timeout      time.Duration
+	untilStalled bool
+	// silenceLimit is how long the sidecar may work without showing progress, provided that it answers health checks.
+	silenceLimit time.Duration
+	read         func(*http.Response) error
 }
 
 var passingRefusals = []int{statusChecksumMismatch, http.StatusRequestTimeout, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
 
 // retry repeats a call that failed for a reason which may pass.
 func (c *Client) retry(ctx context.Context, node string, request call) error {
+	start := time.Now()
 	for attempt := 1; ; attempt++ {
 		err := c.do(ctx, node, request)
-		refusal, refused := errors.AsType[*StatusError](err)
-		stalled := request.method == http.MethodGet && errors.Is(err, ErrNoAnswer)
-		if err == nil || attempt == attempts || stalled || errors.Is(err, ErrUntrusted) || refused && !slices.Contains(passingRefusals, refusal.Code) {
+		if !mayPass(err) {
 			return err
-		} else if err := throttle.Sleep(ctx, firstBackoff<<(attempt-1)); err != nil {
+		}
+		// A host that drops packets takes seconds to fail each attempt, and so does a sidecar whose node is frozen.
+		// An attempt that sent a file may have spent its time well.
+		netErr, isNetErr := errors.AsType[net.Error](err)
+		wasIdle := request.body == nil || isNetErr && netErr.Timeout()
+		if request.untilStalled && wasIdle && ctx.Err() == nil && time.Since(start) > c.options.StallTimeout/2 {
+			c.noteStall(node, request, err)
+			return err
+		}
+		if attempt == attempts {
+			return err
+		}
+		if err := throttle.Sleep(ctx, firstBackoff<<(attempt-1)); err != nil {
 			return err
 		}
 	}
+}
+
+func mayPass(err error) bool {
+	if refusal, refused := errors.AsType[*StatusError](err); refused {
+		return slices.Contains(passingRefusals, refusal.Code)
+	}
+	return err != nil && !errors.Is(err, ErrNoAnswer) && !errors.Is(err, ErrUntrusted)
 }
 
 // ErrUntrusted marks a call that was not made, since it could have given the login away.
@@ -85,6 +106,9 @@ func (c *Client) do(ctx context.Context, node string, request call) error {
 		refusal, _ := errors.AsType[*StatusError](err)
 		if !hasStatus(err, http.StatusTooManyRequests) || ctx.Done() == nil && time.Since(start) > requestTimeout {
 			break
+		}
+		if request.untilStalled && c.stalls.isRecent(node) {
+			break // The transfers that it is busy with are the ones that hang.
 		}
 		err = throttle.Sleep(ctx, refusal.retryAfter+rand.N(refusal.retryAfter/2))
 	}
@@ -123,28 +147,39 @@ func (c *Client) isOurs(ctx context.Context, node string) (bool, error) {
 }
 
 func (c *Client) once(ctx context.Context, node, address string, request call) error {
-	limited, cancel := context.WithCancel(ctx)
-	defer cancel()
-	stalled := time.AfterFunc(request.timeout, cancel)
-	defer stalled.Stop()
-	httpRequest, err := c.newRequest(limited, address, request)
+	watched, dog, stopWatching := c.watch(ctx, node, request)
+	defer stopWatching()
+	httpRequest, err := c.newRequest(watched, address, request)
 	if err != nil {
 		return err
 	}
 	if body := request.body; body != nil && body.Size() > 0 {
 		httpRequest.ContentLength = body.Size()
-		httpRequest.Body = &sentBody{limited, io.NewSectionReader(body, 0, body.Size()), paceOf(ctx, node), stalled, request.timeout}
-		// Without it, a refusal would show only as a broken connection. Apache's sidecar never says to go on.
+		httpRequest.Body = &sentBody{watched, io.NewSectionReader(body, 0, body.Size()), paceOf(ctx, node), dog}
+		// Without Expect, a refusal would show only as a broken connection. Apache's sidecar never says to go on.
 		if ours, _ := c.isOurs(ctx, node); ours {
 			httpRequest.Header.Set("Expect", "100-continue")
+			httpRequest.Header.Set(progressHeader, "true")
 		}
 	}
+	isHealth := request.path == healthRoute
 	err = c.exchange(node, httpRequest, request.read)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		err = fmt.Errorf("unreachable: %w", failure.Err)
+	if err == nil && (request.untilStalled || isHealth) {
+		c.stalls.forget(node, isHealth)
 	}
-	if err != nil && limited.Err() != nil {
-		return fmt.Errorf("%w in %s", ErrNoAnswer, request.timeout)
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	if watched.Err() != nil {
+		hurried, allowance, _ := dog.state()
+		err = fmt.Errorf("%w in %s", ErrNoAnswer, allowance.Round(time.Second))
+		if isHealth || request.untilStalled && !hurried {
+			c.noteStall(node, request, err)
+		}
+		return err
+	}
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return fmt.Errorf("unreachable: %w", failure.Err)
 	}
 	return err
 }
@@ -191,19 +226,18 @@ func (c *Client) exchange(node string, request *http.Request, read func(*http.Re
 	return refusal
 }
 
-// sentBody keeps to a job's rate, and tells a call's timer of its progress.
+// sentBody keeps to a job's rate, and tells a call's watchdog of its progress.
 type sentBody struct {
 	ctx      context.Context
 	contents io.Reader
 	pace     *throttle.Rate
-	stalled  *time.Timer
-	timeout  time.Duration
+	dog      *watchdog
 }
 
 func (b *sentBody) Read(p []byte) (int, error) {
 	n, err := b.contents.Read(p)
-	b.stalled.Stop()
-	defer b.stalled.Reset(b.timeout)
+	b.dog.pause()
+	defer b.dog.resume()
 	if paceErr := b.pace.Wait(b.ctx, n); paceErr != nil {
 		return 0, paceErr
 	}

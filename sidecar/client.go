@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/url"
@@ -25,7 +26,7 @@ import (
 // DefaultReadTimeout is a Client's ReadTimeout.
 const DefaultReadTimeout = 30 * time.Second
 
-// ErrNoAnswer marks a call that took too long. A Client does not repeat such a read, so that another replica can be tried first.
+// ErrNoAnswer marks a call that took too long. A Client does not repeat it, so that the job can go on with other replicas.
 var ErrNoAnswer = errors.New("no answer")
 
 // ClientOptions say how to reach sidecars. The zero value has no login, no TLS and the default port.
@@ -33,7 +34,11 @@ type ClientOptions struct {
 	Port int
 	// ReadTimeout bounds one read of a file, which is a megabyte or so. Zero means DefaultReadTimeout.
 	ReadTimeout time.Duration
-	Login       cluster.Login
+	// StallTimeout is how long a call of a load, or for a snapshot, may make no progress. Zero means DefaultStallTimeout.
+	StallTimeout time.Duration
+	// Log is told of a sidecar that stalls. Nil means slog's default.
+	Log   *slog.Logger
+	Login cluster.Login
 	// TLS, unless nil, gives the settings for a connection to a node.
 	TLS func(host string) *tls.Config
 	// Insecure lets the login leave this machine without TLS.
@@ -47,14 +52,18 @@ type Client struct {
 	options ClientOptions
 	http    *http.Client
 	// ours tells, by node, whether its last reply was of our sidecar and not of Apache's.
-	ours sync.Map
+	ours   sync.Map
+	stalls *stalls
 }
 
 // NewClient does not connect yet.
 func NewClient(options ClientOptions) *Client {
 	options.Port, options.ReadTimeout = cmp.Or(options.Port, DefaultPort), cmp.Or(options.ReadTimeout, DefaultReadTimeout)
+	options.StallTimeout = cmp.Or(options.StallTimeout, DefaultStallTimeout)
+	options.Log = cmp.Or(options.Log, slog.Default())
 	dialer := &net.Dialer{Timeout: healthTimeout}
-	return &Client{options: options, http: &http.Client{
+	stalls := &stalls{latest: map[string]stall{}, watchdogs: map[*watchdog]string{}}
+	return &Client{options: options, stalls: stalls, http: &http.Client{
 		// Sidecars are reached directly, whatever proxy the environment names.
 		Transport: &http.Transport{
 			DialContext: dialer.DialContext,
@@ -127,12 +136,12 @@ func (c *Client) CreateExpiring(ctx context.Context, node string, snapshot Snaps
 	if ttl > 0 {
 		path += fmt.Sprintf("?ttl=%ds", ttl/time.Second)
 	}
-	return c.do(ctx, node, call{method: http.MethodPut, path: path, timeout: nodetoolTimeout + requestTimeout})
+	return c.do(ctx, node, call{method: http.MethodPut, path: path, untilStalled: true, silenceLimit: nodetoolTimeout + requestTimeout})
 }
 
 // Clear removes a snapshot. That there is none is no error.
 func (c *Client) Clear(ctx context.Context, node string, snapshot Snapshot) error {
-	if err := c.do(ctx, node, call{method: http.MethodDelete, path: snapshot.path(), timeout: requestTimeout}); !IsNotFound(err) {
+	if err := c.do(ctx, node, call{method: http.MethodDelete, path: snapshot.path(), untilStalled: true, silenceLimit: requestTimeout}); !IsNotFound(err) {
 		return err
 	}
 	return nil
@@ -160,7 +169,18 @@ func (c *Client) List(ctx context.Context, node string, snapshot Snapshot) ([]Fi
 			return errors.New("the reply is no snapshot listing")
 		},
 	})
-	return slices.DeleteFunc(reply.Files, func(file FileInfo) bool { return !isListed(file.FileName) }), err
+	return slices.DeleteFunc(reply.Files, func(file FileInfo) bool { return !isListed(file.FileName) }), c.explainExpiry(node, err)
+}
+
+// explainExpiry adds the likely cause when Apache's sidecar no longer finds a snapshot. Ours gives the cause itself.
+func (c *Client) explainExpiry(node string, err error) error {
+	if !IsNotFound(err) {
+		return err
+	}
+	if ours, known := c.ours.Load(node); !known || ours.(bool) {
+		return err
+	}
+	return fmt.Errorf("%w (a snapshot by Apache's sidecar expires %d days after it was taken)", err, ApacheSnapshotTTL/(24*time.Hour))
 }
 
 // ReadAt fills p from a file of a listing.
@@ -173,7 +193,7 @@ func (c *Client) ReadAt(ctx context.Context, node string, file FileInfo, p []byt
 	path := Snapshot{file.KeySpaceName, file.TableName, file.SnapshotName}.path() +
 		"/components/" + url.PathEscape(file.FileName) + "?dataDirectoryIndex=" + strconv.Itoa(file.DataDirIndex)
 	byteRange := fmt.Sprintf("%d-%d", offset, offset+int64(len(p))-1)
-	return c.retry(ctx, node, call{
+	err := c.retry(ctx, node, call{
 		method: http.MethodGet, path: path, timeout: c.options.ReadTimeout, headers: map[string]string{"Range": "bytes=" + byteRange},
 		read: func(response *http.Response) error {
 			whole := response.StatusCode == http.StatusOK && offset == 0
@@ -185,6 +205,7 @@ func (c *Client) ReadAt(ctx context.Context, node string, file FileInfo, p []byt
 			return err
 		},
 	})
+	return c.explainExpiry(node, err)
 }
 
 func (s Snapshot) path() string {

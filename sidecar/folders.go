@@ -38,6 +38,8 @@ type folder struct {
 type marker struct {
 	Owner Owner     `json:"owner"`
 	Made  time.Time `json:"made"`
+	// Interrupted means that the sidecar died while the snapshot was taken.
+	Interrupted bool `json:"interrupted,omitempty"`
 }
 
 func (f folder) markerPath() string { return filepath.Join(f.path, markerName) }
@@ -55,36 +57,47 @@ func (f folder) readMarker() (m marker, changed time.Time) {
 }
 
 func markFolders(folders []folder, m marker) error {
-	if err := checkWhole(folders); err != nil {
-		return err
-	}
 	text, _ := json.Marshal(m) // It is plain data.
 	for _, f := range folders {
-		if err := os.WriteFile(f.markerPath(), text, 0o644); err != nil {
+		if err := writeDurableFile(f.markerPath(), text); err != nil {
 			return fmt.Errorf("run the sidecar as the user who runs Cassandra: %w", err)
 		}
 	}
 	return nil
 }
 
-// findFolders returns the snapshot's folders, whoever made it.
-func findFolders(dataDirs []string, snapshot Snapshot) (folders []folder, err error) {
+// findTableFolders returns each DATA/KEYSPACE/TABLE-ID, including those of dropped tables of the same name.
+func findTableFolders(dataDirs []string, keyspace, table string) (folders []folder, err error) {
 	for i, dataDir := range dataDirs {
-		tables, err := os.ReadDir(filepath.Join(dataDir, snapshot.Keyspace))
+		entries, err := os.ReadDir(filepath.Join(dataDir, keyspace))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
-		for _, entry := range tables {
-			if table, _ := SplitTableFolder(entry.Name()); table != snapshot.Table {
-				continue
-			}
-			path := filepath.Join(dataDir, snapshot.Keyspace, entry.Name(), "snapshots", snapshot.Name)
-			if _, err := os.Lstat(path); err == nil {
-				folders = append(folders, folder{path, i, entry.Name()})
-			} else if !errors.Is(err, fs.ErrNotExist) {
-				return nil, err
+		for _, entry := range entries {
+			if name, _ := SplitTableFolder(entry.Name()); name == table {
+				folders = append(folders, folder{filepath.Join(dataDir, keyspace, entry.Name()), i, entry.Name()})
 			}
 		}
+	}
+	return folders, nil
+}
+
+// findFolders returns the snapshot's folders, whoever made it.
+func findFolders(dataDirs []string, snapshot Snapshot) (folders []folder, err error) {
+	tables, err := findTableFolders(dataDirs, snapshot.Keyspace, snapshot.Table)
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range tables {
+		f.path = filepath.Join(f.path, "snapshots", snapshot.Name)
+		_, err := os.Lstat(f.path)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		folders = append(folders, f)
 	}
 	return folders, nil
 }

@@ -53,6 +53,7 @@ func (s *staging) gather(r request, upload Upload, wanted gathering) error {
 	defer os.RemoveAll(links)
 	files, generations := 0, map[string]int{}
 	for _, id := range wanted.Uploads {
+		r.beat()
 		folder := s.folder(Upload{id, upload.Keyspace, upload.Table}, "files")
 		entries, err := os.ReadDir(folder)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -76,14 +77,17 @@ func (s *staging) gather(r request, upload Upload, wanted gathering) error {
 	if files != wanted.Files {
 		return statusf(http.StatusNotFound, "the uploads of %s have %d of their %d files", upload.ID, files, wanted.Files)
 	}
+	if err := syncFolder(links); err != nil {
+		return err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.hasBegunLocked(upload) {
 		return nil
 	}
 	folder := s.folder(upload, "files")
-	if err := errors.Join(os.RemoveAll(folder), os.MkdirAll(filepath.Dir(folder), 0o755)); err != nil {
+	if err := errors.Join(os.RemoveAll(folder), makeDurableFolder(filepath.Dir(folder))); err != nil {
 		return err
 	}
-	return os.Rename(links, folder)
+	return renameDurably(links, folder)
 }

@@ -107,10 +107,22 @@ func (s *staging) runImport(by caller, upload Upload, entries []fs.DirEntry) err
 			return fmt.Errorf("the import left %s where it was; see Cassandra's log", link)
 		}
 	}
-	if err := os.MkdirAll(s.folder(upload, "imported"), 0o755); err != nil {
+	if err := s.syncTable(upload); err != nil {
+		return err
+	}
+	if err := makeDurableFolder(s.folder(upload, "imported")); err != nil {
 		return err
 	}
 	return os.RemoveAll(files)
+}
+
+// syncTable makes the names that Cassandra gave the imported files durable, before the staged ones are removed.
+func (s *staging) syncTable(upload Upload) error {
+	folders, err := findTableFolders(s.dataDirs, upload.Keyspace, upload.Table)
+	for _, f := range folders {
+		err = errors.Join(err, syncFolder(f.path))
+	}
+	return err
 }
 
 // awaitCompaction keeps imports from burying a node that is far behind. One that runs no compaction is not behind, or will never catch up.

@@ -31,6 +31,8 @@ type Holding struct {
 	Bytes    int64     `json:"bytes"`
 	// Pinned is the disk space that it alone takes: all of an upload, and a snapshot's files that compaction has replaced.
 	Pinned int64 `json:"pinnedBytes"`
+	// Interrupted marks a snapshot during which the sidecar died. The job that asked for it went on without it, or failed.
+	Interrupted bool `json:"interrupted,omitempty"`
 }
 
 // Inventory is a sidecar's state.
@@ -48,11 +50,12 @@ func (s *Server) listJobs(w http.ResponseWriter, r request) error {
 }
 
 func (s *Server) inventory() Inventory {
+	s.snapshots.adoptInterrupted()
 	inventory := Inventory{Version: buildversion.String(), Jobs: s.uploads.holdings(), Disks: []Disk{}}
 	for snapshot, held := range s.snapshots.all() {
 		h := Holding{
 			Kind: HeldSnapshot, Job: snapshot.Name, Keyspace: snapshot.Keyspace, Table: snapshot.Table,
-			Owner: held.Owner, Since: held.Made, Expires: held.lastRead.Add(s.snapshots.lease),
+			Owner: held.Owner, Since: held.Made, Expires: held.lastRead.Add(s.snapshots.lease), Interrupted: held.Interrupted,
 		}
 		for _, f := range held.folders {
 			size, pinned := f.usage()

@@ -94,7 +94,12 @@ func (b *pacedBody) Read(p []byte) (int, error) {
 		}
 	}
 	n, err := b.request.Body.Read(p[:min(len(p), b.left)])
-	if b.left, b.unread = b.left-n, b.unread-int64(n); err != nil && b.unread > 0 {
+	b.left -= n
+	b.unread -= int64(n)
+	if n > 0 {
+		b.request.beat()
+	}
+	if err != nil && b.unread > 0 {
 		err = statusf(http.StatusRequestTimeout, "the body stopped %d bytes short: %v", b.unread, err)
 	}
 	return n, err

@@ -64,6 +64,13 @@ func newNodetool(config Config) (*nodetool, error) {
 	return n, nil
 }
 
+// withOwnSlots is for quick questions, which must not wait behind an import and a long flush.
+func (n *nodetool) withOwnSlots() *nodetool {
+	quick := *n
+	quick.slots = make(chan struct{}, concurrentNodetools)
+	return &quick
+}
+
 var pendingTasks = regexp.MustCompile(`pending tasks:?\s+(\d+)`)
 
 func (n *nodetool) pendingCompactions(ctx context.Context) (int, error) {

@@ -50,11 +50,12 @@ func (s *staging) claim(id string, r request) error {
 	}
 	if exists(s.root(id)) {
 		return nil
-	} else if err := os.MkdirAll(s.root(id), 0o755); err != nil || owner == (Owner{}) {
+	}
+	if err := makeDurableFolder(s.root(id)); err != nil || owner == (Owner{}) {
 		return err
 	}
 	text, _ := json.Marshal(owner) // It is plain data.
-	return os.WriteFile(s.ownerPath(id), text, 0o644)
+	return writeDurableFile(s.ownerPath(id), text)
 }
 
 func audit(log *slog.Logger, action, job, keyspace, table string, by Owner) {

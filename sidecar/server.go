@@ -59,14 +59,14 @@ type Config struct {
 
 // Server is a sidecar.
 type Server struct {
-	log                *slog.Logger
-	admit              admitFunc
-	bulkRole           string
-	nodetool           *nodetool
-	snapshots          *store
-	uploads            *staging
-	sending, receiving *lane
-	metrics            metrics
+	log                     *slog.Logger
+	admit                   admitFunc
+	bulkRole                string
+	nodetool, quickNodetool *nodetool
+	snapshots               *store
+	uploads                 *staging
+	sending, receiving      *lane
+	metrics                 metrics
 	// patience is transferPatience, but in tests.
 	patience time.Duration
 }
@@ -89,6 +89,9 @@ func NewServer(ctx context.Context, config Config) (*Server, error) {
 }
 
 func newServer(config Config, admit admitFunc) (s *Server, err error) {
+	if len(config.DataDirs) == 0 {
+		return nil, errors.New("a sidecar needs its node's data folders")
+	}
 	for _, dir := range config.DataDirs {
 		if _, err := os.ReadDir(dir); err != nil {
 			return nil, fmt.Errorf("data folder: %w", err)
@@ -98,6 +101,7 @@ func newServer(config Config, admit admitFunc) (s *Server, err error) {
 	if s.nodetool, err = newNodetool(config); err != nil {
 		return nil, err
 	}
+	s.quickNodetool = s.nodetool.withOwnSlots()
 	if s.uploads, err = newStaging(config, s.nodetool); err != nil {
 		return nil, err
 	}

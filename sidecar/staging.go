@@ -39,6 +39,7 @@ const (
 //	  owner                           who made it, on a cluster with logins
 type staging struct {
 	dir            string
+	dataDirs       []string
 	nodetool       *nodetool
 	lease          time.Duration
 	minFreePercent float64
@@ -60,12 +61,12 @@ type staging struct {
 
 func newStaging(config Config, tool *nodetool) (*staging, error) {
 	dir := config.StagingDir
-	if dir == "" && len(config.DataDirs) > 0 { // On the same disk, an import moves no bytes.
+	if dir == "" { // On the same disk, an import moves no bytes.
 		dir = filepath.Join(config.DataDirs[0], ".cassbridge-staging")
 	}
 	dir, err := filepath.Abs(dir)
 	return &staging{
-		dir: dir, nodetool: tool, lease: cmp.Or(config.UploadLease, DefaultUploadLease), minFreePercent: config.MinFreePercent, log: config.Log,
+		dir: dir, dataDirs: config.DataDirs, nodetool: tool, lease: cmp.Or(config.UploadLease, DefaultUploadLease), minFreePercent: config.MinFreePercent, log: config.Log,
 		maxPending: config.MaxPendingCompactions, users: map[string]int{}, imports: map[Upload]*importRun{},
 	}, err
 }
@@ -126,12 +127,21 @@ func (s *staging) promise(size int64) (giveBack func(), err error) {
 	}, nil
 }
 
+func (s *staging) makeDir() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := makeDurableFolder(s.dir); err != nil {
+		return fmt.Errorf("run the sidecar as the user who runs Cassandra, or give --staging-dir: %w", err)
+	}
+	return nil
+}
+
 // writeFile makes a file appear whole and durable, or not at all. It calls publish to put it in place.
 func (s *staging) writeFile(r request, id string, contents io.Reader, size int64, publish func(temporary string) error) error {
 	s.hold(id)
 	defer s.release(id)
-	if err := os.MkdirAll(s.dir, 0o755); err != nil {
-		return fmt.Errorf("run the sidecar as the user who runs Cassandra, or give --staging-dir: %w", err)
+	if err := s.makeDir(); err != nil {
+		return err
 	}
 	giveBack, err := s.promise(size)
 	if err != nil {
@@ -160,16 +170,25 @@ func (s *staging) receive(r request, upload Upload, name string, contents io.Rea
 		if err := verify(); err != nil {
 			return err
 		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.hasBegunLocked(upload) {
-			return statusf(http.StatusConflict, "the import of upload %s has begun", upload.ID)
-		}
-		if err := os.MkdirAll(s.folder(upload, "files"), 0o755); err != nil {
+		if err := s.addFile(upload, temporary, name); err != nil {
 			return err
 		}
-		return os.Rename(temporary, filepath.Join(s.folder(upload, "files"), name+stagedSuffix))
+		return syncFolder(s.folder(upload, "files"))
 	})
+}
+
+// addFile leaves the sync of the file's name to its caller, so that other uploads do not wait for it.
+func (s *staging) addFile(upload Upload, temporary, name string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.hasBegunLocked(upload) {
+		return statusf(http.StatusConflict, "the import of upload %s has begun", upload.ID)
+	}
+	folder := s.folder(upload, "files")
+	if err := makeDurableFolder(folder); err != nil {
+		return err
+	}
+	return os.Rename(temporary, filepath.Join(folder, name+stagedSuffix))
 }
 
 func (s *staging) commitPath(id string) string { return filepath.Join(s.root(id), "commit") }
@@ -196,7 +215,7 @@ func (s *staging) remove(id string, notSince time.Time) error {
 				delete(s.imports, upload)
 			}
 		}
-		return os.Rename(s.root(id), discarded)
+		return renameDurably(s.root(id), discarded)
 	}(); err != nil {
 		return err
 	}

@@ -27,6 +27,11 @@ type store struct {
 	log            *slog.Logger
 	dropped        [endings]atomic.Int64
 
+	// adopting guards interrupted, the intents that an earlier run left, which are followed up until adoptUntil.
+	adopting    sync.Mutex
+	interrupted []intent
+	adoptUntil  time.Time
+
 	mu   sync.Mutex
 	held map[Snapshot]*heldSnapshot
 	// busy has the snapshots that are being made or cleared, each with a channel closed at the end.
@@ -65,11 +70,18 @@ func openStore(config Config, tool *nodetool) (*store, error) {
 		held: map[Snapshot]*heldSnapshot{}, busy: map[Snapshot]chan struct{}{},
 	}
 	found, err := findMarked(s.dataDirs)
+	if err != nil {
+		return nil, err
+	}
 	for snapshot, folders := range found {
 		m, saved := folders[0].readMarker()
 		s.held[snapshot] = &heldSnapshot{m, folders, saved.Add(s.saveEvery()), saved}
 	}
-	return s, err
+	if err := s.loadIntents(); err != nil {
+		return nil, err
+	}
+	s.adoptInterrupted()
+	return s, nil
 }
 
 func (s *store) saveEvery() time.Duration { return min(s.lease/8, time.Minute) }
@@ -122,6 +134,11 @@ func (s *store) create(ctx context.Context, snapshot Snapshot, ttl string, owner
 	if err := s.nodetool.flush(ctx, snapshot.Keyspace, snapshot.Table); err != nil {
 		return err
 	}
+	intentPath, err := s.recordIntent(snapshot, owner)
+	if err != nil {
+		return err
+	}
+	defer s.forgetIntent(intentPath)
 	runErr := s.nodetool.snapshot(ctx, snapshot, ttl)
 	if hasStatus(runErr, http.StatusConflict) {
 		return runErr // Someone else made it meanwhile, and it is theirs.
@@ -130,7 +147,10 @@ func (s *store) create(ctx context.Context, snapshot Snapshot, ttl string, owner
 	if runErr != nil {
 		return errors.Join(runErr, removeFolders(folders))
 	}
-	m := marker{owner, time.Now()}
+	m := marker{Owner: owner, Made: time.Now()}
+	if err == nil {
+		err = checkWhole(folders)
+	}
 	if err == nil {
 		err = markFolders(folders, m)
 	}
@@ -271,6 +291,7 @@ func (s *store) dropLocked(snapshot Snapshot, why ending, reason string) error {
 
 // expire clears the snapshots of jobs that died or never released them.
 func (s *store) expire() {
+	s.adoptInterrupted()
 	for _, snapshot := range s.unread() {
 		if err := s.drop(snapshot, expired, fmt.Sprintf("it expired, unread for %s", s.lease)); err != nil {
 			s.log.Error("cannot clear an expired snapshot", "job", snapshot.Name, "error", err)

@@ -26,7 +26,7 @@ func (s *Server) gossip(ctx context.Context, conn *cluster.Conn) ([]cluster.Memb
 	if !errors.Is(err, cluster.ErrNoGossipTable) {
 		return members, err
 	}
-	text, err := s.nodetool.output(ctx, nodetoolTimeout, "-pp", "gossipinfo")
+	text, err := s.quickNodetool.output(ctx, nodetoolTimeout, "-pp", "gossipinfo")
 	if err != nil {
 		return nil, err
 	}

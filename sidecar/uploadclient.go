@@ -19,9 +19,6 @@ import (
 	"cassbridge/internal/throttle"
 )
 
-// uploadStall ends an upload that has made no progress for so long.
-const uploadStall = 5 * time.Minute
-
 func uploadPath(id string) string { return "/api/v1/uploads/" + url.PathEscape(id) }
 
 func (u Upload) path() string {
@@ -43,9 +40,17 @@ func NewComponent(name string, contents *io.SectionReader) (Component, error) {
 
 // Upload stages a file on node.
 func (c *Client) Upload(ctx context.Context, node string, upload Upload, file Component) error {
+	ours, err := c.isOurs(ctx, node)
+	if errors.Is(err, ErrNoAnswer) {
+		return err
+	}
+	silenceLimit := silentUploadLimit
+	if ours {
+		silenceLimit = 0
+	}
 	return c.retry(ctx, node, call{
 		method: http.MethodPut, path: upload.path() + "/components/" + url.PathEscape(file.name),
-		headers: map[string]string{xxHashHeader: file.checksum}, body: file.contents, timeout: uploadStall,
+		headers: map[string]string{xxHashHeader: file.checksum}, body: file.contents, untilStalled: true, silenceLimit: silenceLimit,
 	})
 }
 
@@ -56,7 +61,7 @@ func (c *Client) Gather(ctx context.Context, node string, upload Upload, others 
 		return cmp.Or(err, errors.ErrUnsupported)
 	}
 	body, _ := json.Marshal(gathering{others, files}) // It is plain data.
-	return c.retry(ctx, node, call{method: http.MethodPut, path: upload.path() + "/gather", timeout: nodetoolTimeout, body: sectionOf(body)})
+	return c.retry(ctx, node, call{method: http.MethodPut, path: upload.path() + "/gather", untilStalled: true, body: sectionOf(body)})
 }
 
 func sectionOf(body []byte) *io.SectionReader {
@@ -69,7 +74,7 @@ func (c *Client) Import(ctx context.Context, node string, upload Upload, files i
 		var underWay bool
 		asked := time.Now()
 		if err := c.retry(ctx, node, call{
-			method: http.MethodPut, path: upload.path() + "/import?files=" + strconv.Itoa(files), timeout: requestTimeout,
+			method: http.MethodPut, path: upload.path() + "/import?files=" + strconv.Itoa(files), untilStalled: true,
 			read: func(response *http.Response) error {
 				underWay = response.StatusCode == http.StatusAccepted
 				return nil
@@ -85,7 +90,7 @@ func (c *Client) Import(ctx context.Context, node string, upload Upload, files i
 
 // RemoveUpload deletes what is staged. That there is nothing is no error.
 func (c *Client) RemoveUpload(ctx context.Context, node, id string) error {
-	if err := c.retry(ctx, node, call{method: http.MethodDelete, path: uploadPath(id), timeout: requestTimeout}); !IsNotFound(err) {
+	if err := c.retry(ctx, node, call{method: http.MethodDelete, path: uploadPath(id), untilStalled: true}); !IsNotFound(err) {
 		return err
 	}
 	return nil
@@ -94,7 +99,7 @@ func (c *Client) RemoveUpload(ctx context.Context, node, id string) error {
 // SaveCommit keeps a job's record with its upload. Apache's sidecar answers that the route is not found.
 func (c *Client) SaveCommit(ctx context.Context, node, id string, commit []byte) error {
 	return c.retry(ctx, node, call{
-		method: http.MethodPut, path: uploadPath(id) + "/commit", timeout: requestTimeout,
+		method: http.MethodPut, path: uploadPath(id) + "/commit", untilStalled: true,
 		body: sectionOf(commit),
 	})
 }
@@ -102,7 +107,7 @@ func (c *Client) SaveCommit(ctx context.Context, node, id string, commit []byte)
 // Commit returns what SaveCommit kept.
 func (c *Client) Commit(ctx context.Context, node, id string) (commit []byte, err error) {
 	err = c.do(ctx, node, call{
-		method: http.MethodGet, path: uploadPath(id) + "/commit", timeout: requestTimeout,
+		method: http.MethodGet, path: uploadPath(id) + "/commit", untilStalled: true,
 		read: func(response *http.Response) (err error) {
 			commit, err = io.ReadAll(io.LimitReader(response.Body, maxCommitSize))
 			return err
@@ -126,7 +131,7 @@ func (c *Client) View(ctx context.Context, node, keyspace string) (view NodeView
 		return view, err
 	}
 	err = c.do(ctx, node, call{
-		method: http.MethodGet, path: "/api/v1/keyspaces/" + escapeName(keyspace) + "/token-range-replicas", timeout: requestTimeout,
+		method: http.MethodGet, path: "/api/v1/keyspaces/" + escapeName(keyspace) + "/token-range-replicas", untilStalled: true,
 		read: func(response *http.Response) error {
 			if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
 				view.ClockAhead = new(time.Until(date))

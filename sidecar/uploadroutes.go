@@ -118,6 +118,10 @@ func (s *Server) importUpload(w http.ResponseWriter, r request, upload Upload) e
 			s.uploads.endImport(upload, run)
 			err = run.err
 		case <-time.After(importWait):
+			// An import can take hours, but not on a node that has stopped answering.
+			if err := r.Ping(r.Context()); errors.Is(err, cluster.ErrUnreachable) {
+				return nodeRefusal(err)
+			}
 			w.WriteHeader(http.StatusAccepted)
 			return nil
 		case <-r.Context().Done():
@@ -144,7 +148,7 @@ func (s *Server) saveCommit(w http.ResponseWriter, r request, upload Upload) err
 		return errNoUpload(upload.ID)
 	}
 	return s.uploads.writeFile(r, upload.ID, body, r.ContentLength, func(temporary string) error {
-		return os.Rename(temporary, s.uploads.commitPath(upload.ID))
+		return renameDurably(temporary, s.uploads.commitPath(upload.ID))
 	})
 }
 

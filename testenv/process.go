@@ -145,6 +145,13 @@ func (p *Process) Kill() {
 	}
 }
 
+// Freeze suspends the process, as a hung machine would, until thaw is called. Its ports stay open.
+func (p *Process) Freeze() (thaw func()) {
+	// These fail only if it has ended.
+	_ = p.cmd.Process.Signal(syscall.SIGSTOP)
+	return func() { _ = p.cmd.Process.Signal(syscall.SIGCONT) }
+}
+
 // Stop asks the process to end, and kills it after a minute.
 func (p *Process) Stop() { p.stopWithin(time.Minute) }
 

@@ -1,0 +1,80 @@
+package integration
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/gocql/gocql"
+
+	"cassbridge/bridge"
+	"cassbridge/sidecar"
+)
+
+// TestLoadLeavesAFrozenSidecar freezes one in mid-upload. The sidecar's own tests stall each of the other calls.
+func TestLoadLeavesAFrozenSidecar(t *testing.T) {
+	session, victim, p := connect(t, env.Nodes[0]), env.Nodes[1], newTap(t, env)
+	execute(t, session, createKeyspace("shop", 3), "CREATE TABLE shop.frozen (k int PRIMARY KEY, v text)")
+	var freeze sync.Once
+	p.before = func(r *http.Request) {
+		if nodeAt(r.Host) == victim && strings.HasSuffix(r.URL.Path, "Data.db") {
+			freeze.Do(func() { t.Cleanup(victim.Sidecar.Freeze()) })
+		}
+	}
+	var log bytes.Buffer
+	b := bridge.New(bridge.Config{
+		Hosts: []string{env.Nodes[0].Address}, Log: slog.New(slog.DiscardHandler),
+		Sidecars: sidecar.ClientOptions{Port: p.port, StallTimeout: 8 * time.Second, Log: slog.New(slog.NewTextHandler(&log, nil))},
+	})
+	t.Cleanup(b.Close)
+	request, err := bridge.LoadOptions{Table: "shop.frozen", Sources: []string{numbers(t, 100)}}.Parse()
+	check(t, err)
+	// Cleanups run last to first, so this one finds the sidecar thawed.
+	var result *bridge.LoadResult
+	t.Cleanup(func() {
+		victim.Sidecar.Stop() // It first deals with the requests that waited for it.
+		check(t, victim.StartSidecar(context.Background()))
+		if result != nil {
+			check(t, sidecar.NewClient(sidecar.ClientOptions{}).RemoveUpload(context.Background(), victim.Address, result.Job))
+		}
+	})
+
+	result, err = b.Load(t.Context(), request, bridge.LoadEvents{Importing: func(string) {
+		contains(t, log.String(), "makes no progress", victim.Address)
+	}})
+	check(t, err)
+	equal(t, "nodes that imported", result.Imported, []string{env.Nodes[0].Address, env.Nodes[2].Address})
+	contains(t, result.Missed[victim.Address], "no answer")
+	equal(t, "rows", selectCount(t, session, "shop.frozen", gocql.Quorum), 100)
+}
+
+func TestSnapshotOfAKilledSidecarIsFound(t *testing.T) {
+	table, node := orders(t), env.Nodes[2]
+	// This nodetool lets Cassandra take the snapshot, and kills the sidecar that ran it before that can note the result.
+	killing := filepath.Join(t.TempDir(), "nodetool")
+	script := fmt.Sprintf("#!/bin/sh\n%q \"$@\" || exit\n[ $1 != snapshot ] || kill -KILL $PPID\n", node.NodetoolPath())
+	check(t, os.WriteFile(killing, []byte(script), 0o755))
+	node.Sidecar.Stop()
+	check(t, node.StartSidecar(t.Context(), "--nodetool", killing))
+	equal(t, "rows", dumpSummary(t, table, t.TempDir()+"/out").Rows, orderRows)
+	node.Sidecar.Stop()
+	check(t, node.StartSidecar(context.Background()))
+
+	left := snapshots(t)
+	if len(left) == 0 {
+		t.Fatal("the kill left no snapshot")
+	}
+	job := filepath.Base(left[0])
+	contains(t, cassbridge(t, "jobs").succeeds(t), job, node.Address)
+	contains(t, cassbridge(t, "doctor").succeeds(t), "cassbridge jobs release "+job)
+	cassbridge(t, "jobs", "release", job).succeeds(t)
+	equal(t, "snapshots left", snapshots(t), nil)
+}
