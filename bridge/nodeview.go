@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,6 +15,20 @@ import (
 
 // maxClockSkew is well past the second to which an HTTP date is rounded.
 const maxClockSkew = 5 * time.Second
+
+// clockAheadOverCQL is for Apache's sidecar, whose replies have no date. It is nil if the node cannot be asked.
+func (b *Bridge) clockAheadOverCQL(ctx context.Context, node string) *time.Duration {
+	conn, err := b.dialer.ConnectToPeer(ctx, b.hosts, node)
+	if err != nil {
+		return nil
+	}
+	defer conn.Close()
+	clock, err := conn.Clock(ctx)
+	if err != nil {
+		return nil
+	}
+	return new(time.Until(clock))
+}
 
 func (t *target) checkClock(node string, view sidecar.NodeView) error {
 	if view.ClockAhead == nil {

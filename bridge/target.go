@@ -125,6 +125,9 @@ func (b *Bridge) poll(ctx context.Context, t *target, compareClocks bool) (down 
 		if err != nil {
 			return err
 		}
+		if compareClocks && view.ClockAhead == nil {
+			view.ClockAhead = b.clockAheadOverCQL(ctx, node)
+		}
 		objection := cmp.Or(t.checkStable(view), t.checkSameRing(node, view))
 		if objection == nil && compareClocks {
 			objection = t.checkClock(node, view)

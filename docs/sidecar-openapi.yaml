@@ -31,7 +31,7 @@ paths:
       - &name {name: snapshot, in: path, required: true, schema: {type: string, pattern: '^\w[\w.-]{0,199}$'}}
     put:
       tags: [apache]
-      summary: Flush the table and take a snapshot. Needs SELECT, and UNMASK where a column is masked.
+      summary: Flush the table, wait for its running flushes, and take a snapshot. Needs SELECT, and UNMASK where a column is masked.
       parameters:
         - {name: ttl, in: query, description: "Passed to nodetool, beside the lease.", schema: {type: string, pattern: '^\d{1,9}[dhms]$'}}
       responses:
@@ -98,7 +98,7 @@ paths:
       summary: Who holds each range.
       description: >
         Gossip shows neither pending ranges nor liveness. So a node that is not Normal is a write replica of every range,
-        and status is Unknown unless the node was shut down.
+        and status is Unknown unless the node was shut down. Datacenters with no replicas are left out.
       responses:
         "200":
           description: Nodes are named as address:port.
@@ -129,8 +129,10 @@ paths:
         - {name: cassandra-content-xxhash32, in: header, description: In hex., schema: {type: string}}
         - {name: cassandra-content-xxhash32-seed, in: header, description: In hex., schema: {type: string, default: "0"}}
         - {name: Content-MD5, in: header, description: In base64., schema: {type: string}}
+        - {name: Cassbridge-Progress, in: header, description: "An extension: any value asks for 102 replies.", schema: {type: string}}
       requestBody: {content: *bytes}
       responses:
+        "102": {description: More of the body has been taken. It comes once a second at most.}
         "200":
           description: It is checked and synced.
           content:
@@ -161,6 +163,7 @@ paths:
                 type: object
                 properties: {success: {type: boolean}, uploadId: {type: string}, keyspace: {type: string}, tableName: {type: string}}
         "202": {description: It waits or runs. Ask again.}
+        "503": {description: The node does not answer. An import that has begun is not stopped.}
         default: *refusal
 
   /api/v1/uploads/{upload}/keyspaces/{keyspace}/tables/{table}/gather:
@@ -266,6 +269,7 @@ components:
         expires: {type: string, format: date-time}
         bytes: {type: integer}
         pinnedBytes: {type: integer}
+        interrupted: {type: boolean, description: The sidecar died while this snapshot was taken.}
     Disk:
       type: object
       properties:

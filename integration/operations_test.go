@@ -111,6 +111,7 @@ func TestJobsNeedNoExtension(t *testing.T) {
 		}
 		reply := httptest.NewRecorder()
 		sidecar.ServeHTTP(reply, r)
+		w.Header()["Date"] = nil
 		w.Header()["Content-Range"] = reply.Header()["Content-Range"]
 		w.WriteHeader(reply.Code)
 		_, _ = reply.Body.WriteTo(w) // The client tells.
