@@ -130,7 +130,7 @@ func explainBlock(err error, firstRow, size int64) error {
 // count also claims the memory of the row so far. An element of a list or a map is counted about twice.
 func (d *avroDecoder) count(size int) error {
 	d.worker.rowValues++
-	if err := d.typedRows.count(size); err != nil {
+	if err := d.typedRows.count(size); err != nil || d.isSmallRow() {
 		return err
 	}
 	return d.needRow(d.worker.rowValues/2, d.worker.blockMemory)

@@ -36,14 +36,14 @@ var ErrMemory = errors.New("more memory than --memory leaves for it")
 //
 //	the list of files                 for the whole load
 //	zstd windows and Parquet footers  while a file is open; a quarter for all, or one file at a time
-//	Parquet pages                     a third for all; the columns that do not fit go to disk
+//	Parquet pages                     a half for all; the columns that do not fit go to disk
 //	large rows, blocks and pages      for one piece; a quarter for all, or one worker at a time
 type budget struct {
 	Memory
 	// makeRoom, if set, is told of each new peak.
 	makeRoom func(bytes int64) error
 
-	openFiles *semaphore.Weighted
+	openFiles, pages *semaphore.Weighted
 	// A worker holds a turn while it needs more than its share. Reading rows may wait for a
 	// search of the file for its blobs' spelling, and that for one for its dialect, so each has its own.
 	rowsTurn, blobsTurn, dialectTurn sync.Mutex
@@ -58,11 +58,11 @@ func newBudget(memory Memory) *budget {
 	if memory.Bytes == 0 {
 		memory = Memory{Bytes: math.MaxInt64 / 2, Workers: 1}
 	}
-	return &budget{Memory: memory, openFiles: semaphore.NewWeighted(memory.Bytes / 4)}
+	return &budget{Memory: memory, openFiles: semaphore.NewWeighted(memory.Bytes / 4), pages: semaphore.NewWeighted(memory.Bytes / 2)}
 }
 
-func (b *budget) pieceShare() int64 { return b.Bytes / 4 / int64(b.Workers) }
-func (b *budget) pageShare() int64  { return b.Bytes / 3 / int64(b.Workers) }
+// share is what each worker may take while all the others do.
+func (b *budget) share() int64 { return b.Bytes / 4 / int64(b.Workers) }
 
 // longestRow is the most text of one row that could be claimed.
 func (b *budget) longestRow() int { return int(min((b.Bytes+allowance)/rowCopies, maxRecordSize)) }
@@ -118,10 +118,26 @@ func (b *budget) takeForFile(ctx context.Context, bytes int64, waits bool) (rele
 	}), nil
 }
 
+// takeForPages never waits. It returns ErrMemory if the pages must go to disk.
+func (b *budget) takeForPages(bytes int64) error {
+	if !b.pages.TryAcquire(bytes) {
+		return ErrMemory
+	}
+	err := b.take(bytes)
+	if err != nil {
+		b.pages.Release(bytes)
+	}
+	return err
+}
+
+func (b *budget) giveForPages(bytes int64) {
+	b.give(bytes)
+	b.pages.Release(bytes)
+}
+
 // A claim is the memory of one goroutine's piece.
 type claim struct {
-	budget *budget
-	// turn is nil if the claim never passes its share.
+	budget  *budget
 	turn    *sync.Mutex
 	hasTurn bool
 	// bytes is what has been taken beyond the allowance.
@@ -134,7 +150,7 @@ func (c *claim) need(total int64) error {
 	if extra <= c.bytes {
 		return nil
 	}
-	if extra > c.budget.pieceShare() && c.turn != nil && !c.hasTurn {
+	if extra > c.budget.share() && !c.hasTurn {
 		c.turn.Lock()
 		c.hasTurn = true
 	}
@@ -171,6 +187,9 @@ func explainMemory(err error, what string, size int64, otherWayOut string) error
 func rowMemory(batchSize, values int) int64 {
 	return rowCopies*int64(max(batchSize-batchBytes, 0)) + elementMemory*int64(values)
 }
+
+// isSmallRow spares most values the call to needRow.
+func (t *typedRows) isSmallRow() bool { return t.bytes <= batchBytes && t.worker.rowValues <= 4096 }
 
 // needRow claims memory for the row that is being built, beside so many other bytes.
 func (t *typedRows) needRow(values int, beside int64) error {

@@ -145,12 +145,12 @@ func TestWorkersTakeTurnsAtLargeRows(t *testing.T) {
 }
 
 func TestParquetColumnsThatGoToDiskKeepTheirValues(t *testing.T) {
-	noRoomForPages := Options{Memory: Memory{Bytes: 1 << 20, Workers: 1 << 20}, TempDir: t.TempDir()}
+	roomForFewPages := withMemory(80 << 10)
 	paths, err := filepath.Glob("testdata/writers/*.parquet")
 	must(t, err)
 	for _, path := range paths {
 		want := read(t, writersTable(t), Options{}, path).String()
-		if got := read(t, writersTable(t), noRoomForPages, path).String(); got != want {
+		if got := read(t, writersTable(t), roomForFewPages, path).String(); got != want {
 			t.Errorf("%s:\n got %s\nwant %s", path, got, want)
 		}
 	}
@@ -158,11 +158,10 @@ func TestParquetColumnsThatGoToDiskKeepTheirValues(t *testing.T) {
 	// Later pages are larger, so the column goes to disk in the middle of its chunk.
 	rows := make([]textRow, 2000)
 	for k := range rows {
-		rows[k] = textRow{int32(k), strings.Repeat("x", k/1990*300_000+k%7)}
+		rows[k] = textRow{int32(k), strings.Repeat("x", k/1997*300_000+k%7)}
 	}
-	root := writeFiles(t, map[string]string{"f.parquet": parquetOf(t, rows, parquet.PageBufferSize(1000))})
-	little := withMemory(20 << 20)
-	little.Memory.Workers = 30
+	root := writeFiles(t, map[string]string{"f.parquet": parquetOf(t, rows, parquet.PageBufferSize(1000), parquet.SkipPageBounds("v"))})
+	little := withMemory(600 << 10)
 	want := read(t, tableOf(t, "v text"), Options{}, root)
 	if got := read(t, tableOf(t, "v text"), little, root); !slices.Equal(got.rows, want.rows) {
 		t.Errorf("%d rows differ from the %d that were read in memory: %v", len(got.rows), len(want.rows), got.err)

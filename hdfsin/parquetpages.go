@@ -111,17 +111,21 @@ func (l *leafReader) holdOrSpill() error {
 	g := l.group
 	g.pageBytes -= l.held
 	l.held = 0
-	size := l.gate.dictionaryMemory + l.gate.pageMemory
-	if g.pageBytes+size > g.in.source.budget.pageShare() {
-		return l.spill()
-	}
-	err := g.pageClaim.need(allowance + g.pageBytes + size)
-	if errors.Is(err, ErrMemory) { // Another worker has a large row.
-		return l.spill()
+	// The header does not show the size of values that are stored without their common prefixes.
+	size := l.gate.dictionaryMemory + max(l.gate.pageMemory, l.page.Size())
+	if more := g.pageBytes + size - g.pageRoom; more > 0 {
+		err := g.in.source.budget.takeForPages(more)
+		if errors.Is(err, ErrMemory) {
+			return l.spill()
+		}
+		if err != nil {
+			return err
+		}
+		g.pageRoom += more
 	}
 	l.held = size
 	g.pageBytes += size
-	return err
+	return nil
 }
 
 func (l *leafReader) close() {

@@ -52,7 +52,7 @@ func (in *input) newTextReader(ctx context.Context, handle io.Reader, isMain boo
 	if err != nil {
 		return nil, explainMemory(err, "its compression window has", window, smallerWindow)
 	}
-	plain, err := in.compression.NewReader(stored, max(window, budget.pageShare()))
+	plain, err := in.compression.NewReader(stored, max(window, budget.share(), allowance))
 	if err != nil {
 		release()
 		return nil, explainDecompression(err)

@@ -37,7 +37,8 @@ func (o *Options) mergeMemory(recordSize int64) int64 {
 // chunk offsets are built in memory, and outgrow it first where rows are tiny.
 func (w *laneWriter) isFull() bool {
 	o := &w.job.options
-	return w.Size() >= o.FileBytes || w.Memory() >= max(workerMemory, o.Memory/8/int64(o.Workers))
+	memory := w.Memory()
+	return w.Size() >= o.FileBytes || memory >= workerMemory && 8*memory*int64(o.Workers) >= o.Memory
 }
 
 // dropLargeBuffers keeps each worker from holding on to the memory of its largest row.
@@ -60,6 +61,11 @@ func (in *Input) dropLargeBuffers() {
 
 // dropLargeBuffers keeps each column of a wide table from holding on to the memory of its largest value.
 func (b *rowBuilder) dropLargeBuffers() {
+	// Small rows cannot grow the buffers by much, so many of them share one look.
+	if b.unchecked < 16<<10 {
+		return
+	}
+	b.unchecked = 0
 	// An element's cell takes about as much as this many bytes of a value.
 	const elementMemory = 64
 	most := keptRowMemory / max(len(b.columns), 1)

@@ -28,6 +28,8 @@ type rowBuilder struct {
 	begun bool
 	// timestamp is that record's.
 	timestamp int64
+	// unchecked counts the bytes that were applied since dropLargeBuffers last looked.
+	unchecked int
 }
 
 func newRowBuilder(columns []*cql.Column, clustering int, now uint32, tombstones bool) *rowBuilder {
@@ -59,6 +61,7 @@ func (b *rowBuilder) lifetime(s stamp) sstable.Lifetime {
 
 // apply copies a record's values in, and returns the lifetime of its key.
 func (b *rowBuilder) apply(values []byte, s stamp) sstable.Lifetime {
+	b.unchecked += len(values)
 	if b.begun, b.timestamp = true, s.timestamp; b.mayHaveStamps {
 		rest := values
 		for range b.columns {

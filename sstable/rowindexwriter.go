@@ -84,18 +84,19 @@ func (x *rowIndexWriter) endBlock(end int64) {
 //
 //	| head | size of the rest (vint) | header size (vint) | deletion | block count (vint) | blocks | each block's offset (4 bytes) |
 func (x *rowIndexWriter) endPartition(out *bufio.Writer, head *encoder, partitionSize int64) (int64, error) {
+	defer x.dropSpill()
+	count := len(x.blockOffsets) / 4
+	if count <= 1 {
+		x.blockStart = 0
+		head.vint(0)
+		n, err := out.Write(*head)
+		return int64(n), err
+	}
 	if x.blockStart != 0 {
 		x.endBlock(partitionSize)
 	}
 	if x.err != nil {
 		return 0, x.err
-	}
-	defer x.dropSpill()
-	count := len(x.blockOffsets) / 4
-	if count <= 1 {
-		head.vint(0)
-		n, err := out.Write(*head)
-		return int64(n), err
 	}
 
 	var header encoder

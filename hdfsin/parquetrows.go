@@ -1,0 +1,199 @@
+package hdfsin
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/float16"
+	"github.com/google/uuid"
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
+)
+
+// rowGroupReader puts rows together again from their leaves' values and levels.
+type rowGroupReader struct {
+	*typedRows
+	julian bool
+	leaves []*leafReader
+	text   []byte
+
+	// Each leaf has a buffer of so many bytes, and one of so many values.
+	bufferSize, bufferedValues int
+	// pageBytes is what the leaves' current pages and dictionaries take, and pageRoom the most that they have taken.
+	pageBytes, pageRoom int64
+	// spill is nil until a leaf finds no room.
+	spill *spillFile
+}
+
+func (s *parquetStream) newRowGroupReader(w *worker, firstRow int64) *rowGroupReader {
+	leaves := 1
+	for _, node := range s.nodes {
+		leaves += node.endLeaf - node.firstLeaf
+	}
+	budget := s.source.budget
+	// Reads from HDFS should be large. Up to a half of the worker's allowance is always there for them.
+	wanted := max(allowance/2/leaves, 16<<10)
+	affordable := max(allowance/2, budget.share()/2) / int64(leaves)
+	g := &rowGroupReader{
+		typedRows: s.newTypedRows(w, s.columns, s.types, firstRow), julian: s.julian,
+		bufferSize: int(min(int64(wanted), affordable, 512<<10)), bufferedValues: min(max(16<<10/leaves, 1), 256),
+	}
+	g.pageBytes = int64(max(g.bufferSize*leaves-allowance/2, 0))
+	return g
+}
+
+// count also claims the memory of the row so far.
+func (g *rowGroupReader) count(size int) error {
+	g.worker.rowValues++
+	if err := g.typedRows.count(size); err != nil || g.isSmallRow() {
+		return err
+	}
+	return g.needRow(g.worker.rowValues, 0)
+}
+
+// claimDecoding takes the memory in which a page is decoded, beside that of the row so far.
+func (g *rowGroupReader) claimDecoding(bytes int64) error {
+	// Pages are decoded in pooled buffers and leave no garbage. So the worker that has the turn may
+	// use the room that garbage otherwise takes. pyarrow's pages of 1,024 long values need it.
+	const overdraft = 18 << 20
+	total := bytes + rowMemory(g.bytes, g.worker.rowValues)
+	err := g.worker.claim.need(total)
+	if errors.Is(err, ErrMemory) && g.worker.claim.hasTurn {
+		return g.worker.claim.need(total - overdraft)
+	}
+	return err
+}
+
+func (g *rowGroupReader) readRows(nodes []*parquetNode, rows int64) error {
+	for range rows {
+		g.worker.rowValues = 0
+		for i, node := range nodes {
+			if err := g.read(node, g.builders[i]); err != nil {
+				return fmt.Errorf("column %q: %w", node.name, err)
+			}
+			g.endValue(i)
+		}
+		if err := g.endRow(); err != nil {
+			return err
+		}
+	}
+	for _, node := range nodes {
+		for _, leaf := range g.leaves[node.firstLeaf:node.endLeaf] {
+			if rows == 0 {
+				break
+			} else if extra, err := leaf.peek(); extra != nil || err != nil {
+				return errors.Join(fmt.Errorf("column %q does not end with its row group", node.name), err)
+			}
+		}
+	}
+	return g.flush()
+}
+
+func (g *rowGroupReader) read(node *parquetNode, to array.Builder) error {
+	first := g.leaves[node.firstLeaf]
+	value, err := first.peek()
+	if value == nil {
+		return cmp.Or(err, io.ErrUnexpectedEOF)
+	}
+	level := value.DefinitionLevel()
+	if level < node.definition || node.dataType.ID() == arrow.NULL {
+		to.AppendNull()
+		return g.skip(node)
+	}
+	switch to := to.(type) {
+	case *array.StructBuilder:
+		to.Append(true)
+		for i := 0; i < len(node.children) && err == nil; i++ {
+			err = g.read(node.children[i], to.FieldBuilder(i))
+		}
+		return err
+	case *array.ListBuilder:
+		if to.Append(true); level == node.definition {
+			return g.skip(node)
+		}
+		for more := true; more && err == nil; more = value != nil && value.RepetitionLevel() >= node.repetition {
+			if err = g.read(node.children[0], to.ValueBuilder()); err == nil {
+				value, err = first.peek()
+			}
+		}
+		return err
+	}
+	first.values = first.values[1:]
+	return g.appendLeaf(node, to, value)
+}
+
+// skip passes the one entry that each leaf has for a null or an empty list.
+func (g *rowGroupReader) skip(node *parquetNode) error {
+	for _, leaf := range g.leaves[node.firstLeaf:node.endLeaf] {
+		if value, err := leaf.peek(); value == nil {
+			return cmp.Or(err, io.ErrUnexpectedEOF)
+		}
+		leaf.values = leaf.values[1:]
+	}
+	// A null struct has a null for each of its fields.
+	return g.count(8 * (node.endLeaf - node.firstLeaf - 1))
+}
+
+func (g *rowGroupReader) appendLeaf(node *parquetNode, to array.Builder, value *parquet.Value) (err error) {
+	switch node.element.Type.V {
+	case format.Boolean:
+		to.(*array.BooleanBuilder).Append(value.Boolean())
+	case format.Int32:
+		err = g.appendInteger(to, int64(value.Int32())*node.multiplier, g.julian)
+	case format.Int64:
+		err = g.appendInteger(to, value.Int64()*node.multiplier, g.julian)
+	case format.Float:
+		to.(*array.Float32Builder).Append(value.Float())
+	case format.Double:
+		to.(*array.Float64Builder).Append(value.Double())
+	case format.Int96: // | nanoseconds of the day (8 bytes) | Julian day number (4) |
+		const dayOf1970 = 2_440_588
+		parts := value.Int96()
+		days := int64(int32(parts[2])) - dayOf1970
+		g.ancient = g.ancient || g.julian && days < gregorianStart
+		g.text = time.Unix(days*86_400, int64(parts[1])<<32|int64(parts[0])).UTC().AppendFormat(g.text[:0], time.RFC3339Nano)
+		to.(*array.StringBuilder).BinaryBuilder.Append(g.text)
+	default:
+		if err := g.count(len(value.ByteArray())); err != nil {
+			return err
+		}
+		return appendParquetBytes(node, to, value.ByteArray())
+	}
+	return cmp.Or(err, g.count(0))
+}
+
+func appendParquetBytes(node *parquetNode, to array.Builder, value []byte) error {
+	switch to := to.(type) {
+	case *array.StringBuilder:
+		if _, isUUID := node.element.LogicalType.Value.(*format.UUIDType); isUUID {
+			to.Append(uuid.UUID(value).String())
+		} else {
+			to.BinaryBuilder.Append(value)
+		}
+	case *array.BinaryBuilder:
+		to.Append(value)
+	case *array.Float32Builder:
+		to.Append(float16.FromBits(binary.LittleEndian.Uint16(value)).Float32())
+	case *array.MonthDayNanoIntervalBuilder:
+		appendInterval(to, value)
+	default:
+		return appendDecimal(to, value)
+	}
+	return nil
+}
+
+func (g *rowGroupReader) close() {
+	for _, leaf := range g.leaves {
+		leaf.close()
+	}
+	if g.spill != nil {
+		_ = g.spill.file.Close() // Nothing in it is wanted any more.
+	}
+	g.in.source.budget.giveForPages(g.pageRoom)
+}
