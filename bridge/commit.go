@@ -1,11 +1,9 @@
 package bridge
 
 import (
-	"bytes"
-	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,6 +13,7 @@ import (
 
 	"cassbridge/cluster"
 	"cassbridge/cql"
+	"cassbridge/internal/allow"
 	"cassbridge/sidecar"
 )
 
@@ -26,11 +25,21 @@ type commit struct {
 	FormatVersion int        `json:"format_version"`
 	Job           string     `json:"job"`
 	Schema        cql.Schema `json:"schema"`
-	// Layout is that of the target which the files were divided for.
-	Layout      string              `json:"layout"`
+	// ReplicaHash stands for the replicas that the files were divided for, and HostIDs has their ids by their addresses.
+	// A commit that lacks both has Layout, which stands for the whole ring and its addresses.
+	ReplicaHash string            `json:"replica_hash,omitempty"`
+	HostIDs     map[string]string `json:"host_ids,omitempty"`
+	Layout      string            `json:"layout,omitempty"`
+
 	Clock       time.Time           `json:"clock"`
 	Consistency cluster.Consistency `json:"consistency"`
 	Datacenter  string              `json:"datacenter"`
+	Allow       allow.Set           `json:"allow,omitempty"`
+	// Restored is nil unless the input has dumps whose write times are restored.
+	Restored *restoredDump `json:"restored,omitempty"`
+	// TruncatedAt is the table's last truncation before the first import.
+	TruncatedAt time.Time `json:"truncated_at,omitzero"`
+
 	// Files counts those sent to each node. The Missed nodes lack some, and never import.
 	Files   map[string]int `json:"files"`
 	Missed  failures       `json:"missed"`
@@ -38,10 +47,13 @@ type commit struct {
 	// Apart has, for each node whose sidecar cannot gather them, the uploads to import one by one, with their numbers of files.
 	Apart map[string]map[string]int `json:"apart,omitempty"`
 
+	// UploadsHash stands for the receipts of a load through Flight. Such a load keeps its Outcome
+	// when it has finished, since a client that repeats its commit must get the same answer.
+	UploadsHash string      `json:"uploads_hash,omitempty"`
+	Outcome     *LoadResult `json:"outcome,omitempty"`
+
 	// everyReplica is not saved: whoever resumes a job by hand learns of a missed replica from the exit code.
 	everyReplica bool
-	// caller, if set, ends when whoever asked for the commit has gone.
-	caller context.Context
 }
 
 // LoadResult describes a load that met its consistency level.
@@ -62,177 +74,116 @@ func (c *commit) result(t *target) *LoadResult {
 	return &LoadResult{LoadSummary: c.Summary, Job: c.Job, Table: t.table.String(), Clock: c.Clock, Imported: []string{}, Missed: maps.Clone(c.Missed)}
 }
 
+// nodes lists those that were sent any file.
+func (c *commit) nodes() []string { return slices.Sorted(maps.Keys(c.Files)) }
+
 // staged lists the nodes that have all their files.
-func (c *commit) staged() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.Files)), func(node string) bool { return c.Missed[node] != "" })
-}
+func (c *commit) staged() []string { return c.Missed.without(c.nodes()) }
 
-// Resume finishes the imports of a job that was cut short. A node that has imported does not again.
-func (b *Bridge) Resume(ctx context.Context, job string, events LoadEvents) (*LoadResult, error) {
-	nodes, err := b.nodes(ctx)
-	if err != nil {
-		return nil, err
-	}
-	saved, unreachable := b.savedCommit(ctx, nodes, job)
-	if saved == nil && len(unreachable) > 0 {
-		return nil, fmt.Errorf("no sidecar that answers has the job %s, and there is no answer from %s", job, unreachable)
-	} else if saved == nil {
-		return nil, fmt.Errorf("no sidecar has the job %s: it has finished, has expired, or never came to its import", job)
-	}
-	c, err := parseCommit(saved)
-	if err != nil {
-		return nil, fmt.Errorf("job %s: %w", job, err)
-	}
-	return b.finish(ctx, c, events, true)
-}
-
-// savedCommit is nil if none of the nodes that answer has one.
-func (b *Bridge) savedCommit(ctx context.Context, nodes []string, job string) (saved []byte, unreachable failures) {
-	var found sync.Once
-	unreachable = onEach(nodes, func(node string) error {
-		text, err := b.sidecars.Commit(ctx, node, job)
-		if err == nil {
-			found.Do(func() { saved = text })
-		} else if sidecar.IsNotFound(err) {
-			return nil
-		}
-		return err
-	})
-	return saved, unreachable
+// without returns those of some nodes that have not failed.
+func (f failures) without(nodes []string) []string {
+	return slices.DeleteFunc(slices.Clone(nodes), func(node string) bool { return f[node] != "" })
 }
 
 func parseCommit(text []byte) (*commit, error) {
 	c := &commit{}
 	if err := json.Unmarshal(text, c); err != nil {
 		return nil, err
-	} else if c.FormatVersion != commitVersion {
+	}
+	if c.FormatVersion != commitVersion {
 		return nil, fmt.Errorf("its commit has format version %d, which needs a later cassbridge", c.FormatVersion)
 	}
 	return c, nil
 }
 
-// recheck fails if the files no longer fit the table or the ring, and returns the replicas that are down.
-func (b *Bridge) recheck(ctx context.Context, c *commit) (*target, failures, error) {
-	// Hours of work must not depend on the one host that the user named.
-	conn, err := b.connectTo(ctx, cluster.WithPeers(b.hosts, b.onlyMembers(c.staged())))
+// findCommit asks every node of the ring for a job's commit. It returns nil if none of those that answer has one.
+func (b *Bridge) findCommit(ctx context.Context, job string) (found *commit, unreachable failures, err error) {
+	nodes, err := b.nodes(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	defer conn.Close()
-	name := cql.TableName{Keyspace: cql.Name{Text: c.Schema.Keyspace, Quoted: true}, Table: cql.Name{Text: c.Schema.Name, Quoted: true}}
-	t, err := surveyTarget(ctx, conn, Request{Table: name, Consistency: c.Consistency, Datacenter: c.Datacenter, everyReplica: c.everyReplica})
-	if err != nil {
-		return nil, nil, err
-	}
-	before, _ := json.Marshal(c.Schema) // It has been through JSON, which drops empty maps.
-	if now, _ := json.Marshal(t.table.Schema); !bytes.Equal(before, now) {
-		return nil, nil, fmt.Errorf("the schema of %s has changed since the job began", t.table)
-	} else if t.layout() != c.Layout {
-		return nil, nil, fmt.Errorf("the ring or the replication of %s has changed since the job began", t.table)
-	}
-	down, err := b.poll(ctx, t, false)
-	return t, down, err
-}
-
-// clear decides whether imports may begin, and returns the nodes that will not have the rows.
-func (b *Bridge) clear(ctx context.Context, c *commit, resumed bool) (*target, failures, error) {
-	t, down, err := b.recheck(ctx, c)
-	if err != nil {
-		return nil, nil, err
-	}
-	if age := t.clock.Sub(c.Clock); resumed && age > time.Duration(t.storage.GCGrace)*time.Second {
-		return nil, nil, fmt.Errorf("the job began %s ago, longer than the table's gc_grace_seconds, so its rows could undo deletions; load the files again",
-			age.Round(time.Second))
-	}
-	failed := maps.Clone(c.Missed)
-	for node, reason := range down {
-		if c.Files[node] > 0 {
-			failed[node] = cmp.Or(failed[node], reason)
+	var mu sync.Mutex
+	var texts [][]byte
+	unreachable = onEach(nodes, func(node string) error {
+		text, err := b.sidecars.Commit(ctx, node, job)
+		if sidecar.IsNotFound(err) {
+			return nil
 		}
-	}
-	if err := t.checkLevel(failed); err != nil || resumed {
-		return t, failed, err
-	}
-	saved, err := json.Marshal(c)
-	maps.Copy(failed, onEach(c.staged(), func(node string) error {
-		if err := b.sidecars.SaveCommit(ctx, node, c.Job, saved); !sidecar.IsNotFound(err) {
+		if err != nil {
 			return err
 		}
+		mu.Lock()
+		defer mu.Unlock()
+		texts = append(texts, text)
 		return nil
-	}))
-	return t, failed, cmp.Or(err, context.Cause(ctx), t.checkLevel(failed))
-}
-
-// ErrPartlyImported marks a failure after which some replicas may have the rows.
-var ErrPartlyImported = errors.New("the import is not finished")
-
-func (b *Bridge) finish(ctx context.Context, c *commit, events LoadEvents, resumed bool) (*LoadResult, error) {
-	t, failed, err := b.clear(ctx, c, resumed)
-	if err != nil && resumed {
-		return nil, fmt.Errorf("%w (nothing more was imported)", err)
-	} else if err != nil {
-		b.discard(ctx, c.Job, slices.Collect(maps.Keys(c.Files)))
-		return nil, fmt.Errorf("%w (nothing was imported)", err)
-	}
-	if events.Importing != nil {
-		events.Importing(c.Job)
-	}
-	isFailed := func(node string) bool { return failed[node] != "" }
-	maps.Copy(failed, onEach(slices.DeleteFunc(c.staged(), isFailed), func(node string) error {
-		return b.importOn(ctx, node, c)
-	}))
-	result := c.result(t)
-	result.Imported, result.Missed = append(result.Imported, slices.DeleteFunc(c.staged(), isFailed)...), failed
-	resumable := len(result.Imported) < len(c.staged())
-	if t.checkLevel(failed) != nil || resumable && ctx.Err() != nil {
-		return nil, fmt.Errorf("%w: %s has all its new rows on %s, and they are not confirmed on %s; `cassbridge load --resume %s` finishes it",
-			ErrPartlyImported, t.table, cmp.Or(strings.Join(result.Imported, ", "), "no node"), failed, c.Job)
-	}
-	// The rows have landed, so an interrupt no longer changes the outcome.
-	_, _, changed := b.recheck(context.WithoutCancel(ctx), c)
-	result.Advice = c.advise(failed, changed)
-	// A caller that has died cannot know the outcome, and will ask with --resume.
-	if resumable || c.caller != nil && c.caller.Err() != nil { // The others keep the commit, and their note that they have imported.
-		b.discard(ctx, c.Job, slices.DeleteFunc(slices.Collect(maps.Keys(c.Files)), func(node string) bool { return c.Missed[node] == "" }))
-	} else {
-		b.discard(ctx, c.Job, slices.Collect(maps.Keys(c.Files)))
-	}
-	return result, nil
-}
-
-func (b *Bridge) importOn(ctx context.Context, node string, c *commit) error {
-	uploads := c.Apart[node]
-	if uploads == nil {
-		uploads = map[string]int{c.Job: c.Files[node]}
-	}
-	for id, files := range uploads {
-		if err := b.sidecars.Import(ctx, node, sidecar.Upload{ID: id, Keyspace: c.Schema.Keyspace, Table: c.Schema.Name}, files); err != nil {
-			return err
+	})
+	for _, text := range texts {
+		found, err = parseCommit(text)
+		if err != nil {
+			return nil, nil, fmt.Errorf("job %s: %w", job, err)
+		}
+		if found.Outcome != nil { // A node may have missed it.
+			break
 		}
 	}
-	return nil
+	return found, unreachable, nil
 }
 
-func (c *commit) advise(failed failures, changed error) string {
-	repair := fmt.Sprintf("`nodetool repair --full %s %s`", c.Schema.Keyspace, c.Schema.Name)
-	var advice []string
-	if len(c.Missed) > 0 {
-		advice = append(advice, fmt.Sprintf("The rows did not reach %s. Once that is mended, run %s there, or load the files again.", c.Missed, repair))
+// replicaHash stands for which node owns which of the table's tokens, whatever their addresses are.
+// Nodes of datacenters that hold none of the table play no part.
+func (t *target) replicaHash() string {
+	sum := sha256.New()
+	_ = json.NewEncoder(sum).Encode(t.replication) // A hash takes anything.
+	nodes := t.replicaNodes()
+	slices.SortFunc(nodes, func(a, b *cluster.Node) int { return strings.Compare(a.HostID, b.HostID) })
+	for _, node := range nodes {
+		fmt.Fprintf(sum, "%q %q %q %d\n", node.HostID, node.Datacenter, node.Rack, node.Tokens)
 	}
-	pending := maps.Clone(failed)
-	if maps.DeleteFunc(pending, func(node, _ string) bool { return c.Missed[node] != "" }); len(pending) > 0 {
-		advice = append(advice, fmt.Sprintf("The import is not confirmed on %s. Once that is mended, run `cassbridge load --resume %s`, or else %s there.",
-			pending, c.Job, repair))
-	}
-	if changed != nil {
-		advice = append(advice, fmt.Sprintf("The check after the import failed: %v. A node that gained ranges may lack rows; load the files again once the cluster is stable.", changed))
-	}
-	return strings.Join(advice, " ")
+	return fmt.Sprintf("%x", sum.Sum(nil))
 }
 
-// discard removes a job's uploads, even if ctx has ended.
-func (b *Bridge) discard(ctx context.Context, job string, nodes []string) {
-	if left := onEach(nodes, func(node string) error { return b.sidecars.RemoveUpload(context.WithoutCancel(ctx), node, job) }); len(left) > 0 {
-		b.log.Warn("staged files stay until their lease runs out", "job", job, "nodes", left.String())
+// hostIDs has the replicas' by their addresses.
+func (t *target) hostIDs() map[string]string {
+	ids := map[string]string{}
+	for _, node := range t.replicaNodes() {
+		ids[node.Address] = node.HostID
 	}
+	return ids
+}
+
+// fitsRing reports whether the commit's files are still divided as the ring needs them.
+func (c *commit) fitsRing(t *target) bool {
+	if c.ReplicaHash == "" {
+		return c.Layout == t.layout()
+	}
+	return c.ReplicaHash == t.replicaHash()
+}
+
+// withAddressesOf returns a copy of the commit that names each node by the address that it has now.
+func (c *commit) withAddressesOf(t *target) *commit {
+	moved := map[string]string{}
+	addresses := map[string]string{}
+	for address, id := range t.hostIDs() {
+		addresses[id] = address
+	}
+	for address, id := range c.HostIDs {
+		moved[address] = addresses[id]
+	}
+	current := *c
+	current.HostIDs = renameKeys(c.HostIDs, moved)
+	current.Files = renameKeys(c.Files, moved)
+	current.Missed = renameKeys(c.Missed, moved)
+	current.Apart = renameKeys(c.Apart, moved)
+	return &current
+}
+
+func renameKeys[V any](values map[string]V, newKeys map[string]string) map[string]V {
+	renamed := map[string]V{}
+	for key, value := range values {
+		if newKey := newKeys[key]; newKey != "" {
+			key = newKey
+		}
+		renamed[key] = value
+	}
+	return renamed
 }

@@ -43,7 +43,9 @@ type DumpResult struct {
 // Dump writes a table as files, using every core. Unless it succeeds it leaves no
 // destination, and unless it is a part or is to be resumed, no snapshot.
 func (b *Bridge) Dump(ctx context.Context, request Request, options DumpOptions) (_ *DumpResult, err error) {
-	if ctx = b.paced(ctx, "", request.Rates); options.Part.Count > 0 {
+	request = request.forDump(options.Output)
+	ctx = b.paced(ctx, "", request.Rates)
+	if options.Part.Count > 0 {
 		return b.dumpPart(ctx, request, options)
 	}
 	system, destination, err := filesystem.Open(ctx, options.Destination)

@@ -77,7 +77,6 @@ func (f *flightService) jobOf(ctx context.Context, descriptor *flight.FlightDesc
 		return job, err
 	}
 	job, _, err := f.bridge.begin(ctx, options)
-	job.TableIsEmpty = false // It may be committed with earlier uploads, whose values its nulls must delete.
 	return job, err
 }
 

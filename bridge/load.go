@@ -5,12 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/google/uuid"
 
 	"cassbridge/cluster"
+	"cassbridge/cql"
 	"cassbridge/hdfsin"
 	"cassbridge/recordwriter"
 	"cassbridge/sidecar"
@@ -44,6 +47,8 @@ type load struct {
 	target  *target
 	upload  sidecar.Upload
 	summary LoadSummary
+	// restored is nil unless the input has dumps whose write times are restored.
+	restored *restoredDump
 
 	mu sync.Mutex
 	// down are the nodes that get no more files, and missed those of them that should have.
@@ -73,7 +78,11 @@ func (b *Bridge) Load(ctx context.Context, request LoadRequest, events LoadEvent
 	if request.DryRun || len(l.files)+len(l.missed) == 0 {
 		return c.result(l.target), nil
 	}
-	return b.finish(ctx, c, events, false)
+	result, err := b.beginImport(ctx, c, events)
+	if errors.Is(err, errNothingImported) {
+		b.discard(ctx, c.Job, c.nodes())
+	}
+	return result, err
 }
 
 // prepare learns all that it takes to write the files, and refuses what would fail later.
@@ -83,25 +92,29 @@ func (l *load) prepare(ctx context.Context) (options recordwriter.Options, err e
 		return options, err
 	}
 	defer conn.Close()
-	if options, err = l.aim(ctx, conn); err != nil {
+	if options, err = l.resolveTarget(ctx, conn); err != nil {
 		return options, err
 	}
 	t := l.target
+	// Cassandra's clock comes in milliseconds. Two loads that began in the same one would tie, and their collections would merge.
+	t.clock = t.clock.Add(rand.N(time.Millisecond).Truncate(time.Microsecond))
+	options.Clock = t.clock
+	if err := t.refuseBypass(options.Allow); err != nil {
+		return options, err
+	}
 	if !l.request.DryRun {
 		if l.down, err = l.poll(ctx, t, true); err != nil {
 			return options, fmt.Errorf("cannot load %s: %w", t.table, err)
 		} else if err := t.checkLevel(l.down); err != nil {
 			return options, err
 		}
-		// A role that may only write must not learn even this.
-		options.TableIsEmpty = authorize(ctx, cluster.Read, l.upload.Keyspace, l.upload.Table) == nil && conn.IsEmpty(ctx, t.table)
 	}
 	options.LateExpiry = l.allTakeLateExpiry(ctx, conn)
 	return options, nil
 }
 
-// aim finds the table, and gives the options that follow from it and the request.
-func (l *load) aim(ctx context.Context, conn *cluster.Conn) (options recordwriter.Options, err error) {
+// resolveTarget finds the table, and gives the options that follow from it and the request.
+func (l *load) resolveTarget(ctx context.Context, conn *cluster.Conn) (options recordwriter.Options, err error) {
 	r := l.request
 	t, err := surveyTarget(ctx, conn, r.target)
 	if err != nil {
@@ -116,6 +129,10 @@ func (l *load) aim(ctx context.Context, conn *cluster.Conn) (options recordwrite
 	options = recordwriter.Options{
 		Table: t.table, Storage: t.storage, Clock: t.clock, TTL: r.ttl, Timestamp: r.timestamp,
 		SkipNulls: r.skipNulls, ReplacePartitions: r.ReplacePartitions, TempDir: r.TempDir, CheckOnly: r.DryRun,
+		Allow: r.target.Allow,
+	}
+	if r.timestamp.Now && slices.Contains(cql.ColumnNames(t.table.Columns), "now") {
+		return options, invalid(fmt.Errorf(`%s has a column named now; as the timestamp, write "now" in double quotes for that column, or give a time`, t.table))
 	}
 	options.Memory, options.Workers = divideMemory(r.MemoryBytes, len(t.replicas))
 	l.request.input.Memory = inputMemory(r.MemoryBytes, options)
@@ -161,6 +178,9 @@ func (l *load) stage(ctx context.Context, options recordwriter.Options) error {
 		return err
 	}
 	defer source.Close()
+	if err := l.checkDumps(ctx, source, &options); err != nil {
+		return err
+	}
 	if l.request.missingIsNull {
 		options.NullIfMissing = source.Columns()
 	}
@@ -177,6 +197,9 @@ func (l *load) stage(ctx context.Context, options recordwriter.Options) error {
 	}
 	err = source.Read(ctx, options.Workers, func(worker int, batch *hdfsin.Batch) error {
 		tracker.advance(batch.Rows.NumRows(), readShare*source.Done())
+		if err := l.refuseRejects(batch); err != nil {
+			return err
+		}
 		return addBatch(writer.Inputs[worker], batch, rejects)
 	})
 	if err = rejects.close(err); err != nil {
@@ -203,7 +226,8 @@ func addBatch(input *recordwriter.Input, batch *hdfsin.Batch, rejects *rejects) 
 func (l *load) commit() *commit {
 	t := l.target
 	return &commit{
-		FormatVersion: commitVersion, Job: l.upload.ID, Schema: t.table.Schema, Layout: t.layout(), Clock: t.clock,
-		Consistency: t.request.Consistency, Datacenter: t.datacenter, Files: l.files, Missed: l.missed, Summary: l.summary,
+		FormatVersion: commitVersion, Job: l.upload.ID, Schema: t.table.Schema, ReplicaHash: t.replicaHash(), HostIDs: t.hostIDs(),
+		Clock: t.clock, Consistency: t.request.Consistency, Datacenter: t.datacenter, Allow: t.request.Allow, Restored: l.restored,
+		Files: l.files, Missed: l.missed, Summary: l.summary, everyReplica: t.request.everyReplica,
 	}
 }

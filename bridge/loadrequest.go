@@ -80,6 +80,9 @@ func (o LoadOptions) Parse() (r LoadRequest, err error) {
 		return seconds, nil
 	})
 	r.timestamp, timestampErr = parseSetting(o.Timestamp, r.input.Spelling.ParseWriteTime)
+	if strings.EqualFold(strings.TrimSpace(o.Timestamp), "now") {
+		r.timestamp = recordwriter.Setting{Now: true}
+	}
 	return r, cmp.Or(nullsErr, missingErr, ttlErr, timestampErr)
 }
 

@@ -4,14 +4,17 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
 
+	"cassbridge/cluster"
 	"cassbridge/sidecar"
 )
 
@@ -25,33 +28,95 @@ type receipt struct {
 	Summary LoadSummary    `json:"summary"`
 }
 
-// parseReceipts reads them one after another, and drops repeats.
+// parseReceipts reads them one after another, and drops repeats. Anything else in the text is an error.
 func parseReceipts(text []byte) (receipts []receipt, err error) {
 	seen := map[string]bool{}
-	for decoder := json.NewDecoder(bytes.NewReader(text)); decoder.More() || len(receipts) == 0; {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	for {
 		var r receipt
-		if err = decoder.Decode(&r); err == nil {
-			err = checkNodes(slices.Collect(maps.Keys(r.Files)))
+		err := decoder.Decode(&r)
+		if errors.Is(err, io.EOF) && len(receipts) > 0 {
+			return receipts, nil
 		}
-		if id := cmp.Or(r.Upload, r.Job); err == nil && (!sidecar.ValidUploadID(id) || !strings.HasPrefix(id, r.Job)) {
-			err = fmt.Errorf("%.120q is no upload", id)
+		if err == nil {
+			err = r.validate()
 		}
 		if err != nil {
 			return nil, invalid(fmt.Errorf("the body is not receipts, one after another: %w", err))
-		} else if !seen[r.Job+r.Upload] {
-			seen[r.Job+r.Upload], receipts = true, append(receipts, r)
+		}
+		if !seen[r.Job+r.Upload] {
+			seen[r.Job+r.Upload] = true
+			receipts = append(receipts, r)
 		}
 	}
-	return receipts, nil
+}
+
+func (r *receipt) validate() error {
+	id := cmp.Or(r.Upload, r.Job)
+	if !sidecar.ValidUploadID(id) || !strings.HasPrefix(id, r.Job) {
+		return fmt.Errorf("%.120q is no upload", id)
+	}
+	return checkNodes(slices.Collect(maps.Keys(r.Files)))
+}
+
+// hashUploads stands for the receipts' uploads, in any order. It is empty if there are none.
+func hashUploads(receipts []receipt) string {
+	var uploads []string
+	for _, r := range receipts {
+		if r.Upload != "" {
+			uploads = append(uploads, r.Upload)
+		}
+	}
+	if len(uploads) == 0 {
+		return ""
+	}
+	slices.Sort(uploads)
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, uploads)))
 }
 
 // commitUploads imports the receipts' uploads and no others, as the job of the first.
-// It runs to its end whatever becomes of the caller, and may be repeated if it was cut short.
-func (b *Bridge) commitUploads(caller context.Context, receipts []receipt) (*LoadResult, error) {
-	ctx, job := context.WithoutCancel(caller), receipts[0].writeJob
-	l, _, err := b.join(ctx, job)
+// It runs to its end whatever becomes of the caller. Repeating it finishes the import, or returns its outcome.
+func (b *Bridge) commitUploads(ctx context.Context, receipts []receipt) (*LoadResult, error) {
+	ctx = context.WithoutCancel(ctx)
+	job := receipts[0].writeJob
+	request, err := job.Options.parse()
 	if err != nil {
 		return nil, err
+	}
+	events := LoadEvents{Importing: func(id string) {
+		b.log.Info("importing; if this is cut short, `cassbridge load --resume JOB` finishes it", "table", job.Options.Table, "job", id)
+	}}
+	saved, unreachable, err := b.findCommit(ctx, job.Job)
+	if err != nil {
+		return nil, err
+	}
+
+	var result *LoadResult
+	if saved == nil {
+		result, err = b.commitFirst(ctx, receipts, unreachable, events)
+	} else {
+		saved.everyReplica = request.target.everyReplica
+		result, err = b.commitAgain(ctx, saved, receipts, events)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if result.Advice != "" && request.target.everyReplica {
+		return nil, errors.New("the rows are imported, but may not be on every replica. " + result.Advice)
+	}
+	return result, nil
+}
+
+// commitFirst is for a job of which no sidecar has a commit, apart from any that are unreachable.
+func (b *Bridge) commitFirst(ctx context.Context, receipts []receipt, unreachable failures, events LoadEvents) (*LoadResult, error) {
+	l, _, err := b.join(ctx, receipts[0].writeJob)
+	if err != nil {
+		return nil, err
+	}
+	// An import begins only once enough replicas for the consistency level have the commit. One of them would have answered.
+	answered := func(node *cluster.Node) bool { return unreachable[node.Address] == "" }
+	if cluster.CheckQuotas(l.target.placed, l.target.quotas, answered) != nil {
+		return nil, fmt.Errorf("cannot commit the job %s, or tell whether it was committed before, without %s; repeat the commit", l.upload.ID, unreachable)
 	}
 	uploads, err := l.addUp(receipts)
 	if err != nil {
@@ -61,30 +126,38 @@ func (b *Bridge) commitUploads(caller context.Context, receipts []receipt) (*Loa
 	if len(c.Files)+len(c.Missed) == 0 {
 		return c.result(l.target), nil
 	}
-	saved, _ := b.savedCommit(ctx, c.staged(), job.Job) // A node that does not answer fails the next step.
-	if saved == nil {
-		b.gather(ctx, c, l.upload, uploads)
-	} else if c, err = parseCommit(saved); err != nil {
-		return nil, err
+	c.UploadsHash = hashUploads(receipts)
+	b.gather(ctx, c, l.upload, uploads)
+	result, err := b.beginImport(ctx, c, events)
+
+	if errors.Is(err, errNothingImported) {
+		// A client that gave up waiting may have committed twice at once. The commit that finished has removed the uploads.
+		if other, _, _ := b.findCommit(ctx, c.Job); other != nil && other.Outcome != nil {
+			return b.commitAgain(ctx, other, receipts, events)
+		}
+		b.discard(ctx, c.Job, c.nodes())
 	}
-	c.everyReplica, c.caller = l.request.target.everyReplica, caller
-	result, err := b.finish(ctx, c, LoadEvents{Importing: func(job string) {
-		b.log.Info("importing; if this is cut short, `cassbridge load --resume JOB` finishes it", "table", l.target.table, "job", job)
-	}}, saved != nil)
 	for _, r := range receipts {
-		if r.Upload != "" && (r.Job != job.Job || caller.Err() != nil) { // These do not go with the job's own upload.
+		if r.Upload != "" && r.Job != c.Job { // These are not removed with the job's own upload.
 			b.discard(ctx, r.Upload, slices.DeleteFunc(slices.Collect(maps.Keys(r.Files)), func(node string) bool { return c.Apart[node] != nil }))
 		}
 	}
-	if err != nil {
+	if err == nil { // Attempts that did not count may have reached other nodes.
+		b.discard(ctx, c.Job, slices.DeleteFunc(l.down.without(l.target.replicas), func(node string) bool { return c.Files[node] > 0 }))
+	}
+	return result, err
+}
+
+func (b *Bridge) commitAgain(ctx context.Context, saved *commit, receipts []receipt, events LoadEvents) (*LoadResult, error) {
+	if err := authorize(ctx, cluster.Write, saved.Schema.Keyspace, saved.Schema.Name); err != nil {
 		return nil, err
 	}
-	// Attempts that did not count may have reached other nodes.
-	b.discard(ctx, job.Job, slices.DeleteFunc(l.target.replicas, func(node string) bool { return c.Files[node] > 0 || l.down[node] != "" }))
-	if result.Advice != "" && c.everyReplica {
-		return nil, errors.New("the rows are imported, but may not be on every replica. " + result.Advice)
+	uploads := hashUploads(receipts)
+	if uploads != "" && saved.UploadsHash != "" && uploads != saved.UploadsHash {
+		return nil, invalid(fmt.Errorf("the job %s was committed with other receipts, and only those count; begin a new job for more rows", saved.Job))
 	}
-	return result, nil
+	saved.UploadsHash = cmp.Or(saved.UploadsHash, uploads)
+	return b.resumeImport(ctx, saved, events)
 }
 
 // gather makes each node's uploads one, so that it runs a single import.
@@ -134,13 +207,18 @@ func (b *Bridge) abortUploads(ctx context.Context, receipts []receipt) error {
 			b.discard(ctx, r.Upload, slices.Collect(maps.Keys(r.Files)))
 			continue
 		}
+		saved, _, err := b.findCommit(ctx, r.Job)
+		if err != nil {
+			return err
+		}
+		if saved != nil {
+			continue
+		}
 		nodes, err := b.nodes(ctx)
 		if err != nil {
 			return err
 		}
-		if saved, _ := b.savedCommit(ctx, nodes, r.Job); saved == nil {
-			b.discard(ctx, r.Job, nodes)
-		}
+		b.discard(ctx, r.Job, nodes)
 	}
 	return nil
 }

@@ -17,7 +17,6 @@ import (
 	"cassbridge/hdfsout"
 	"cassbridge/internal/allow"
 	"cassbridge/internal/fileformat"
-	"cassbridge/recordreader"
 )
 
 // Options are a read's settings as users write them, on the command line or in
@@ -99,13 +98,13 @@ func (o Options) Parse() (request Request, err error) {
 	}
 	types, typesErr := fileformat.Choose("types", o.Types, "arrow", "spark")
 	request.Arrow.Spark = types == "spark"
-	request.Arrow.AllowChangedKeys = request.Allow.Has(recordreader.ChangedKeys)
+	request.Arrow.AllowChangedKeys = request.Allow.Has(allow.ChangedKeys)
 	request.WriteTime, err = parseSwitch("writetime", o.WriteTime)
 	return request, cmp.Or(typesErr, err)
 }
 
-// ForDump fits the request's types to the files of a dump. Call it once AllTimes is set.
-func (r Request) ForDump(output hdfsout.Options) Request {
+// forDump fits the request's types to the files of a dump. Call it once AllTimes is set.
+func (r Request) forDump(output hdfsout.Options) Request {
 	r.Arrow.Folders = output.PartitionBy
 	if output.Format.IsText() {
 		return r.withTarget(arrowconv.TextFile)

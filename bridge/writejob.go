@@ -51,11 +51,15 @@ type writeJob struct {
 	Job     string       `json:"job"`
 	Options writeOptions `json:"options"`
 	Clock   time.Time    `json:"clock"`
-	// Target stands for the schema and the ring that the job began with.
-	Target       string   `json:"target"`
-	TableIsEmpty bool     `json:"table_is_empty,omitempty"`
-	LateExpiry   bool     `json:"late_expiry,omitempty"`
-	Down         failures `json:"down,omitempty"`
+	// Target stands for the schema and the replicas that the job began with.
+	Target     string   `json:"target"`
+	LateExpiry bool     `json:"late_expiry,omitempty"`
+	Down       failures `json:"down,omitempty"`
+}
+
+// jobHash is a writeJob's Target. It includes the replicas' addresses, since receipts name nodes by those.
+func (t *target) jobHash() string {
+	return sourceDigest(t.table.Schema, fmt.Sprint(t.replicaHash(), t.hostIDs()))
 }
 
 // begin refuses what would fail later, and fixes the job's clock. It stores nothing.
@@ -73,11 +77,7 @@ func (b *Bridge) begin(ctx context.Context, given writeOptions) (writeJob, *load
 	}
 	t := l.target
 	given.Table, given.Datacenter = t.table.String(), t.datacenter // Another bridge may be in another datacenter.
-	return writeJob{
-		Job: l.upload.ID, Options: given, Clock: t.clock, Target: t.digest(), LateExpiry: options.LateExpiry, Down: l.down,
-		// With write times of their own, one task's null must delete another's earlier value.
-		TableIsEmpty: options.TableIsEmpty && options.Timestamp.Column == "",
-	}, l, nil
+	return writeJob{Job: l.upload.ID, Options: given, Clock: t.clock, Target: t.jobHash(), LateExpiry: options.LateExpiry, Down: l.down}, l, nil
 }
 
 // join takes up a job that any bridge began.
@@ -92,16 +92,17 @@ func (b *Bridge) join(ctx context.Context, job writeJob) (l *load, options recor
 	}
 	defer conn.Close()
 	l = b.newLoad(request)
-	if options, err = l.aim(ctx, conn); err != nil {
+	if options, err = l.resolveTarget(ctx, conn); err != nil {
 		return nil, options, err
 	} else if err := job.checkOwner(ctx, l.target.table.String()); err != nil {
 		return nil, options, err
-	} else if l.target.digest() != job.Target {
+	} else if l.target.jobHash() != job.Target {
 		return nil, options, fmt.Errorf("the schema, the replication or the ring of %s has changed since the job began", l.target.table)
 	}
 	maps.Copy(l.down, job.Down)
 	l.upload.ID, l.target.clock = job.Job, job.Clock
-	options.Clock, options.TableIsEmpty, options.LateExpiry = job.Clock, job.TableIsEmpty, job.LateExpiry
+	options.Clock = job.Clock
+	options.LateExpiry = job.LateExpiry
 	return l, options, nil
 }
 

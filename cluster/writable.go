@@ -1,8 +1,12 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
+	"encoding/binary"
+	"encoding/hex"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -29,13 +33,58 @@ func (c *Conn) Storage(ctx context.Context, table *cql.Table) (s cql.Storage, er
 		return s, fmt.Errorf("%s cannot be loaded: an import would bypass its materialized views (%s); drop them, load, and create them again",
 			table, strings.Join(views, ", "))
 	}
-	err = c.each(ctx, `SELECT compression, bloom_filter_fp_chance, min_index_interval, default_time_to_live, gc_grace_seconds
+	var compaction map[string]string
+	err = c.each(ctx, `SELECT compression, bloom_filter_fp_chance, min_index_interval, default_time_to_live, gc_grace_seconds, cdc, compaction
 		FROM system_schema.tables WHERE keyspace_name = ? AND table_name = ?`, []any{keyspace, name},
-		[]any{&s.Compression, &s.BloomFilterFPChance, &s.MinIndexInterval, &s.DefaultTTL, &s.GCGrace}, nil)
-	if err == nil && s.MinIndexInterval == 0 {
-		err = fmt.Errorf("%w table %s", cql.ErrNotFound, table)
+		[]any{&s.Compression, &s.BloomFilterFPChance, &s.MinIndexInterval, &s.DefaultTTL, &s.GCGrace, &s.CDC, &compaction}, nil)
+	if err != nil {
+		return s, err
 	}
+	if s.MinIndexInterval == 0 {
+		return s, fmt.Errorf("%w table %s", cql.ErrNotFound, table)
+	}
+	if s.TimeWindow, err = timeWindow(compaction); err != nil {
+		return s, fmt.Errorf("the compaction of %s: %w", table, err)
+	}
+	if s.Indexes, err = c.indexes(ctx, table); err != nil {
+		return s, err
+	}
+	s.Triggers, err = c.names(ctx, "SELECT trigger_name FROM system_schema.triggers WHERE keyspace_name = ? AND table_name = ?", keyspace, name)
 	return s, err
+}
+
+var timeUnits = map[string]time.Duration{
+	"NANOSECONDS": time.Nanosecond, "MICROSECONDS": time.Microsecond, "MILLISECONDS": time.Millisecond, "SECONDS": time.Second,
+	"MINUTES": time.Minute, "HOURS": time.Hour, "DAYS": 24 * time.Hour,
+}
+
+// timeWindow gives cql.Storage's TimeWindow for a table's compaction options.
+func timeWindow(compaction map[string]string) (int64, error) {
+	if !strings.HasSuffix(compaction["class"], "TimeWindowCompactionStrategy") {
+		return 0, nil
+	}
+	size, err := strconv.ParseInt(cmp.Or(compaction["compaction_window_size"], "1"), 10, 32)
+	unit := timeUnits[cmp.Or(compaction["compaction_window_unit"], "DAYS")]
+	resolution := timeUnits[cmp.Or(compaction["timestamp_resolution"], "MICROSECONDS")]
+	if err != nil || unit == 0 || resolution == 0 {
+		return 0, fmt.Errorf("the options %v are %w", compaction, cql.ErrUnsupported)
+	}
+	return size * int64(unit/resolution), nil
+}
+
+// TruncatedAt is when this node last truncated a table, or zero if it never has. TRUNCATE needs every node, so any can tell.
+func (c *Conn) TruncatedAt(ctx context.Context, table *cql.Table) (time.Time, error) {
+	var records map[gocql.UUID][]byte
+	if err := c.each(ctx, "SELECT truncated_at FROM system.local", nil, []any{&records}, nil); err != nil {
+		return time.Time{}, err
+	}
+	for id, record := range records {
+		// A record is a position in the commit log (12 bytes), and then the time in milliseconds (8 bytes).
+		if hex.EncodeToString(id.Bytes()) == table.Schema.ID && len(record) >= 20 {
+			return time.UnixMilli(int64(binary.BigEndian.Uint64(record[12:]))).UTC(), nil
+		}
+	}
+	return time.Time{}, nil
 }
 
 // IsEmpty is true only if every replica answers soon, and none has a row.

@@ -74,7 +74,7 @@ func TestBadFiltersNameTheirCause(t *testing.T) {
 
 func TestParseSelect(t *testing.T) {
 	got, err := ParseSelect(`SELECT a, WRITETIME("B") FROM "T" WHERE token(a) > ? AND v = 'x AND ?' and token(a)<=? AND token(a) > 5 ALLOW FILTERING`)
-	want := Select{[]Name{{Text: "a"}, {"writetime(B)", true}}, TableName{Table: Name{"T", true}}, "v = 'x AND ?' AND token(a) > 5"}
+	want := Select{[]Name{{Text: "a"}, {Text: "B", Quoted: true, Function: WriteTime}}, TableName{Table: Name{Text: "T", Quoted: true}}, "v = 'x AND ?' AND token(a) > 5"}
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)
 	}

@@ -11,6 +11,8 @@ import (
 type Name struct {
 	Text   string
 	Quoted bool
+	// Function is WriteTime or TTL where a SELECT applies that function to the column.
+	Function Role
 }
 
 // Resolve finds the name among those that exist. As in CQL, an unquoted name
@@ -32,7 +34,12 @@ func (n Name) Hint(existing []string) string {
 	return ""
 }
 
-func (n Name) String() string { return fmt.Sprintf("%.200q", n.Text) }
+func (n Name) String() string {
+	if n.Function != "" {
+		return fmt.Sprintf("%.200q", derivedName(n.Function, n.Text))
+	}
+	return fmt.Sprintf("%.200q", n.Text)
+}
 
 var plainName = regexp.MustCompile(`^[a-z][a-z0-9_]*$`)
 

@@ -54,9 +54,10 @@ func (l *lexer) selector() (Name, error) {
 	for _, role := range []Role{WriteTime, TTL} {
 		if l.call(string(role)) {
 			name, err := l.name()
-			if name.Text = timeName(role, name.Text); err != nil {
+			if err != nil {
 				return name, err
 			}
+			name.Function = role
 			return name, l.expect(")")
 		}
 	}

@@ -21,6 +21,8 @@ const (
 	// WriteTime and TTL are ours, for the columns that CQL's functions of those names give.
 	WriteTime Role = "writetime"
 	TTL       Role = "ttl"
+	// Paths is ours too. A list item's path is the timeuuid that identifies its cell.
+	Paths Role = "paths"
 )
 
 // Schema is a table's definition as plain data, fit for a ticket or a manifest.
@@ -51,15 +53,6 @@ type ColumnSchema struct {
 	Descending bool   `json:"descending,omitempty"`
 }
 
-// Storage is the table options that bear on writing its files.
-type Storage struct {
-	Compression         map[string]string
-	BloomFilterFPChance float64
-	MinIndexInterval    int
-	// DefaultTTL and GCGrace are in seconds.
-	DefaultTTL, GCGrace int
-}
-
 // Table is a Schema with its types parsed. It does not change once built.
 type Table struct {
 	Schema      Schema
@@ -72,6 +65,8 @@ type Table struct {
 	Times []*Column
 	// KeyTimes are those of the row's key, which INSERT writes and CQL has no function for.
 	KeyTimes []*Column
+	// ListPaths have the items' paths, for each list that is not frozen.
+	ListPaths []*Column
 }
 
 // Column is one column of a Table.
@@ -82,12 +77,9 @@ type Column struct {
 	Descending bool
 	// Index is the column's place among those of its role.
 	Index int
-	// Of is the column whose write time or TTL this is.
+	// Of is the column whose write times, TTLs or paths this one has.
 	Of *Column
 }
-
-// IsKeyTime reports whether the column is the write time or TTL of a liveness, rather than of cells.
-func (c *Column) IsKeyTime() bool { return c.Of != nil && c.Of.Index < 0 }
 
 // NewTable checks a schema and parses its types. It keeps only the user types that the table has.
 func NewTable(schema Schema) (table *Table, err error) {
@@ -117,18 +109,7 @@ func NewTable(schema Schema) (table *Table, err error) {
 	if len(table.PartitionKey) == 0 {
 		return nil, fmt.Errorf("table %s has no partition key", table)
 	}
-	for _, column := range slices.Concat(table.Static, table.Regular) {
-		if !schema.Compact.hides(column) {
-			table.Times = append(table.Times, timeColumn(WriteTime, bigIntType, column), timeColumn(TTL, intType, column))
-		}
-	}
-	key := &Column{Name: "*", Type: bigIntType, Role: Regular, Index: -1}
-	if schema.Compact == Dense && len(table.Regular) == 1 && table.Regular[0].Type.Empty {
-		key.Index = 0 // That cell stands for the key.
-	} else if schema.Compact != "" {
-		return table, nil
-	}
-	table.KeyTimes = []*Column{timeColumn(WriteTime, bigIntType, key), timeColumn(TTL, intType, key)}
+	table.deriveColumns()
 	return table, nil
 }
 
@@ -140,27 +121,6 @@ func (t *Table) keepUserTypes(used *Type, all map[string][]Field) {
 		t.keepUserTypes(elem, all)
 	}
 }
-
-// TimesOf returns the Times of some columns, and the KeyTimes.
-func (t *Table) TimesOf(columns []*Column) []*Column {
-	given := map[*Column]bool{}
-	for _, column := range columns {
-		given[column] = true
-	}
-	return slices.DeleteFunc(slices.Concat(t.Times, t.KeyTimes), func(c *Column) bool {
-		return given[c] || !given[c.Of] && !slices.Contains(t.KeyTimes, c)
-	})
-}
-
-// timeColumn has a list, as in CQL, where each element is a cell of its own.
-func timeColumn(role Role, t *Type, of *Column) *Column {
-	if of.Type.MultiCell {
-		t = &Type{Kind: List, Elems: []*Type{t}, NullElems: true}
-	}
-	return &Column{Name: timeName(role, of.Name), Type: t, Role: role, Of: of}
-}
-
-func timeName(role Role, column string) string { return string(role) + "(" + column + ")" }
 
 func (t *Table) String() string { return Quote(t.Schema.Keyspace) + "." + Quote(t.Schema.Name) }
 
@@ -200,20 +160,26 @@ func (c *Column) Compare(a, b []byte) int {
 	return c.Type.Compare(a, b)
 }
 
-// Select returns the named columns or Times in the order given, or all Columns when names is empty.
+// Select returns the named columns, real or derived, in the order given, or all Columns when names is empty.
 func (t *Table) Select(names []Name) ([]*Column, error) {
 	if len(names) == 0 {
 		return t.Columns, nil
 	}
-	candidates := slices.Concat(t.Columns, t.Times, t.KeyTimes)
-	existing := ColumnNames(candidates)
 	var selected []*Column
+	candidates := slices.Concat(t.Columns, t.derivedColumns())
+	existing := ColumnNames(candidates)
 	for _, name := range names {
 		resolved, ok := name.Resolve(existing)
 		if !ok {
 			return nil, fmt.Errorf("%w column %s in table %s%s", ErrNotFound, name, t, name.Hint(existing))
 		}
 		column := candidates[slices.Index(existing, resolved)]
+		if name.Function != "" {
+			column = t.Derived(name.Function, column)
+		}
+		if column == nil {
+			return nil, fmt.Errorf("%w column %s in table %s: a column of the primary key has no cells", ErrNotFound, name, t)
+		}
 		if slices.Contains(selected, column) {
 			return nil, fmt.Errorf("column %s is asked for twice", name)
 		}

@@ -195,6 +195,14 @@ paths:
         "200": {description: The record., content: *bytes}
         default: *refusal
 
+  /api/v1/uploads/{upload}/outcome:
+    parameters: [*upload]
+    put:
+      tags: [extension]
+      summary: Replace the record with that of a finished job, and remove the job's attempts. The record stays until the lease runs out.
+      requestBody: {content: *bytes}
+      responses: *done
+
   /api/v1/cassbridge/jobs:
     get:
       tags: [extension]

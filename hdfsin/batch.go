@@ -23,8 +23,10 @@ type Batch struct {
 	Sequence uint64
 	// Faults are the rows that could not be read, in order.
 	Faults []Fault
-	// Dumped is when the rows' snapshot was taken, if a manifest says so.
+	// Dumped is the time from which the rows' TTLs count, if a manifest says so.
 	Dumped time.Time
+	// AreRejects is set for the rows of an earlier load's rejects file.
+	AreRejects bool
 
 	file    *file
 	columns []column
@@ -56,7 +58,7 @@ func (in *input) emit(w *worker, b *Batch, fields []arrow.Field, arrays []arrow.
 	}
 	b.file, b.Spelling, b.Sequence = in.file, &in.spelling, uint64(in.number)<<40+uint64(b.first)
 	if in.dump != nil {
-		b.Dumped = in.dump.SnapshotTime
+		b.Dumped = in.dump.TTLClock()
 		in.rowsRead.Add(int64(rows))
 	}
 	b.Rows = array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, int64(rows))
@@ -68,7 +70,10 @@ type Rejection struct {
 	// JSON is a line for a rejects file, which loads once it is mended.
 	JSON    []byte
 	message string
+	reason  error
 }
+
+func (r *Rejection) Unwrap() error { return r.reason }
 
 func (r *Rejection) Error() string { return r.message }
 
@@ -84,7 +89,7 @@ func (b *Batch) Reject(row int, field string, reason error) *Rejection {
 	if field != "" {
 		where, out = where+", column "+cql.Quote(field), arrowconv.AppendJSONString(append(out, `,"column":`...), field)
 	}
-	r := &Rejection{message: where + ": " + reason.Error()}
+	r := &Rejection{message: where + ": " + reason.Error(), reason: reason}
 	out = arrowconv.AppendJSONString(append(out, `,"reason":`...), reason.Error())
 	for _, fault := range b.Faults {
 		if fault.Row == row && fault.text != nil {
@@ -114,6 +119,9 @@ func (b *Batch) appendMember(out []byte, column, row int) []byte {
 	// A blob's spelling may have been shown by other rows, which are not in the rejects.
 	keepsText := isText && (b.Spelling.Blobs != "" || !c.t.Holds(cql.Blob))
 	if value, err := b.Spelling.NewConverter(field, values, c.t)([]byte{}, row); err == nil && (!keepsText || value == nil) {
+		if b.file.source.names.isKey(c.name) {
+			return arrowconv.JSON.AppendKey(out, c.t, value)
+		}
 		return arrowconv.JSON.Append(out, c.t, value)
 	}
 	return arrowconv.AppendAsJSON(out, values, row, c.t)

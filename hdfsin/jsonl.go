@@ -84,6 +84,7 @@ func (s jsonStream) decode(w *worker, block []byte, line int64) error {
 // flush hands on the batch, and starts one with the same columns at a line.
 func (j *jsonBlock) flush(nextLine int64) error {
 	b := j.batch
+	b.AreRejects = j.isRejects
 	j.batch = &Batch{first: nextLine, lines: []int64{}, columns: slices.Clone(b.columns)}
 	fields, arrays := make([]arrow.Field, len(b.columns)), make([]arrow.Array, len(b.columns))
 	for i, c := range b.columns {

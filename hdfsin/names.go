@@ -152,6 +152,12 @@ func (m *matcher) hasTypesOf(dumped cql.Schema) bool {
 	return true
 }
 
+// isKey takes the table's own name for a column.
+func (m *matcher) isKey(name string) bool {
+	i, found := m.exact[name]
+	return found && i < len(m.table.Columns) && m.table.Columns[i].IsKey()
+}
+
 func (m *matcher) isPartitionKey(name string) bool {
 	i, found := m.lookUp(name)
 	return found && 0 <= i && i < len(m.table.Columns) && m.table.Columns[i].Role == cql.PartitionKey

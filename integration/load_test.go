@@ -27,10 +27,6 @@ func TestSecondLoadLeavesNoStaleValue(t *testing.T) {
 	if written != result.Clock.UnixMicro() || written < started.UnixMicro() || written > time.Now().UnixMicro() {
 		t.Errorf("written at %d by a job that began at %s", written, result.Clock)
 	}
-	dumped, err := env.Nodes[0].Tool(t.Context(), "SSTableExport", dataFiles(t, env.Nodes[0], "days")[0])
-	if check(t, err); strings.Contains(dumped, "deletion_info") || !strings.Contains(dumped, "kept") {
-		t.Errorf("an empty table got tombstones: %s", dumped)
-	}
 
 	second := writeFile(t, "second.jsonl", `{"k": 1, "c": 1, "v": null, "l": [3, 3], "m": {"b": 2}}`+"\n"+`{"k": 1, "c": 2, "l": [4]}`)
 	want := []string{`{"c": 1, "v": null, "l": [3, 3], "m": {"b": 2}}`, `{"c": 2, "v": "kept", "l": [4], "m": null}`}

@@ -33,8 +33,12 @@ func intercept(t *testing.T, suffix string, fault func(node *testenv.Node, w htt
 }
 
 func interceptAll(t *testing.T, passes func(*testenv.Node, http.ResponseWriter, *http.Request) bool) string {
+	return interceptOn(t, env, passes)
+}
+
+func interceptOn(t *testing.T, on *testenv.Env, passes func(*testenv.Node, http.ResponseWriter, *http.Request) bool) string {
 	port := strconv.Itoa(freePort(t))
-	for _, node := range env.Nodes {
+	for _, node := range on.Nodes {
 		listener, err := net.Listen("tcp", net.JoinHostPort(node.Address, port))
 		check(t, err)
 		proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: node.Address + ":9043"})

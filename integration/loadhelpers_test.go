@@ -76,22 +76,33 @@ func contents(t *testing.T, session *gocql.Session, qualified string) []string {
 	return rows
 }
 
-// uploads lists what is staged on all nodes.
+// uploads lists what is staged on all nodes. The record of a finished job, which has no files, does not count.
 func uploads(t *testing.T, on *testenv.Env) (folders []string) {
 	t.Helper()
 	for _, node := range on.Nodes {
 		found, err := filepath.Glob(filepath.Join(node.DataDirs()[0], ".cassbridge-staging/*"))
 		check(t, err)
-		folders = append(folders, found...)
+		for _, folder := range found {
+			_, err := os.Stat(filepath.Join(folder, "finished"))
+			files, _ := filepath.Glob(filepath.Join(folder, "*/*/*/*")) // The pattern is sound.
+			if err != nil || len(files) > 0 {
+				folders = append(folders, folder)
+			}
+		}
 	}
 	return folders
 }
 
 // dataFiles lists the Data.db files of a table in shop.
-func dataFiles(t *testing.T, node *testenv.Node, table string) (paths []string) {
+func dataFiles(t *testing.T, node *testenv.Node, table string) []string {
+	t.Helper()
+	return dataFilesIn(t, node, "shop", table)
+}
+
+func dataFilesIn(t *testing.T, node *testenv.Node, keyspace, table string) (paths []string) {
 	t.Helper()
 	for _, dir := range node.DataDirs() {
-		found, err := filepath.Glob(filepath.Join(dir, "shop", table+"-*", "*-Data.db"))
+		found, err := filepath.Glob(filepath.Join(dir, keyspace, table+"-*", "*-Data.db"))
 		check(t, err)
 		paths = append(paths, found...)
 	}

@@ -152,7 +152,7 @@ func loadRandom(t *testing.T, session *gocql.Session, seed uint64) twins {
 		if i == 1 { // Without it, the files must show their own dialect.
 			check(t, os.Remove(filepath.Join(folder, "_manifest.json")))
 		}
-		result := load(t, append(d.flags, "--columns", strings.Join(w.ColumnNames(), ","), filepath.Join(folder, fmt.Sprint("day=", i+1)), name)...)
+		result := load(t, append(d.flags, "--allow", "old-times", "--columns", strings.Join(w.ColumnNames(), ","), filepath.Join(folder, fmt.Sprint("day=", i+1)), name)...)
 		equal(t, "rows", result.Rows, rowsPerDay)
 	}
 	return twins{name, fmt.Sprintf("%s, loaded as %+v", w.Create, days), describe(t, name), w.Reads()}
@@ -219,7 +219,7 @@ func loadWide(t *testing.T, session *gocql.Session) twins {
 			reads = append(reads, fmt.Sprintf("%s AND b = %d", where, i), fmt.Sprintf("%s AND b <= %d ORDER BY a DESC LIMIT 40", where, i))
 		}
 	}
-	load(t, "--timestamp", "50000", writeFile(t, "wide.csv", string(text)), name)
+	load(t, "--allow", "old-times", "--timestamp", "50000", writeFile(t, "wide.csv", string(text)), name)
 	equal(t, "rows by the secondary index", len(selectJSON(t, session, "SELECT k FROM "+name+" WHERE tag = 7")), rows/100)
 	equal(t, "rows by SAI", selectCount(t, session, name+" WHERE code = 89", gocql.One), rows/90)
 	return twins{name, "", describe(t, name), reads}
@@ -234,13 +234,12 @@ func checkStatistics(t *testing.T, version, longestTTL string) {
 	session := connect(t, node)
 	execute(t, session, createKeyspace("shop", 3), "CREATE TYPE IF NOT EXISTS shop.point (x int, tags frozen<set<text>>)", "CREATE TABLE shop."+table+
 		` (k int, j text, c int, d frozen<list<text>>, s int STATIC, v text, m map<int, frozen<point>>, p point, e vector<frozen<list<int>>, 1>, u tuple<int, list<int>>,
-		PRIMARY KEY ((k, j), c, d)) WITH CLUSTERING ORDER BY (c DESC, d ASC) AND bloom_filter_fp_chance = 0.1`,
-		"INSERT INTO shop."+table+" (k, j, s) VALUES (0, 'not empty', 0)")
+		PRIMARY KEY ((k, j), c, d)) WITH CLUSTERING ORDER BY (c DESC, d ASC) AND bloom_filter_fp_chance = 0.1`)
 	text := []byte("k,j,c,d,s,v,m,ttl,time\n")
 	for i := range 3000 {
 		text = fmt.Appendf(text, "%d,é,%d,['%d'],1,%s,{1: {x: 2}},%s,%d\n", i/3, i%17, i%3, []string{"v", ""}[i%2], []string{"0", "1000", longestTTL}[i%3], 5000+i)
 	}
-	load(t, "--replace-partitions", "--ttl", "ttl", "--timestamp", "time", writeFile(t, "rows.csv", string(text)), "shop."+table)
+	load(t, "--allow", "old-times", "--replace-partitions", "--ttl", "ttl", "--timestamp", "time", writeFile(t, "rows.csv", string(text)), "shop."+table)
 	show := func() (lines []string, keys int) {
 		files := dataFiles(t, node, table)
 		out, err := node.Tool(t.Context(), "SSTableMetadataViewer", files[len(files)-1])

@@ -362,6 +362,7 @@ func TestLogins(t *testing.T) {
 	t.Run("hadoop", l.checkHadoop)
 	t.Run("spark", func(t *testing.T) { l.checkSpark(t, sparkLogs) })
 	t.Run("guessing", l.checkGuessing)
+	t.Run("indexes", l.checkIndexGuardrails)
 	l.checkNoSecrets(t, sparkLogs)
 	contains(t, logOf(t, l.bridgeProcess), "msg=audit action=read job=cassbridge-", "table=vault.plain role=reader from=127.0.0.1", "action=load")
 	contains(t, logOf(t, l.Nodes[0].Sidecar), "msg=audit action=snapshot", "role=bridge for=reader", "request refused")

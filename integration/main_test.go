@@ -59,6 +59,7 @@ func runWithServers(m *testing.M) (code int, err error) {
 			"dynamic_snitch":             false,   // A replica that is asked at ONE reads its own files.
 			"column_index_size":          "1KiB",
 			"materialized_views_enabled": true,
+			"cdc_enabled":                true,
 		}
 		if maps.Copy(nodes[i].Settings, testenv.FormatSettings(*format)); takesLateTTLs() {
 			nodes[i].Settings["storage_compatibility_mode"] = "NONE"

@@ -261,7 +261,7 @@ func TestACommitWhoseCallerDiesIsResumed(t *testing.T) {
 	client := flightClient(t, startBridge(t, "127.0.0.1", freePort(t), "--sidecar-port", port))
 	job, receipts := staged(t, client, fmt.Sprintf(`{"table": %q}`, table), 1)
 	equal(t, "status", status.Code(second(act(caller, client, "commit", receipts...))), codes.Canceled)
-	for deadline := time.Now().Add(time.Minute); len(uploads(t, env)) > len(env.Nodes) && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(time.Minute); len(uploads(t, env)) > 0 && time.Now().Before(deadline); {
 		time.Sleep(100 * time.Millisecond)
 	}
 	equal(t, "rows that the bridge imported by itself", rowsByNode(t, table), []int{1, 1, 1})

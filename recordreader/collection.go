@@ -7,11 +7,6 @@ import (
 	"cassbridge/cql"
 )
 
-var (
-	listPath  = &cql.Type{Kind: cql.TimeUUID}
-	fieldPath = &cql.Type{Kind: cql.SmallInt}
-)
-
 // collection merges a multi-cell column and serializes it as if it were frozen.
 // With no live element it is null.
 func (r *reconciler) collection(column *cql.Column, deletedAt int64) ([]byte, error) {
@@ -58,13 +53,7 @@ func (r *reconciler) beginElements(column *cql.Column, deletedAt int64) (*cql.Ty
 		stored := &v.Collections[column.Index]
 		deletedAt, r.cursors = max(deletedAt, stored.DeletedAt), append(r.cursors, stored.Elements)
 	}
-	switch column.Type.Kind {
-	case cql.List:
-		return listPath, deletedAt
-	case cql.UserType:
-		return fieldPath, deletedAt
-	}
-	return column.Type.Elems[0], deletedAt
+	return column.Type.PathType(), deletedAt
 }
 
 // nextElement steps the cursors over the smallest path, which it returns, and

@@ -32,9 +32,6 @@ const (
 	concurrentOpens = 16
 )
 
-// ChangedKeys is the reason for refusing a row whose key would come back as another.
-const ChangedKeys allow.Reason = "changed-keys"
-
 // Query says what to read.
 type Query struct {
 	Table   *cql.Table
@@ -221,7 +218,7 @@ func (b *batcher) describeRow(partition *source, clustering [][]byte, cause erro
 	}
 	err := fmt.Errorf("the row with %s: %w", arrowconv.DescribeKey(b.table, key, clustering), cause)
 	if errors.Is(cause, arrowconv.ErrKeyWouldChange) {
-		return &allow.Refusal{Reason: ChangedKeys, Message: err.Error()}
+		return &allow.Refusal{Reason: allow.ChangedKeys, Message: err.Error()}
 	}
 	return err
 }

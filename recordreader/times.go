@@ -8,7 +8,7 @@ import (
 	"cassbridge/sstable"
 )
 
-// time gives what CQL's writetime or ttl gives for a column. A user type's list has a place for each field.
+// time gives what CQL's writetime or ttl gives for a column, or a list's paths. A user type's list has a place for each field.
 func (r *reconciler) time(column *cql.Column, deletedAt int64) []byte {
 	var scratch [8]byte
 	of, start := column.Of, len(r.built)
@@ -34,7 +34,11 @@ func (r *reconciler) time(column *cql.Column, deletedAt int64) []byte {
 			if of.Type.Kind == cql.UserType && len(path) == 2 {
 				padTo(int(binary.BigEndian.Uint16(path)))
 			}
-			r.built = cql.AppendElement(r.built, r.appendTime(scratch[:0], column.Role, cell))
+			element := path
+			if column.Role != cql.Paths {
+				element = r.appendTime(scratch[:0], column.Role, cell)
+			}
+			r.built = cql.AppendElement(r.built, element)
 			count++
 		}
 	}

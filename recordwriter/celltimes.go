@@ -3,68 +3,81 @@ package recordwriter
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"time"
 
 	"cassbridge/cql"
+	"cassbridge/sstable"
 )
 
-// cellTimes reads the columns writetime(x) and ttl(x), which a dump can have for each column and for the row's key.
+// cellTimes reads the columns writetime(x), ttl(x) and paths(x), which a dump can have for each column and for the row's key.
 type cellTimes struct {
 	// regular ends with the key's.
 	static, regular []timedColumn
 	// bound is set if the batch has any that count.
 	bound, hasWriteTimes, everBound bool
+	// isDump is set if the batch is known to come from a dump.
+	isDump bool
 	// age is the seconds since the batch was dumped.
 	age int64
 }
 
 type timedColumn struct {
 	// value is nil for the row's key.
-	value          *field
-	writeTime, ttl field
+	value                 *field
+	writeTime, ttl, paths field
 
-	// stamps has one for each of the value's cells. The tag is unset where the row's stamp holds.
+	// stamps has the times of the value's cells, as a record has them. The tag is unset where the row's stamp holds.
 	tag    uint64
 	stamps []byte
+	// newest is the latest write time among the stamps.
+	newest int64
 }
 
 func (c *cellTimes) prepare(in *Input) {
 	table := in.writer.options.Table
-	timed := func(value *field, times []*cql.Column) (t timedColumn) {
-		if t.value = value; len(times) > 0 {
-			t.writeTime, t.ttl = field{name: times[0].Name, t: times[0].Type}, field{name: times[1].Name, t: times[1].Type}
-		}
-		return t
-	}
-	byColumn := map[*cql.Column][]*cql.Column{}
-	for _, column := range table.Times {
-		byColumn[column.Of] = append(byColumn[column.Of], column)
+	derivedFrom := map[*cql.Column][]*cql.Column{}
+	for _, column := range table.TimesOf(table.Columns) {
+		derivedFrom[column.Of] = append(derivedFrom[column.Of], column)
 	}
 	for i, column := range table.Static {
-		c.static = append(c.static, timed(&in.static[i], byColumn[column]))
+		c.static = append(c.static, newTimedColumn(&in.static[i], derivedFrom[column]))
 	}
 	for i, column := range table.Regular {
-		c.regular = append(c.regular, timed(&in.regular[i], byColumn[column]))
+		derived := derivedFrom[column]
+		if table.Schema.Compact == cql.Dense && len(table.KeyTimes) > 0 { // Its hidden cell stands for the key.
+			derived = table.KeyTimes
+		}
+		c.regular = append(c.regular, newTimedColumn(&in.regular[i], derived))
 	}
-	key := timed(nil, table.KeyTimes)
-	if c.regular = append(c.regular, key); table.Schema.Compact == cql.Dense && len(table.KeyTimes) > 0 {
-		c.regular[0].writeTime, c.regular[0].ttl = key.writeTime, key.ttl
+	c.regular = append(c.regular, newTimedColumn(nil, table.KeyTimes))
+}
+
+func newTimedColumn(value *field, derived []*cql.Column) timedColumn {
+	t := timedColumn{value: value}
+	byRole := map[cql.Role]*field{cql.WriteTime: &t.writeTime, cql.TTL: &t.ttl, cql.Paths: &t.paths}
+	for _, column := range derived {
+		*byRole[column.Role] = field{name: column.Name, t: column.Type}
 	}
+	return t
 }
 
 // bind leaves out what the options override.
-func (c *cellTimes) bind(o Options, dumped time.Time, bind func(*field)) {
-	if c.bound, c.hasWriteTimes, c.age = false, false, 0; !dumped.IsZero() {
+func (c *cellTimes) bind(o *Options, dumped time.Time, bind func(*field)) {
+	c.bound = false
+	c.hasWriteTimes = false
+	c.isDump = !dumped.IsZero()
+	c.age = 0
+	if c.isDump {
 		c.age = max(o.Clock.Unix()-dumped.Unix(), 0)
 	}
 	for _, columns := range [][]timedColumn{c.static, c.regular} {
 		for i := range columns {
 			t := &columns[i]
-			if o.Timestamp == (Setting{}) {
+			if o.Timestamp.IsDefault() {
 				bind(&t.writeTime)
+				bind(&t.paths)
 			}
-			if o.TTL == (Setting{}) {
+			if o.TTL.IsDefault() {
 				bind(&t.ttl)
 			}
 			c.hasWriteTimes = c.hasWriteTimes || t.writeTime.convert != nil
@@ -78,7 +91,7 @@ func (in *Input) readCellTimes(row int, s stamp) (blamed string, err error) {
 	for _, columns := range [...][]timedColumn{in.times.static, in.times.regular} {
 		for i := range columns {
 			t := &columns[i]
-			for _, f := range [...]*field{&t.writeTime, &t.ttl} {
+			for _, f := range [...]*field{&t.writeTime, &t.ttl, &t.paths} {
 				if err := in.read(f, row); err != nil {
 					return f.name, err
 				}
@@ -91,86 +104,85 @@ func (in *Input) readCellTimes(row int, s stamp) (blamed string, err error) {
 	return "", nil
 }
 
+// stampCells sets the tag and the stamps of a column of the current row.
 func (in *Input) stampCells(t *timedColumn, row stamp) (blamed string, err error) {
-	t.tag, t.stamps = unsetTag, t.stamps[:0]
-	isUnwritten := t.writeTime.convert != nil && t.writeTime.value == nil
-	switch {
-	case t.writeTime.convert == nil && t.ttl.convert == nil:
+	t.tag = unsetTag
+	t.stamps = t.stamps[:0]
+	t.newest = sstable.NoTimestamp
+	if t.writeTime.convert == nil && t.ttl.convert == nil {
 		return "", nil
-	case t.value == nil && isUnwritten:
+	}
+	isKey := t.value == nil
+	isUnwritten := t.writeTime.convert != nil && t.writeTime.value == nil
+	if isKey && isUnwritten { // Only UPDATEs made the row.
 		t.tag = nullTag
 		return "", nil
-	case t.value != nil && t.value.tag < valueTag:
-		if isUnwritten || t.value.t.MultiCell && t.writeTime.value != nil { // The time of its deletion, if it had one, is not known.
+	}
+	isCollection := !isKey && t.value.t.MultiCell
+	if !isKey && t.value.tag < valueTag {
+		// A null deletes only if the time of that deletion is known.
+		if isUnwritten || isCollection && t.writeTime.value != nil {
 			t.value.tag = unsetTag
 		}
-		if t.writeTime.value == nil || t.value.t.MultiCell {
+		if t.writeTime.value == nil || isCollection {
 			return "", nil
 		}
 	}
-	if t.value != nil && t.value.t.MultiCell {
+
+	if isCollection {
 		blamed, err = in.stampElements(t, row)
 	} else {
-		blamed, err = in.addStamp(t, row, t.writeTime.value, t.ttl.value)
+		var own stamp
+		own, blamed, err = in.readCellStamp(t, row, t.writeTime.value, t.ttl.value)
+		in.addStamp(t, own)
 	}
 	t.tag = valueTag + uint64(len(t.stamps))
 	return blamed, err
 }
 
-// stampElements takes lists with a place for each element, and for each field of a user type.
-func (in *Input) stampElements(t *timedColumn, row stamp) (blamed string, err error) {
-	whole := t.value.t
-	parts := whole.Elements(t.value.value)
-	count := parts.Len
-	if whole.Kind == cql.Map {
-		count /= 2
-	}
-	var lists [2]cql.Elements
-	for i, f := range [...]*field{&t.writeTime, &t.ttl} {
-		if f.value == nil {
-			continue
-		} else if lists[i] = f.t.Elements(f.value); lists[i].Len != count && whole.Kind != cql.UserType {
-			return f.name, fmt.Errorf("there are %d for the %d elements of %s", lists[i].Len, count, cql.Quote(t.value.name))
-		}
-	}
-	for place := 0; place < count && err == nil; place++ {
-		var times [2][]byte
-		for i := range lists {
-			if place < lists[i].Len {
-				times[i] = lists[i].Next()
-			}
-		}
-		if whole.Kind != cql.UserType || parts.Next() != nil {
-			blamed, err = in.addStamp(t, row, times[0], times[1])
-		}
-	}
-	return blamed, err
-}
-
-func (in *Input) addStamp(t *timedColumn, s stamp, writeTime, ttl []byte) (blamed string, err error) {
+// readCellStamp takes a cell's write time and TTL as CQL values. Where the input has no column for one, the row's holds.
+func (in *Input) readCellStamp(t *timedColumn, row stamp, writeTime, ttl []byte) (s stamp, blamed string, err error) {
+	options := &in.writer.options
+	s = row
 	if len(writeTime) > 0 {
 		s.timestamp = int64(binary.BigEndian.Uint64(writeTime))
-	}
-	if t.ttl.convert != nil {
-		s.ttl = 0
-	}
-	if len(ttl) > 0 {
-		given := int64(int32(binary.BigEndian.Uint32(ttl)))
-		if s.ttl = given - in.times.age; given < 0 {
-			return t.ttl.name, errors.New("a TTL cannot be negative")
-		} else if s.ttl <= 0 && given > 0 {
-			s.ttl = expired
-		} else if given == 0 {
-			s.ttl = 0
-		} else if err := in.writer.options.checkTTL(s.ttl); err != nil {
-			return t.ttl.name, err
+		if in.times.isDump {
+			err = options.checkStoredWriteTime(s.timestamp)
+		} else {
+			err = options.checkWriteTime(s.timestamp)
+		}
+		if err != nil {
+			return row, t.writeTime.name, err
 		}
 	}
-	if err := checkTimestamp(s.timestamp); err != nil {
-		return t.writeTime.name, err
+	if t.ttl.convert == nil {
+		return s, "", nil
 	}
-	in.minTimestamp, in.maxTTL, t.stamps = min(in.minTimestamp, s.timestamp), max(in.maxTTL, s.ttl), s.appendTo(t.stamps)
-	return "", nil
+	var given int64
+	if len(ttl) > 0 {
+		given = int64(int32(binary.BigEndian.Uint32(ttl)))
+	}
+	switch {
+	case given < 0:
+		err = errors.New("a TTL cannot be negative")
+	case given == 0:
+		s.ttl = 0
+	case given <= in.times.age:
+		s.ttl = expired
+	default:
+		s.ttl = given - in.times.age
+		err = options.checkTTL(s.ttl)
+	}
+	if err != nil {
+		return row, t.ttl.name, err
+	}
+	return s, "", nil
+}
+
+func (in *Input) addStamp(t *timedColumn, s stamp) {
+	in.noteStamp(s)
+	t.newest = max(t.newest, s.timestamp)
+	t.stamps = s.appendTo(t.stamps)
 }
 
 func (c *cellTimes) appendStamps(record []byte, columns []timedColumn) []byte {
@@ -178,4 +190,25 @@ func (c *cellTimes) appendStamps(record []byte, columns []timedColumn) []byte {
 		record = append(cql.AppendUnsignedVInt(record, columns[i].tag), columns[i].stamps...)
 	}
 	return record
+}
+
+// newestWrite is the latest write time among the cells that the current row gives some columns.
+func (c *cellTimes) newestWrite(columns []timedColumn, row stamp) int64 {
+	if !c.bound {
+		return row.timestamp
+	}
+	newest := sstable.NoTimestamp
+	for i := range columns {
+		t := &columns[i]
+		isWritten := t.value == nil || t.value.tag != unsetTag
+		if isWritten && t.tag == unsetTag {
+			newest = max(newest, row.timestamp)
+		} else if isWritten {
+			newest = max(newest, t.newest)
+		}
+	}
+	if newest == sstable.NoTimestamp {
+		return row.timestamp
+	}
+	return newest
 }

@@ -1,7 +1,6 @@
 package recordwriter
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -49,6 +48,10 @@ type Input struct {
 	key, clustering, static, regular []field
 	ttl, timestamp                   field
 	times                            cellTimes
+	indexed                          []indexedField
+	windows                          windowKeys
+	// elementStamps are those of the collection that is being read.
+	elementStamps []stamp
 	// values holds the current row's.
 	values, keyBytes, record, lastHead []byte
 	components                         [][]byte
@@ -93,6 +96,11 @@ func (w *Writer) newInput(worker int) *Input {
 		ttl: field{name: o.TTL.Column, t: &cql.Type{Kind: cql.Int}, nullTag: nullTag}, timestamp: field{name: o.Timestamp.Column},
 	}
 	in.times.prepare(in)
+	in.windows.numbers = &w.windows
+	byRole := map[cql.Role][]field{cql.PartitionKey: in.key, cql.Clustering: in.clustering, cql.Static: in.static, cql.Regular: in.regular}
+	for _, index := range o.Storage.Indexes {
+		in.indexed = append(in.indexed, indexedField{index, &byRole[index.Column.Role][index.Column.Index]})
+	}
 	if w.sorter != nil {
 		in.buffer = w.sorter.Buffers[worker]
 	}
@@ -150,7 +158,7 @@ func (in *Input) bind(batch Batch) {
 			bind(&fields[i], as(fields[i].t))
 		}
 	}
-	in.times.bind(in.writer.options, batch.Dumped, func(f *field) { bind(f, as(f.t)) })
+	in.times.bind(&in.writer.options, batch.Dumped, func(f *field) { bind(f, as(f.t)) })
 	bind(&in.ttl, as(in.ttl.t))
 	in.sawTTL = in.sawTTL || in.ttl.convert != nil
 	isTimestamp := slices.ContainsFunc(in.writer.options.Table.Columns, func(c *cql.Column) bool {
@@ -216,6 +224,11 @@ func (in *Input) convert(row int) (s stamp, staticOnly bool, blamed string, err 
 			return s, false, f.name, fmt.Errorf("the clustering values have %d bytes or more, and the limit is %d", size, cql.MaxKeySize)
 		}
 	}
+	for i := range in.indexed {
+		if err := in.indexed[i].check(); err != nil {
+			return s, false, in.indexed[i].field.name, err
+		}
+	}
 	if s, blamed, err = in.readStamp(row); err == nil && in.times.bound {
 		blamed, err = in.readCellTimes(row, s)
 	}
@@ -244,34 +257,5 @@ func (in *Input) readStamp(row int) (s stamp, blamed string, err error) {
 		return s, in.timestamp.name, errors.New("a write time cannot be null or missing")
 	}
 	s.timestamp = int64(binary.BigEndian.Uint64(in.timestamp.value))
-	return s, in.timestamp.name, checkTimestamp(s.timestamp)
-}
-
-func appendValues(record []byte, fields []field) []byte {
-	for i := range fields {
-		record = append(cql.AppendUnsignedVInt(record, fields[i].tag), fields[i].value...)
-	}
-	return record
-}
-
-func (in *Input) store(sequence uint64, s stamp, staticOnly bool) error {
-	in.minTimestamp, in.maxTTL = min(in.minTimestamp, s.timestamp), max(in.maxTTL, s.ttl)
-	in.record = in.writer.layout.appendStart(in.record[:0], in.keyBytes, sequence, s)
-	start := len(in.record)
-	// A partition's deletion comes before its rows, and needs the earliest of their write times.
-	if len(in.static) > 0 || in.writer.options.ReplacePartitions && in.timestamp.name != "" {
-		in.record = in.times.appendStamps(appendValues(append(in.record, headKind), in.static), in.times.static)
-		if !bytes.Equal(in.record[stampOffset:], in.lastHead) { // Rows of one partition mostly repeat it.
-			if err := in.buffer.Add(in.record); err != nil {
-				return err
-			}
-			in.lastHead = append(in.lastHead[:0], in.record[stampOffset:]...)
-		}
-	}
-	if staticOnly {
-		return nil
-	}
-	in.record = appendValues(appendValues(append(in.record[:start], rowKind), in.clustering), in.regular)
-	in.record = in.times.appendStamps(in.record, in.times.regular)
-	return in.buffer.Add(in.record)
+	return s, in.timestamp.name, in.writer.options.checkWriteTime(s.timestamp)
 }

@@ -69,11 +69,22 @@ func (b *rowBuilder) dropLargeBuffers() {
 	// An element's cell takes about as much as this many bytes of a value.
 	const elementMemory = 64
 	most := keptRowMemory / max(len(b.columns), 1)
-	for i := range b.row.Cells {
-		if cap(b.row.Cells[i].Value)+elementMemory*cap(b.row.Collections[i].Elements) > most {
+	for i, collection := range b.collections {
+		if cap(b.row.Cells[i].Value) > most {
 			b.row.Cells[i].Value = nil
+		}
+		if collection != nil && collection.memory()+elementMemory*cap(b.row.Collections[i].Elements) > most {
 			b.row.Collections[i].Elements = nil
-			b.stamps[i] = nil
+			collection.writes = nil
+			collection.paths = nil
 		}
 	}
+}
+
+// memory is the size of the buffers that the builder keeps between rows.
+func (b *collectionBuilder) memory() (bytes int) {
+	for _, write := range b.writes[:cap(b.writes)] {
+		bytes += cap(write.value) + cap(write.stamps)
+	}
+	return bytes
 }

@@ -59,6 +59,10 @@ type outputJob struct {
 type sliceWriter struct {
 	*outputJob
 	open []*laneWriter
+	// window is the current compaction window, as windowBitsOf gives it.
+	window uint64
+	// deletesPartitions is set if each partition starts with its deletion.
+	deletesPartitions bool
 
 	// The current partition. It is begun in the files of its lanes when its first row is whole.
 	key                  []byte
@@ -70,14 +74,14 @@ type sliceWriter struct {
 }
 
 func (j *outputJob) writeSlice(ctx context.Context, slice externalsort.Slice) error {
-	table, tombstones := j.options.Table, !j.options.TableIsEmpty
+	table := j.options.Table
+	mayHaveStamps := slices.ContainsFunc(j.Inputs, func(in *Input) bool { return in.times.everBound })
 	w := &sliceWriter{
 		outputJob: j, open: j.newLaneWriters(), clustering: make([][]byte, len(table.Clustering)),
-		static:  newRowBuilder(table.Static, 0, j.format.Now, tombstones),
-		regular: newRowBuilder(table.Regular, len(table.Clustering), j.format.Now, tombstones),
+		static:            newRowBuilder(table.Static, 0, j.format.Now, mayHaveStamps),
+		regular:           newRowBuilder(table.Regular, len(table.Clustering), j.format.Now, mayHaveStamps),
+		deletesPartitions: j.options.ReplacePartitions,
 	}
-	w.static.mayHaveStamps = slices.ContainsFunc(j.Inputs, func(in *Input) bool { return in.times.everBound })
-	w.regular.mayHaveStamps = w.static.mayHaveStamps
 	defer func() {
 		for _, lane := range w.open {
 			lane.files.close()
@@ -100,9 +104,16 @@ func (j *outputJob) writeSlice(ctx context.Context, slice externalsort.Slice) er
 	}
 	if err := records.Err(); err != nil {
 		return err
-	} else if err := w.endPartition(ctx); err != nil {
+	}
+	return w.deliverAll(ctx)
+}
+
+// deliverAll ends the current partition, and every SSTable that is open.
+func (w *sliceWriter) deliverAll(ctx context.Context) error {
+	if err := w.endPartition(ctx); err != nil {
 		return err
 	}
+	w.key = w.key[:0]
 	for _, lane := range w.open {
 		if err := lane.deliver(ctx); err != nil {
 			return err
@@ -111,7 +122,31 @@ func (j *outputJob) writeSlice(ctx context.Context, slice externalsort.Slice) er
 	return nil
 }
 
+// enterWindow begins new SSTables if a record is the first of its compaction window.
+func (w *sliceWriter) enterWindow(ctx context.Context, record []byte) error {
+	window := windowBitsOf(record)
+	if window == w.window {
+		return nil
+	}
+	if err := w.deliverAll(ctx); err != nil {
+		return err
+	}
+	w.window = window
+	if !w.hasDeletionsWindow() {
+		return nil
+	}
+	deletions, err := w.windows.keyBits(deletionsWindow)
+	w.deletesPartitions = window == deletions
+	return err
+}
+
 func (w *sliceWriter) add(ctx context.Context, record []byte) error {
+	if w.layout.timeWindow != 0 {
+		if err := w.enterWindow(ctx, record); err != nil {
+			return err
+		}
+		record = record[windowKeySize:]
+	}
 	key, kind, values := w.layout.split(record)
 	s := w.layout.stampOf(record)
 	if !bytes.Equal(key, w.key) {
@@ -163,13 +198,9 @@ func (w *sliceWriter) endRow() error {
 	return nil
 }
 
-func (w *sliceWriter) deletesPartitions() bool {
-	return w.options.ReplacePartitions && !w.options.TableIsEmpty
-}
-
 func (w *sliceWriter) beginPartition() error {
 	deletedAt := sstable.NoTimestamp
-	if w.deletesPartitions() {
+	if w.deletesPartitions {
 		deletedAt = w.earliest - 1
 	}
 	for _, lane := range w.lanes {
@@ -183,10 +214,13 @@ func (w *sliceWriter) beginPartition() error {
 }
 
 func (w *sliceWriter) endPartition(ctx context.Context) error {
+	if len(w.key) == 0 {
+		return nil
+	}
 	if err := w.endRow(); err != nil {
 		return err
 	}
-	if !w.begun && (w.static.finish() || w.deletesPartitions()) {
+	if !w.begun && (w.static.finish() || w.deletesPartitions) {
 		if err := w.beginPartition(); err != nil {
 			return err
 		}

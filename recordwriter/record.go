@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 
 	"cassbridge/cql"
+	"cassbridge/sstable"
 )
 
 // A record is a row on its way through the sort:
@@ -16,7 +17,12 @@ import (
 // a row, and sorts first in its partition. A row has the clustering values and
 // then the regular ones. Each value follows a vint, its tag. Where the input has
 // write times or TTLs for single cells, one more value follows for each of those
-// columns, and then for a row's key: the write time and TTL of each of its cells.
+// columns, and then for a row's key. It holds the stamps of the column's cells:
+//
+//	a single cell, or the key  | write time (8) | TTL (4) |
+//	a multi-cell column        | time of its deletion (8) | write time (8) | TTL (4) | path (16, of a list item only) | ...
+//
+// Under TimeWindowCompactionStrategy, a sort key precedes the record. See windows.go.
 const (
 	headKind = 0
 	rowKind  = 1
@@ -29,6 +35,8 @@ const (
 	sequenceOffset = 8
 	stampOffset    = 16
 	stampSize      = 12
+	deletionSize   = 8
+	listPathSize   = 16
 	signBit        = 1 << 63
 )
 
@@ -37,6 +45,17 @@ type stamp struct{ timestamp, ttl int64 }
 
 // expired is the TTL of a cell that has run out since it was dumped.
 const expired = -1
+
+// lifetime is that of a tombstone if the cell has expired, since an expired cell still hides older ones.
+func (s stamp) lifetime(now uint32) sstable.Lifetime {
+	switch s.ttl {
+	case 0:
+		return sstable.Lifetime{Timestamp: s.timestamp, Expiry: sstable.Never}
+	case expired:
+		return sstable.Lifetime{Timestamp: s.timestamp, Expiry: now}
+	}
+	return sstable.Lifetime{Timestamp: s.timestamp, Expiry: now + uint32(s.ttl), TTL: uint32(s.ttl)}
+}
 
 func (s stamp) appendTo(record []byte) []byte {
 	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(record, uint64(s.timestamp)), uint32(s.ttl))
@@ -51,6 +70,8 @@ type layout struct {
 	// defaults is every row's stamp, unless each has its own.
 	defaults  stamp
 	hasStamps bool
+	// timeWindow is the length of a compaction window. It is zero unless records start with a window's sort key.
+	timeWindow int64
 }
 
 func newLayout(o Options) *layout {
@@ -61,14 +82,34 @@ func newLayout(o Options) *layout {
 	if o.Timestamp.Constant != nil {
 		l.defaults.timestamp = *o.Timestamp.Constant
 	}
+	if o.Timestamp.IsDefault() || o.Timestamp.Column != "" { // Otherwise all rows are in one window.
+		l.timeWindow = o.Storage.TimeWindow
+	}
 	if o.TTL.Constant != nil {
 		l.defaults.ttl = *o.TTL.Constant
 	}
 	return l
 }
 
-// appendStart writes a record up to its kind.
+// compareFunc returns the order of records whose first 8 bytes are equal.
+func (l *layout) compareFunc() func(a, b []byte) int {
+	if l.timeWindow == 0 {
+		return l.compare
+	}
+	return func(a, b []byte) int {
+		a, b = a[windowKeySize:], b[windowKeySize:]
+		if order := cmp.Compare(tokenOf(a), tokenOf(b)); order != 0 {
+			return order
+		}
+		return l.compare(a, b)
+	}
+}
+
+// appendStart writes a record up to its kind. It leaves room for a window's sort key, if records have one.
 func (l *layout) appendStart(record, key []byte, sequence uint64, s stamp) []byte {
+	if l.timeWindow != 0 {
+		record = append(record, make([]byte, windowKeySize)...)
+	}
 	record = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(record, uint64(l.table.Partitioner.Token(key))^signBit), sequence)
 	if l.hasStamps {
 		record = s.appendTo(record)

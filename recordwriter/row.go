@@ -1,9 +1,6 @@
 package recordwriter
 
 import (
-	"encoding/binary"
-	"slices"
-
 	"cassbridge/cql"
 	"cassbridge/sstable"
 )
@@ -15,63 +12,52 @@ var absent = sstable.Lifetime{Timestamp: sstable.NoTimestamp, Expiry: sstable.Ne
 type rowBuilder struct {
 	columns []*cql.Column
 	now     uint32
-	// tombstones is off where there is nothing older to delete.
-	tombstones    bool
+	// mayHaveStamps is set if any record has write times or TTLs for single cells.
 	mayHaveStamps bool
 
-	// A collection stays in its frozen form, in its column's cell, until finish.
-	row   sstable.Row
-	paths []byte
-	// stamps has, by column, those of a collection whose elements have their own.
-	stamps [][]byte
+	row sstable.Row
+	// collections has, by column, a builder for each that is multi-cell, and nil for the others.
+	collections []*collectionBuilder
 	// begun is set once a record is applied.
 	begun bool
-	// timestamp is that record's.
-	timestamp int64
 	// unchecked counts the bytes that were applied since dropLargeBuffers last looked.
 	unchecked int
 }
 
-func newRowBuilder(columns []*cql.Column, clustering int, now uint32, tombstones bool) *rowBuilder {
-	b := &rowBuilder{columns: columns, now: now, tombstones: tombstones, stamps: make([][]byte, len(columns))}
+func newRowBuilder(columns []*cql.Column, clustering int, now uint32, mayHaveStamps bool) *rowBuilder {
+	b := &rowBuilder{columns: columns, now: now, mayHaveStamps: mayHaveStamps, collections: make([]*collectionBuilder, len(columns))}
 	b.row.Clustering = make([][]byte, clustering)
-	b.row.Cells, b.row.Collections = make([]sstable.Cell, len(columns)), make([]sstable.Collection, len(columns))
+	b.row.Cells = make([]sstable.Cell, len(columns))
+	b.row.Collections = make([]sstable.Collection, len(columns))
+	for i, column := range columns {
+		if column.Type.MultiCell {
+			b.collections[i] = &collectionBuilder{t: column.Type, now: now}
+		}
+	}
 	b.reset()
 	return b
 }
 
 func (b *rowBuilder) reset() {
-	b.begun, b.row.Liveness = false, absent
-	for i := range b.row.Cells {
+	b.begun = false
+	b.row.Liveness = absent
+	for i, collection := range b.collections {
 		b.row.Cells[i].Timestamp = sstable.NoTimestamp
+		if collection != nil {
+			collection.reset()
+		}
 	}
 	b.dropLargeBuffers()
 }
 
-// lifetime is absent for what has expired.
-func (b *rowBuilder) lifetime(s stamp) sstable.Lifetime {
-	switch s.ttl {
-	case 0:
-		return sstable.Lifetime{Timestamp: s.timestamp, Expiry: sstable.Never}
-	case expired:
-		return absent
-	}
-	return sstable.Lifetime{Timestamp: s.timestamp, Expiry: b.now + uint32(s.ttl), TTL: uint32(s.ttl)}
-}
-
 // apply copies a record's values in, and returns the lifetime of its key.
 func (b *rowBuilder) apply(values []byte, s stamp) sstable.Lifetime {
+	b.begun = true
 	b.unchecked += len(values)
-	if b.begun, b.timestamp = true, s.timestamp; b.mayHaveStamps {
-		rest := values
-		for range b.columns {
-			_, _, rest = nextValue(rest)
-		}
-		if len(rest) > 0 {
-			return b.applyStamped(values, rest, s)
-		}
+	if b.mayHaveStamps {
+		return b.applyStamped(values, s)
 	}
-	live := b.lifetime(s)
+	live := s.lifetime(b.now)
 	for i := range b.columns {
 		tag, value, rest := nextValue(values)
 		values = rest
@@ -80,134 +66,72 @@ func (b *rowBuilder) apply(values []byte, s stamp) sstable.Lifetime {
 	return live
 }
 
-// applyStamped takes cells with times of their own, by which the newer of two wins.
-func (b *rowBuilder) applyStamped(values, allStamps []byte, s stamp) sstable.Lifetime {
-	for i, column := range b.columns {
+// applyStamped takes a record whose cells may have times of their own. Records are then
+// no longer in the order of each cell's writes, so the newer of two cells must win.
+func (b *rowBuilder) applyStamped(values []byte, s stamp) sstable.Lifetime {
+	allStamps := values
+	for range b.columns {
+		_, _, allStamps = nextValue(allStamps)
+	}
+	nextStamps := func() (tag uint64, stamps []byte) {
+		if len(allStamps) > 0 {
+			tag, stamps, allStamps = nextValue(allStamps)
+		}
+		return tag, stamps
+	}
+
+	for i := range b.columns {
 		tag, value, rest := nextValue(values)
-		_, stamps, restOfStamps := nextValue(allStamps)
-		values, allStamps = rest, restOfStamps
+		values = rest
+		_, stamps := nextStamps()
+		if b.collections[i] != nil {
+			b.set(i, tag, value, s.lifetime(b.now), stamps)
+			continue
+		}
 		own := s
 		if len(stamps) > 0 {
-			own = newest(stamps)
-		}
-		if column.Type.MultiCell && len(stamps) > 0 {
-			own.ttl = 0
-		} else if stamps = nil; own.ttl == expired {
-			tag, own.ttl = nullTag, 0
+			own = decodeStamp(stamps)
 		}
 		if own.timestamp >= b.row.Cells[i].Timestamp {
-			b.set(i, tag, value, b.lifetime(own), stamps)
+			b.set(i, tag, value, own.lifetime(b.now), nil)
 		}
 	}
-	key := b.lifetime(s)
-	if len(allStamps) == 0 { // A head has no key.
-		return key
-	} else if tag, stamps, _ := nextValue(allStamps); tag == nullTag {
-		key = absent
-	} else if tag != unsetTag {
-		key = b.lifetime(decodeStamp(stamps))
+
+	keyTag, keyStamp := nextStamps()
+	if len(keyStamp) > 0 {
+		s = decodeStamp(keyStamp)
 	}
-	if key.Timestamp < b.row.Liveness.Timestamp {
+	if keyTag == nullTag || s.ttl == expired || s.timestamp < b.row.Liveness.Timestamp {
 		return b.row.Liveness
 	}
-	return key
-}
-
-func newest(stamps []byte) stamp {
-	s := decodeStamp(stamps)
-	for encoded := range slices.Chunk(stamps, stampSize) {
-		s.timestamp = max(s.timestamp, decodeStamp(encoded).timestamp)
-	}
-	return s
+	return s.lifetime(b.now)
 }
 
 func (b *rowBuilder) set(i int, tag uint64, value []byte, live sstable.Lifetime, stamps []byte) {
+	cell := &b.row.Cells[i]
 	switch {
-	case tag >= valueTag:
-		cell := &b.row.Cells[i]
-		cell.Lifetime, cell.Value = live, append(cell.Value[:0], value...)
-		if b.mayHaveStamps {
-			b.stamps[i] = append(b.stamps[i][:0], stamps...)
-		}
-	case tag == nullTag && b.tombstones:
-		cell := &b.row.Cells[i]
-		cell.Lifetime, cell.Value = sstable.Lifetime{Timestamp: live.Timestamp, Expiry: b.now}, cell.Value[:0]
-	case tag == nullTag:
-		b.row.Cells[i].Timestamp = sstable.NoTimestamp
+	case tag == unsetTag:
+	case b.collections[i] != nil:
+		b.collections[i].add(value, live, stamps)
+	case tag == nullTag || live.IsTombstone():
+		cell.Lifetime = sstable.Lifetime{Timestamp: live.Timestamp, Expiry: b.now}
+		cell.Value = cell.Value[:0]
+	default:
+		cell.Lifetime = live
+		cell.Value = append(cell.Value[:0], value...)
 	}
 }
 
 // finish gives each element of a collection its cell, and reports whether the row has anything but its key.
 func (b *rowBuilder) finish() (hasCells bool) {
-	b.paths = b.paths[:0]
-	for i, column := range b.columns {
-		cell := &b.row.Cells[i]
-		if !column.Type.MultiCell {
-			hasCells = hasCells || cell.Timestamp != sstable.NoTimestamp
+	for i, collection := range b.collections {
+		if collection == nil {
+			hasCells = hasCells || b.row.Cells[i].Timestamp != sstable.NoTimestamp
 			continue
 		}
 		c := &b.row.Collections[i]
-		if c.DeletedAt, c.Elements = sstable.NoTimestamp, c.Elements[:0]; cell.Timestamp == sstable.NoTimestamp {
-			continue
-		}
-		if b.tombstones {
-			c.DeletedAt = cell.Timestamp - 1
-		}
-		if !cell.IsTombstone() {
-			if b.expand(c, column.Type, cell); len(b.stamps[i]) > 0 {
-				b.restamp(c, column.Type, b.stamps[i])
-			}
-		}
-		hasCells = hasCells || b.tombstones || len(c.Elements) > 0
+		collection.finish(c)
+		hasCells = hasCells || c.DeletedAt != sstable.NoTimestamp || len(c.Elements) > 0
 	}
 	return hasCells
-}
-
-func (b *rowBuilder) expand(c *sstable.Collection, t *cql.Type, whole *sstable.Cell) {
-	parts := t.Elements(whole.Value)
-	c.Elements = slices.Grow(c.Elements, parts.Len)
-	for i := 0; i < parts.Len; i++ {
-		element, start := sstable.Element{Cell: sstable.Cell{Lifetime: whole.Lifetime}}, len(b.paths)
-		switch t.Kind {
-		case cql.Set:
-			element.Path = parts.Next()
-		case cql.Map:
-			element.Path, element.Value = parts.Next(), parts.Next()
-			i++
-		case cql.List:
-			b.paths = appendListPath(b.paths, i)
-			element.Path, element.Value = b.paths[start:], parts.Next()
-		default:
-			b.paths = binary.BigEndian.AppendUint16(b.paths, uint16(i))
-			if element.Path, element.Value = b.paths[start:], parts.Next(); element.Value == nil {
-				continue
-			}
-		}
-		c.Elements = append(c.Elements, element)
-	}
-}
-
-// restamp gives elements their own times. They then add to what the table has, as
-// the writes behind them did. A list's items have lost the paths by which they
-// would meet their twins there, so they follow a deletion at the newest one's time.
-func (b *rowBuilder) restamp(c *sstable.Collection, t *cql.Type, stamps []byte) {
-	if own := newest(stamps).timestamp; own != b.timestamp { // Or only the TTLs are their own.
-		if c.DeletedAt = sstable.NoTimestamp; t.Kind == cql.List && b.tombstones {
-			c.DeletedAt = own
-		}
-	}
-	for i := range c.Elements {
-		s := decodeStamp(stamps[i*stampSize:])
-		s.timestamp = max(s.timestamp, c.DeletedAt+1)
-		c.Elements[i].Lifetime = b.lifetime(s)
-	}
-	c.Elements = slices.DeleteFunc(c.Elements, func(e sstable.Element) bool { return e.Lifetime == absent })
-}
-
-// appendListPath makes a timeuuid that depends on the place alone, so a list
-// that is loaded twice at one write time does not double. Its time is in 2010:
-// after those that Cassandra gives to prepended items, and before appended ones.
-func appendListPath(paths []byte, place int) []byte {
-	const in2010 = 0x01df_6d10_0000_0000 // In 100 ns since 1582.
-	return cql.AppendTimeUUID(paths, uint64(in2010+place), signBit)
 }

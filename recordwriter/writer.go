@@ -5,13 +5,12 @@ package recordwriter
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"math"
 	"time"
 
 	"cassbridge/cql"
+	"cassbridge/internal/allow"
 	"cassbridge/internal/externalsort"
 	"cassbridge/sstable"
 )
@@ -19,12 +18,17 @@ import (
 // MaxTTL is Cassandra's limit of twenty years, in seconds.
 const MaxTTL = 20 * 365 * 86_400
 
-// Setting is a TTL or a write time. With neither field set it is the default.
+// Setting is a TTL or a write time. At most one of its fields is set.
 type Setting struct {
 	Constant *int64
 	// Column is the batches' column that gives it for each row.
 	Column string
+	// Now makes the Clock every cell's write time.
+	Now bool
 }
+
+// IsDefault reports whether the user gave none. The input's columns for single cells then count, if it has any.
+func (s Setting) IsDefault() bool { return s == Setting{} }
 
 // Options say how rows are written.
 type Options struct {
@@ -40,8 +44,11 @@ type Options struct {
 	NullIfMissing []*cql.Column
 	// ReplacePartitions deletes what was written to a partition before its earliest row here.
 	ReplacePartitions bool
-	// TableIsEmpty means that there is nothing to delete, and so no need for tombstones.
-	TableIsEmpty bool
+	// Allow has the refusals that the user waives.
+	Allow allow.Set
+	// IsUnused, unless nil, reports whether the table has no rows and is not the one that the input came from.
+	// It only ever decides a refusal, since the table may get rows at any moment.
+	IsUnused func() bool
 	// LateExpiry means that every replica takes an expiry past January 2038.
 	LateExpiry bool
 
@@ -63,6 +70,7 @@ type Writer struct {
 	options Options
 	layout  *layout
 	sorter  *externalsort.Sorter
+	windows windowNumbers
 }
 
 // Check refuses a table or a setting with which no row could be written.
@@ -79,7 +87,7 @@ func (o *Options) Check() error {
 	if o.TTL.Column != "" {
 		defaults.ttl = 0
 	}
-	return cmp.Or(o.checkTTL(defaults.ttl), checkTimestamp(defaults.timestamp))
+	return cmp.Or(o.checkTTL(defaults.ttl), o.checkWriteTime(defaults.timestamp))
 }
 
 // New returns a writer that holds temporary files until Close.
@@ -89,9 +97,10 @@ func New(options Options) (w *Writer, err error) {
 	}
 	options.FileBytes = cmp.Or(options.FileBytes, 256<<20)
 	w = &Writer{options: options, layout: newLayout(options)}
+	w.windows.numbers = map[int64]uint64{}
 	if !options.CheckOnly {
 		w.sorter, err = externalsort.New(externalsort.Options{
-			Memory: options.Memory, Workers: options.Workers, Dir: options.TempDir, Compare: w.layout.compare, MergeMemory: options.mergeMemory,
+			Memory: options.Memory, Workers: options.Workers, Dir: options.TempDir, Compare: w.layout.compareFunc(), MergeMemory: options.mergeMemory,
 		})
 	}
 	for i := 0; i < options.Workers && err == nil; i++ {
@@ -126,13 +135,6 @@ func (o *Options) checkTTL(ttl int64) error {
 	case expiry > sstable.MaxExpiryNB && !o.LateExpiry || expiry > sstable.MaxExpiryOA:
 		return fmt.Errorf("a TTL of %d ends on %s, later than this cluster can store; past January 2038 "+
 			"every node needs Cassandra 5.0 with storage_compatibility_mode past CASSANDRA_4", ttl, time.Unix(expiry, 0).UTC().Format(time.DateOnly))
-	}
-	return nil
-}
-
-func checkTimestamp(timestamp int64) error {
-	if timestamp <= math.MinInt64+1 { // A deletion goes one before it, and the lowest means none.
-		return errors.New("the write time is out of range")
 	}
 	return nil
 }

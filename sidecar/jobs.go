@@ -76,7 +76,7 @@ func (s *staging) holdings() []Holding {
 	holdings, places := []Holding{}, map[string]int{}
 	for _, id := range s.ids() { // A job's own upload comes before its attempts.
 		root, err := os.Stat(s.root(id))
-		if err != nil {
+		if err != nil || exists(s.finishedPath(id)) {
 			continue
 		}
 		if _, found := places[jobOf(id)]; !found {

@@ -39,6 +39,7 @@ func (s *Server) routes() []route {
 		{"gather", "PUT " + uploadedTable + "/gather", s.onUpload(cluster.Write, s.gather)},
 		{"remove", "DELETE " + upload, s.onUpload(anyAccess, s.removeUpload)},
 		{"save_commit", "PUT " + upload + "/commit", s.onUpload(anyAccess, s.saveCommit)},
+		{"save_outcome", "PUT " + upload + "/outcome", s.onUpload(anyAccess, s.saveOutcome)},
 		{"commit", "GET " + upload + "/commit", s.onUpload(anyAccess, s.sendCommit)},
 		{"jobs", "GET " + jobsRoute, s.listJobs},
 	}

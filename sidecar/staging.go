@@ -36,6 +36,7 @@ const (
 //	  import/KEYSPACE/TABLE/*         links to those, while Cassandra takes them
 //	  imported/KEYSPACE/TABLE/        made once it has
 //	  commit                          what the job saved
+//	  finished                        made once the commit has the job's outcome
 //	  owner                           who made it, on a cluster with logins
 type staging struct {
 	dir            string

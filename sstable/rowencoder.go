@@ -127,7 +127,9 @@ func (e *rowEncoder) appendSubset(out []byte) []byte {
 func (e *rowEncoder) appendCollection(out []byte, c *Collection, row Lifetime, flags byte) []byte {
 	if flags&hasComplexDeletion != 0 {
 		out = e.appendExpiry(e.appendTimestamp(out, c.DeletedAt), e.now)
-		e.stats.addDeletion(c.DeletedAt, e.now)
+		if c.DeletedAt != NoTimestamp { // One collection's deletion gives them all one, which for the others deletes nothing.
+			e.stats.addDeletion(c.DeletedAt, e.now)
+		}
 	}
 	out = cql.AppendUnsignedVInt(out, uint64(len(c.Elements)))
 	for i := range c.Elements {

@@ -115,8 +115,7 @@ func (w *Writer) appendDeletion(out []byte, deletedAt int64) []byte {
 	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(out, w.options.Now), uint64(deletedAt))
 }
 
-// Add writes a row as INSERT makes them: it is no bound and has no deletion of
-// its own, and either all of its collections have a deletion or none has.
+// Add writes a row as INSERT makes them: it is no bound and has no deletion of its own.
 func (w *Writer) Add(row *Row) {
 	start := w.data.position() - w.partitionStart
 	flags := w.regular.encode(row, uint64(start-w.previousRow))

@@ -88,7 +88,8 @@ func (n *Node) writeConfig() error {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(n.dir, 0o755); err != nil {
+	// Without this folder, a node loads no trigger at all.
+	if err := os.MkdirAll(filepath.Join(n.dir, "triggers"), 0o755); err != nil {
 		return err
 	}
 	write := func(name, text string) error { return os.WriteFile(filepath.Join(n.dir, name), []byte(text), 0o644) }

@@ -95,7 +95,6 @@ func (f *dumpFlags) run(command *cobra.Command, args []string) (err error) {
 	}
 	defer b.Close()
 	request.AllTimes = f.writeTime
-	request = request.ForDump(options.Output)
 	defer limitMemory(min(debug.SetMemoryLimit(-1), dumpMemory+dumpMemoryPerCore*int64(runtime.GOMAXPROCS(0))))()
 
 	start := time.Now()

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cassbridge/bridge"
+	"cassbridge/internal/allow"
 	"cassbridge/sidecar"
 )
 
@@ -53,7 +54,7 @@ func loadCommand() *cobra.Command {
 	flags.StringVar(&o.Missing, "missing", "keep", "what a column that a row lacks does to the old value: `keep`, or null to count as one")
 	flags.BoolVar(&o.ReplacePartitions, "replace-partitions", false, "also delete the older rows of each partition that is loaded")
 	flags.StringVar(&o.TTL, "ttl", "", "`seconds`, or the column that has them (default: the table's)")
-	flags.StringVar(&o.Timestamp, "timestamp", "", "the write `time`, in microseconds or as a date, or the column that has it (default: the job's start)")
+	flags.StringVar(&o.Timestamp, "timestamp", "", "the write `time`, in microseconds, as a date or now, or the column that has it (default: the job's start, or a dump's own)")
 
 	flags.StringVar(&o.Memory, "memory", "1GiB", "the `size` of memory to stay within")
 	flags.StringVar(&o.TempDir, "temp-dir", "", "the local `folder` for the sort (default: the system's)")
@@ -84,6 +85,10 @@ func (f *loadFlags) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	allowed, err := allow.Parse(f.options.Allow)
+	if err != nil {
+		return err
+	}
 	b, err := f.bridge(command)
 	if err != nil {
 		return err
@@ -98,7 +103,7 @@ func (f *loadFlags) run(command *cobra.Command, args []string) error {
 	}}
 	var result *bridge.LoadResult
 	if f.resume != "" {
-		result, err = b.Resume(command.Context(), f.resume, events)
+		result, err = b.Resume(command.Context(), f.resume, allowed, events)
 	} else {
 		defer limitMemory(request.MemoryBytes)()
 		defer limitCores(request.MemoryBytes)()

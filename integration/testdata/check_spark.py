@@ -262,6 +262,7 @@ class Checks(unittest.TestCase):
             spark.sql(f"SELECT 1 AS k, 'x' AS v, {instant} AS at, {instant} AS W"),
             "timed",
             writetime="W",
+            allow="old-times",
             ttl=5000,
         )
         row = read("timed", writetime="true").withColumn("at", F.expr("unix_micros(at)")).first()

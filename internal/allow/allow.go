@@ -13,6 +13,8 @@ type Reason string
 const (
 	// CDC is a load into a table with change data capture, which an import bypasses.
 	CDC Reason = "cdc"
+	// ChangedKeys is a read that gives a key which a load would take for another.
+	ChangedKeys Reason = "changed-keys"
 	// FutureTimes is a write time over a day ahead of the cluster's clock.
 	FutureTimes Reason = "future-times"
 	// LiveFolder is a read of a table's own data folder, which lacks the rows that are still in memtables.
@@ -21,6 +23,8 @@ const (
 	OldTimes Reason = "old-times"
 	// PartialDump is replacing partitions from a dump that holds only some of their rows or columns.
 	PartialDump Reason = "partial-dump"
+	// PathlessLists is a load of list items with write times and no paths, into a table that has had rows.
+	PathlessLists Reason = "pathless-lists"
 	// Stale is a load of a dump that is older than the table's gc_grace_seconds.
 	Stale Reason = "stale"
 	// Triggers is a load into a table with triggers, which an import bypasses.
@@ -28,7 +32,7 @@ const (
 )
 
 // All lists every reason.
-var All = Set{CDC, FutureTimes, LiveFolder, OldTimes, PartialDump, Stale, Triggers}
+var All = Set{CDC, ChangedKeys, FutureTimes, LiveFolder, OldTimes, PartialDump, PathlessLists, Stale, Triggers}
 
 // Set is the reasons that a user has waived. The zero value has none.
 type Set []Reason

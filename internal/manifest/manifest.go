@@ -94,7 +94,7 @@ func (s Source) TTLClock() time.Time {
 
 // Version is the lowest format version whose readers load the dump rightly. Those of version 1 count TTLs from SnapshotTime.
 func (s Source) Version() int {
-	isTTL := func(column string) bool { return strings.HasPrefix(column, string(cql.TTL)+"(") }
+	isTTL := func(column string) bool { return strings.HasPrefix(strings.TrimLeft(column, "_"), string(cql.TTL)+"(") }
 	if s.Backup != nil && slices.ContainsFunc(s.Columns, isTTL) {
 		return asOfVersion
 	}

@@ -1,0 +1,166 @@
+package bridge
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"cassbridge/cluster"
+	"cassbridge/cql"
+	"cassbridge/hdfsin"
+	"cassbridge/internal/allow"
+	"cassbridge/recordwriter"
+)
+
+// These are the loads that could succeed and still leave other rows than their user expects.
+
+// refuseBypass refuses a table that reacts to writes, which it would not do to an import.
+func (t *target) refuseBypass(allowed allow.Set) error {
+	var cdc, triggers error
+	if t.storage.CDC {
+		cdc = allowed.Refuse(allow.CDC, "%s has change data capture, whose consumers would never see the imported rows", t.table)
+	}
+	if len(t.storage.Triggers) > 0 {
+		triggers = allowed.Refuse(allow.Triggers, "%s has triggers (%s), which an import does not fire", t.table, strings.Join(t.storage.Triggers, ", "))
+	}
+	return cmp.Or(cdc, triggers)
+}
+
+// restoredDump describes the dumps whose write times a load restores.
+type restoredDump struct {
+	// SnapshotTime is that of the oldest.
+	SnapshotTime time.Time `json:"snapshot_time"`
+	// OfThisTable is set if any was made of the table that is loaded.
+	OfThisTable bool `json:"of_this_table"`
+}
+
+// checkDumps refuses input that would erase rows, or bring deleted ones back.
+func (l *load) checkDumps(ctx context.Context, source *hdfsin.Source, options *recordwriter.Options) error {
+	dumps, err := source.Dumps()
+	if err != nil {
+		return err
+	}
+	keepsWriteTimes := options.Timestamp.IsDefault() || options.Timestamp.Column != ""
+	for _, dump := range dumps {
+		if l.request.ReplacePartitions {
+			if err := l.refusePartialDump(dump); err != nil {
+				return err
+			}
+		}
+		if keepsWriteTimes && dump.HasWriteTimes() {
+			l.noteRestored(dump)
+		}
+	}
+
+	ofThisTable := l.restored != nil && l.restored.OfThisTable
+	options.IsUnused = sync.OnceValue(func() bool { return !ofThisTable && l.isEmpty(ctx, l.target) })
+	return l.refuseStaleDump(ctx, l.target, l.restored, l.request.target.Allow)
+}
+
+func (l *load) noteRestored(dump *hdfsin.Dump) {
+	if l.restored == nil {
+		l.restored = &restoredDump{SnapshotTime: dump.SnapshotTime}
+	}
+	if dump.SnapshotTime.Before(l.restored.SnapshotTime) {
+		l.restored.SnapshotTime = dump.SnapshotTime
+	}
+	// A backup's schema may lack the table's id.
+	dumped, loaded := dump.Schema, l.target.table.Schema
+	if dumped.ID == loaded.ID || dumped.ID == "" && dumped.Keyspace == loaded.Keyspace && dumped.Name == loaded.Name {
+		l.restored.OfThisTable = true
+	}
+}
+
+// isEmpty is false if that cannot be shown, as when a replica is down or the role may not read the table.
+func (b *Bridge) isEmpty(ctx context.Context, t *target) bool {
+	conn, err := b.connectTo(ctx, cluster.WithPeers(b.hosts, t.replicas))
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	return conn.IsEmpty(ctx, t.table)
+}
+
+// refuseStaleDump refuses to restore cells that are older than the tombstones which the table is sure to still have.
+// Another table that is empty has no deletions to undo. The dump is then marked as safe, so that the load can be resumed.
+func (b *Bridge) refuseStaleDump(ctx context.Context, t *target, dump *restoredDump, allowed allow.Set) error {
+	if dump == nil || dump.SnapshotTime.IsZero() || allowed.Has(allow.Stale) {
+		return nil
+	}
+	age := t.clock.Sub(dump.SnapshotTime)
+	if age <= t.storage.GracePeriod() {
+		return nil
+	}
+	why := "the dump was made of this table"
+	if !dump.OfThisTable {
+		if b.isEmpty(ctx, t) {
+			dump.SnapshotTime = time.Time{}
+			return nil
+		}
+		why = "the table has rows, or cannot be shown to be empty"
+	}
+	return allowed.Refuse(allow.Stale, "the dump is %s old, which is more than the gc_grace_seconds of %s (%d), and %s: "+
+		"it could bring back rows that were deleted since; load it into a new table", age.Round(time.Second), t.table, t.storage.GCGrace, why)
+}
+
+// refusePartialDump refuses to replace partitions with less than the dumped table had of them.
+func (l *load) refusePartialDump(dump *hdfsin.Dump) error {
+	lack, err := partitionsLack(dump)
+	if err != nil || lack == "" {
+		return err
+	}
+	return l.request.target.Allow.Refuse(allow.PartialDump, "the dump in %s %s, so replacing partitions would erase the rest of each", dump.URL, lack)
+}
+
+// refuseRejects keeps a few mended rows from replacing the partitions that the first load filled.
+func (l *load) refuseRejects(batch *hdfsin.Batch) error {
+	if !batch.AreRejects || !l.request.ReplacePartitions {
+		return nil
+	}
+	return l.request.target.Allow.Refuse(allow.PartialDump, "a rejects file has only some rows of each partition, so replacing partitions "+
+		"would erase the others; load it without replacing them")
+}
+
+// partitionsLack says why a dump may have only part of some partition. It is empty if each is whole.
+func partitionsLack(dump *hdfsin.Dump) (string, error) {
+	for _, column := range dump.Table.Columns {
+		if !slices.Contains(dump.Columns, column.Name) && dump.Target(column.Name) != nil {
+			return "lacks the column " + cql.Quote(column.Name), nil
+		}
+	}
+
+	// All rows of one of the loaded table's partitions have the same value in these columns.
+	inPartitionKey := func(column *cql.Column) bool {
+		target := dump.Target(column.Name)
+		return target != nil && target.Role == cql.PartitionKey
+	}
+	keyIsKept := !slices.ContainsFunc(dump.Table.PartitionKey, func(c *cql.Column) bool { return !inPartitionKey(c) })
+	dividesPartitions := func(column *cql.Column) bool {
+		return !inPartitionKey(column) && (column.Role != cql.Static || !keyIsKept)
+	}
+	// Where the key is all that a table's rows differ in, no filter or choice of files can divide a partition.
+	if keyIsKept && len(dump.Table.Clustering) == 0 {
+		return "", nil
+	}
+
+	subjects, err := cql.FilterSubjects(dump.Where, dump.Table)
+	if err != nil {
+		return "", fmt.Errorf("the filter of the dump in %s: %w", dump.URL, err)
+	}
+	if slices.ContainsFunc(subjects, dividesPartitions) {
+		return fmt.Sprintf("has only the rows where %.200s", dump.Where), nil
+	}
+
+	omitted, inLoadedFolder := dump.OmittedFiles()
+	foldersDivide := slices.ContainsFunc(dump.Table.Columns, func(c *cql.Column) bool {
+		return slices.Contains(dump.PartitionBy, c.Name) && dividesPartitions(c)
+	})
+	if inLoadedFolder || len(omitted) > 0 && foldersDivide {
+		return "is loaded without its file " + omitted[0], nil
+	}
+	return "", nil
+}

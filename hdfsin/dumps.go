@@ -1,0 +1,107 @@
+package hdfsin
+
+import (
+	"fmt"
+	"path"
+	"slices"
+
+	"cassbridge/cql"
+	"cassbridge/internal/manifest"
+)
+
+// Dump is a dump of which a load takes some or all files.
+type Dump struct {
+	*manifest.Manifest
+	URL string
+	// Table is the one that was dumped.
+	Table *cql.Table
+
+	names *matcher
+	// loaded has the files that the load takes, by their names in the manifest.
+	loaded map[string]bool
+}
+
+// Dumps lists those that the source's files belong to.
+func (s *Source) Dumps() ([]*Dump, error) {
+	var dumps []*Dump
+	byManifest := map[*manifest.Manifest]*Dump{}
+	for _, f := range s.files {
+		if f.dump == nil {
+			continue
+		}
+		folder := path.Dir(f.path)
+		name := path.Base(f.path)
+		for i := 0; i < len(f.dump.PartitionBy) && f.dump.Rows > 0; i++ {
+			name = path.Join(path.Base(folder), name)
+			folder = path.Dir(folder)
+		}
+		d := byManifest[f.dump]
+		if d == nil {
+			d = &Dump{Manifest: f.dump, URL: f.system.URL(folder), names: s.names, loaded: map[string]bool{}}
+			if err := d.readSchema(); err != nil {
+				return nil, fmt.Errorf("the dump in %s: %w", d.URL, err)
+			}
+			byManifest[f.dump] = d
+			dumps = append(dumps, d)
+		}
+		d.loaded[name] = true
+	}
+	return dumps, nil
+}
+
+// readSchema fails if a name such as writetime(v) is a real column on one side, and holds write times on the other.
+func (d *Dump) readSchema() (err error) {
+	if d.Table, err = cql.NewTable(d.Schema); err != nil {
+		return err
+	}
+	realColumns := map[string]bool{}
+	for _, column := range d.Table.Columns {
+		realColumns[column.Name] = true
+	}
+	derived := d.names.table.TimesOf(d.names.table.Columns)
+	for _, name := range d.Columns {
+		target, err := d.names.match(name, true)
+		_, isRenamed := d.names.renamed[looseName(name)]
+		if err != nil || isRenamed { // Reading the file reports the one, and the user chose the other.
+			continue
+		}
+		targetIsDerived := slices.ContainsFunc(derived, func(c *cql.Column) bool { return c.Name == target.name })
+		targetIsReal := target.name != "" && d.Target(name) != nil
+		if realColumns[name] && targetIsDerived || !realColumns[name] && targetIsReal {
+			return fmt.Errorf("%s is a real column in one of %s and %s, and holds the times of cells in the other; rename it with --map",
+				cql.Quote(name), d.Table, d.names.table)
+		}
+	}
+	return nil
+}
+
+// Target returns the loaded table's column that goes by the name of one of the dumped table's, or nil.
+func (d *Dump) Target(name string) *cql.Column {
+	i, found := d.names.lookUp(name)
+	if !found || i < 0 || i >= len(d.names.table.Columns) {
+		return nil
+	}
+	return d.names.table.Columns[i]
+}
+
+// HasWriteTimes reports whether the dump has the write times of its cells.
+func (d *Dump) HasWriteTimes() bool {
+	return slices.ContainsFunc(slices.Concat(d.Table.Times, d.Table.KeyTimes), func(c *cql.Column) bool {
+		return c.Role == cql.WriteTime && slices.Contains(d.Columns, c.Name)
+	})
+}
+
+// OmittedFiles lists the files with rows that the load does not take. InLoadedFolder is set if one of them lies beside a file that it does.
+func (d *Dump) OmittedFiles() (names []string, inLoadedFolder bool) {
+	loadedFolders := map[string]bool{}
+	for name := range d.loaded {
+		loadedFolders[path.Dir(name)] = true
+	}
+	for _, listed := range d.Files {
+		if listed.Rows > 0 && !d.loaded[listed.Name] {
+			names = append(names, listed.Name)
+			inLoadedFolder = inLoadedFolder || loadedFolders[path.Dir(listed.Name)]
+		}
+	}
+	return names, inLoadedFolder
+}
