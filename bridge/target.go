@@ -16,7 +16,8 @@ import (
 )
 
 // schemaPatience is how long a load waits for the replicas to agree on its table, and schemaPollInterval how often it looks.
-const schemaPatience, schemaPollInterval = time.Minute, 250 * time.Millisecond
+// A node that has missed a change may not ask for it until its next round, a minute later.
+const schemaPatience, schemaPollInterval = 2 * time.Minute, 250 * time.Millisecond
 
 // target is the table of a load, as the cluster has it at one moment.
 type target struct {

@@ -41,7 +41,7 @@ func (a *accounts) gossipOf(p *peer, status string) {
 	a.gossip[p.endpoint] = Member{Endpoint: p.endpoint, Address: p.address, HostID: p.hostID, Datacenter: p.datacenter, Rack: p.rack, Status: status, HasTokens: true}
 }
 
-func (a *accounts) row(on, of int) *peer { return a.tables[on].find(soundRow(of).endpoint) }
+func (a *accounts) rowOfThird(on int) *peer { return a.tables[on].find(soundRow(3).endpoint) }
 
 func (a *accounts) addRow(on int, p *peer) { a.tables[on].peers = append(a.tables[on].peers, p) }
 
@@ -65,20 +65,20 @@ func TestRingIsCrossChecked(t *testing.T) {
 		withGossip, withoutGossip string
 	}{
 		{name: "a joining node's row", damage: func(a *accounts) { a.addRow(1, &peer{endpoint: soundRow(4).endpoint}) }},
-		{name: "a row of nulls", damage: func(a *accounts) { *a.row(1, 3) = peer{endpoint: soundRow(3).endpoint} }},
-		{name: "no address", damage: func(a *accounts) { a.row(1, 3).address = "" }},
+		{name: "a row of nulls", damage: func(a *accounts) { *a.rowOfThird(1) = peer{endpoint: soundRow(3).endpoint} }},
+		{name: "no address", damage: func(a *accounts) { a.rowOfThird(1).address = "" }},
 		{name: "no address of its own", damage: func(a *accounts) { a.tables[1].local.address = "" }},
 		{name: "no tokens, of a node that is down", damage: func(a *accounts) {
-			a.row(1, 3).tokens = nil
+			a.rowOfThird(1).tokens = nil
 			delete(a.tables, 3)
 		}},
 		{name: "no tokens but on the node itself", damage: func(a *accounts) {
-			a.row(1, 3).tokens = nil
-			a.row(2, 3).tokens = nil
+			a.rowOfThird(1).tokens = nil
+			a.rowOfThird(2).tokens = nil
 		}},
 		{name: "no tokens anywhere", withGossip: "no tokens for the node 192.0.2.3", withoutGossip: "no tokens for the node 192.0.2.3", damage: func(a *accounts) {
-			a.row(1, 3).tokens = nil
-			a.row(2, 3).tokens = nil
+			a.rowOfThird(1).tokens = nil
+			a.rowOfThird(2).tokens = nil
 			delete(a.tables, 3)
 		}},
 		{name: "no row", withoutGossip: "whether 192.0.2.3 is in the ring", damage: func(a *accounts) { a.tables[1].peers = a.tables[1].peers[:1] }},
@@ -93,7 +93,7 @@ func TestRingIsCrossChecked(t *testing.T) {
 			a.gossipOf(old, "NORMAL")
 		}},
 		{name: "a token twice", withGossip: "same host id or token", withoutGossip: "same host id or token", damage: func(a *accounts) {
-			a.row(1, 3).tokens = []string{"2"}
+			a.rowOfThird(1).tokens = []string{"2"}
 		}},
 	} {
 		for _, hasGossip := range []bool{true, false} {
