@@ -1,0 +1,52 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+)
+
+// ReadFile is for small files.
+func ReadFile(ctx context.Context, store Store, name string) ([]byte, error) {
+	file, err := store.Open(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(file)
+}
+
+// WriteFile makes a file appear whole, over any of that name.
+func WriteFile(ctx context.Context, store Store, name string, contents []byte) error {
+	file, err := store.Create(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer file.Abort()
+	if _, err := file.Write(contents); err != nil {
+		return err
+	}
+	return file.Commit()
+}
+
+// ReadFolder lists a folder that is small enough to hold. One that does not exist is empty.
+func ReadFolder(ctx context.Context, store Store, folder string) (entries []Info, err error) {
+	err = store.List(ctx, folder, func(entry Info) error {
+		entries = append(entries, entry)
+		return nil
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return entries, err
+}
+
+// Exists reports whether a file or a folder has a name.
+func Exists(ctx context.Context, store Store, name string) (bool, error) {
+	_, err := store.Stat(ctx, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
