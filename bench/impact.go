@@ -14,7 +14,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gocql/gocql"
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
 )
 
 const (
@@ -49,7 +49,7 @@ func (r *reader) p99(ctx context.Context, during func() error) (time.Duration, e
 			}
 			key, began := r.keys[random.IntN(len(r.keys))], due
 			reads.Go(func() {
-				err := r.session.Query(r.query, key).WithContext(ctx).Consistency(gocql.LocalQuorum).Exec()
+				err := r.session.Query(r.query, key).Consistency(gocql.LocalQuorum).ExecContext(ctx)
 				mu.Lock()
 				defer mu.Unlock()
 				if latencies = append(latencies, time.Since(began)); err != nil {

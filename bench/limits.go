@@ -13,7 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/gocql/gocql"
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
 	"cassbridge/cql"
 	"cassbridge/internal/filesystem"
@@ -109,12 +109,12 @@ func (b *benchmark) importExtreme(ctx context.Context, e extreme, dir, create st
 	}
 	defer session.Close()
 	for c := 0; c < e.deleted && err == nil; {
-		batch := session.NewBatch(gocql.UnloggedBatch).WithContext(ctx)
+		batch := session.Batch(gocql.UnloggedBatch)
 		for batch.Cons = gocql.All; batch.Size() < 500; c += 2 {
 			batch.Query("DELETE FROM bench."+e.name+" WHERE k = 0 AND c = ?", c)
 			batch.Query("DELETE FROM bench."+e.name+" WHERE k = 0 AND c > ? AND c < ?", c, c+2)
 		}
-		err = session.ExecuteBatch(batch)
+		err = batch.ExecContext(ctx)
 	}
 	return err
 }

@@ -137,7 +137,7 @@ func execute(ctx context.Context, env *testenv.Env, statements ...string) error 
 	}
 	defer session.Close()
 	for _, statement := range statements {
-		if err := session.Query(statement).WithContext(ctx).Exec(); err != nil {
+		if err := session.Query(statement).ExecContext(ctx); err != nil {
 			return err
 		}
 	}

@@ -8,15 +8,13 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
-	"log"
 	"net"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/gocql/gocql"
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
 )
 
 const (
@@ -116,7 +114,7 @@ func (d Dialer) connectTo(ctx context.Context, address string) (*Conn, error) {
 	config.HostFilter = gocql.WhiteListHostFilter(resolved.IP.String())
 	config.Events.DisableNodeStatusEvents, config.Events.DisableTopologyEvents, config.Events.DisableSchemaEvents = true, true, true
 	config.Authenticator = login
-	config.Logger = log.New(io.Discard, "", 0)
+	config.Metadata.CacheMode = gocql.Disabled // The cache would wait for schema agreement, and then read every table's schema.
 	session, err := config.CreateSession()
 	if err != nil && d.TLS == nil && !login.asked.Load() {
 		return nil, fmt.Errorf("%s: %w (if it requires TLS, give --tls-ca)", address, err)
@@ -164,7 +162,7 @@ func isCassandra40(version string) bool { return strings.HasPrefix(version, "4.0
 
 // each runs a query, and for each row fills targets and calls visit, if given.
 func (c *Conn) each(ctx context.Context, query string, args, targets []any, visit func()) error {
-	rows := c.session.Query(query, args...).WithContext(ctx).Iter()
+	rows := c.session.Query(query, args...).IterContext(ctx)
 	for rows.Scan(targets...) {
 		if visit != nil {
 			visit()

@@ -8,8 +8,8 @@ import (
 	"regexp"
 	"strings"
 
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
 	"github.com/dustin/go-humanize"
-	"github.com/gocql/gocql"
 
 	"cassbridge/cql"
 )

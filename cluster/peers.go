@@ -79,7 +79,6 @@ func (t *peerTables) find(endpoint netip.AddrPort) *peer {
 	return nil
 }
 
-// readPeerTables scans addresses as text, because the driver fails on a null that is scanned as an IP address.
 func (c *Conn) readPeerTables(ctx context.Context) (*peerTables, error) {
 	var row peer
 	var internalAddress, bootstrapState, version string

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gocql/gocql"
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
 	"cassbridge/cql"
 )
@@ -21,8 +21,12 @@ const (
 	Write Access = "load"
 )
 
-// unprepared starts a statement that the driver is not to prepare, for which it would parse the columns' types.
+// unprepared starts a statement that the driver is not to prepare, since it is run only once.
 const unprepared = "/**/ "
+
+// selectAsText starts a query of a user's table. The driver fails on a result whose types
+// it cannot parse, such as vector<frozen<list<int>>, 2>, and JSON is always text.
+const selectAsText = "SELECT JSON "
 
 // quoteName always quotes, since a name may be a keyword.
 func quoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
@@ -71,10 +75,10 @@ func (c *Conn) authorize(ctx context.Context, access Access, keyspace, table str
 	}
 	verb, resource := "DELETE", quoteName(keyspace)+"."+quoteName(table)
 	if access == Read {
-		verb = "SELECT " + quoteName(columns[0].Name)
+		verb = selectAsText + quoteName(columns[0].Name)
 	}
 	// Guardrails often forbid ONE.
-	err = c.session.Query(unprepared + verb + " FROM " + resource + " WHERE " + strings.Join(none, " AND ")).WithContext(ctx).Consistency(gocql.LocalQuorum).Exec()
+	err = c.session.Query(unprepared + verb + " FROM " + resource + " WHERE " + strings.Join(none, " AND ")).Consistency(gocql.LocalQuorum).ExecContext(ctx)
 	if hasCode(err, gocql.ErrCodeUnauthorized) || hasCode(err, gocql.ErrCodeInvalid) {
 		return fmt.Errorf("%w to %s %s: %w", ErrDenied, access, name, err)
 	} else if err != nil || access == Write || superuser {
@@ -95,7 +99,7 @@ func (c *Conn) seesClearValues(ctx context.Context, keyspace, table, resource st
 	if err != nil || len(masked) == 0 {
 		return err == nil, err
 	}
-	grants := c.session.Query("LIST UNMASK ON " + resource + " OF " + quoteText(c.role)).WithContext(ctx).Iter()
+	grants := c.session.Query("LIST UNMASK ON " + resource + " OF " + quoteText(c.role)).IterContext(ctx)
 	granted := grants.NumRows() > 0
 	if err := grants.Close(); err != nil && !strings.Contains(err.Error(), "not supported by AllowAllAuthorizer") {
 		return false, err
@@ -107,6 +111,6 @@ func (c *Conn) seesClearValues(ctx context.Context, keyspace, table, resource st
 
 // CanSelect reports whether the connection's role may read a system table.
 func (c *Conn) CanSelect(ctx context.Context, keyspace, table string) bool {
-	err := c.session.Query(unprepared + "SELECT * FROM " + quoteName(keyspace) + "." + quoteName(table) + " LIMIT 1").WithContext(ctx).Exec()
+	err := c.session.Query(unprepared + "SELECT * FROM " + quoteName(keyspace) + "." + quoteName(table) + " LIMIT 1").ExecContext(ctx)
 	return !hasCode(err, gocql.ErrCodeUnauthorized)
 }

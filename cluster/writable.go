@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gocql/gocql"
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
 	"cassbridge/cql"
 )
@@ -91,8 +91,8 @@ func (c *Conn) TruncatedAt(ctx context.Context, table *cql.Table) (time.Time, er
 func (c *Conn) IsEmpty(ctx context.Context, table *cql.Table) bool {
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
-	query := unprepared + "SELECT * FROM " + quoteName(table.Schema.Keyspace) + "." + quoteName(table.Schema.Name) + " LIMIT 1"
-	rows := c.session.Query(query).WithContext(ctx).Consistency(gocql.All).PageSize(0).Iter()
+	query := unprepared + selectAsText + "* FROM " + quoteName(table.Schema.Keyspace) + "." + quoteName(table.Schema.Name) + " LIMIT 1"
+	rows := c.session.Query(query).Consistency(gocql.All).PageSize(0).IterContext(ctx)
 	found := rows.NumRows()
 	return rows.Close() == nil && found == 0
 }

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/gocql/gocql"
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
 	"golang.org/x/sync/errgroup"
 
 	"cassbridge/bridge"

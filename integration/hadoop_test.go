@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/gocql/gocql"
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
 )
 
 var (

@@ -16,7 +16,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/gocql/gocql"
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"golang.org/x/sync/errgroup"
@@ -88,13 +88,13 @@ func orders(t *testing.T) string {
 		group.SetLimit(8)
 		for customer := range orderRows / 20 {
 			group.Go(func() error {
-				batch := session.NewBatch(gocql.UnloggedBatch)
+				batch := session.Batch(gocql.UnloggedBatch)
 				batch.Cons = gocql.All
 				for id := customer * 20; id < customer*20+20; id++ {
 					batch.Query("INSERT INTO shop.orders (customer, id, status, note) VALUES (?, ?, ?, ?)",
 						customer, id, []string{"new", "paid", "paid", "sent"}[id%4], strings.Repeat(strconv.Itoa(id), 30))
 				}
-				return session.ExecuteBatch(batch)
+				return batch.Exec()
 			})
 		}
 		check(t, group.Wait())

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
 	"github.com/colinmarc/hdfs/v2"
-	"github.com/gocql/gocql"
 
 	"cassbridge/hdfsin"
 	"cassbridge/internal/filesystem"

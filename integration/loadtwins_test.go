@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gocql/gocql"
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
 	"golang.org/x/sync/errgroup"
 
 	"cassbridge/cql"
@@ -206,14 +206,14 @@ func loadWide(t *testing.T, session *gocql.Session) twins {
 			WITH CLUSTERING ORDER BY (a ASC, b DESC)`, "CREATE INDEX ON "+table+" (tag)", "CREATE INDEX ON "+table+" (code)"+sai)
 	}
 	text, reads := []byte("k,a,b,s,tag,code,v\n"), []string{"WHERE k = 0", "WHERE k = 1 ORDER BY a DESC", "WHERE tag = 7", "WHERE code = 11"}
-	batch := session.NewBatch(gocql.UnloggedBatch)
+	batch := session.Batch(gocql.UnloggedBatch)
 	for _, i := range rand.New(rand.NewPCG(1, 1)).Perm(rows) {
 		k, a, v := i%2, strconv.Itoa(i%7), strings.Repeat(strconv.Itoa(i), 150)
 		text = fmt.Appendf(text, "%d,%s,%d,%d,%d,%d,%s\n", k, a, i, k, i%100, i%90, v)
 		batch.Query("INSERT INTO "+name+"_twin (k, a, b, s, tag, code, v) VALUES (?, ?, ?, ?, ?, ?, ?) USING TIMESTAMP 50000", k, a, i, k, i%100, i%90, v)
 		if batch.Cons = gocql.All; batch.Size() == 50 {
-			check(t, session.ExecuteBatch(batch))
-			batch = session.NewBatch(gocql.UnloggedBatch)
+			check(t, batch.Exec())
+			batch = session.Batch(gocql.UnloggedBatch)
 		}
 		if where := fmt.Sprintf("WHERE k = %d AND a = '%s'", k, a); i%50 < 2 {
 			reads = append(reads, fmt.Sprintf("%s AND b = %d", where, i), fmt.Sprintf("%s AND b <= %d ORDER BY a DESC LIMIT 40", where, i))

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gocql/gocql"
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
 )
 
 var timestampRange = regexp.MustCompile(`M(?:in|ax)imum timestamp: .*?(\d{16})`)

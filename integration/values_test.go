@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/gocql/gocql"
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
 	"cassbridge/internal/cqltest"
 )

@@ -2,13 +2,11 @@ package testenv
 
 import (
 	"context"
-	"io"
-	"log"
 	"regexp"
 	"slices"
 	"time"
 
-	"github.com/gocql/gocql"
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
 )
 
 // Session connects to CQL with this node as the only coordinator. A schema change returns once every running node has it.
@@ -30,8 +28,14 @@ func (n *Node) SessionAs(role, password string) (*gocql.Session, error) {
 	config.NumConns = 1
 	config.WriteCoalesceWaitTime = 0
 	config.Events.DisableSchemaEvents = true
-	config.Logger = log.New(io.Discard, "", 0)
+	config.Metadata.CacheMode = gocql.Disabled // The cache would wait for schema agreement, and then read every table's schema.
 	config.MaxWaitSchemaAgreement, config.QueryObserver = time.Nanosecond, schemaWaiter{n.env}
+	// The driver does not know the class that wraps the elements of a vector<frozen<list<int>>, 2>.
+	// Any type can stand in for it, since tests take vectors as raw bytes.
+	config.RegisteredTypes = gocql.GlobalTypes.Copy()
+	if err := config.RegisteredTypes.RegisterCustom("FrozenType", gocql.SimpleCQLType{TypeInfo: gocql.TupleTypeInfo{}}); err != nil {
+		return nil, err
+	}
 	return config.CreateSession()
 }
 

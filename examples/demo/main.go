@@ -14,8 +14,8 @@ import (
 	"syscall"
 	"time"
 
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
 	"github.com/dustin/go-humanize"
-	"github.com/gocql/gocql"
 	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
 
@@ -86,7 +86,7 @@ func fill(ctx context.Context, env *testenv.Env, rows int) error {
 		"CREATE TABLE shop.orders " + definition,
 		"CREATE TABLE shop.orders_copy " + definition,
 	} {
-		if err := session.Query(statement).WithContext(ctx).Exec(); err != nil {
+		if err := session.Query(statement).ExecContext(ctx); err != nil {
 			return err
 		}
 	}
@@ -94,12 +94,12 @@ func fill(ctx context.Context, env *testenv.Env, rows int) error {
 	group.SetLimit(8)
 	for first := 0; first < rows && ctx.Err() == nil; first += ordersPerCustomer {
 		group.Go(func() error {
-			batch := session.NewBatch(gocql.UnloggedBatch).WithContext(ctx)
+			batch := session.Batch(gocql.UnloggedBatch)
 			for id := first; id < min(rows, first+ordersPerCustomer); id++ {
 				batch.Query("INSERT INTO shop.orders (customer, id, placed, status, total) VALUES (?, ?, ?, ?, ?)",
 					id/ordersPerCustomer, id, time.Now(), []string{"new", "paid", "paid", "sent"}[id%4], float64(id%9973)/100)
 			}
-			return session.ExecuteBatch(batch)
+			return batch.ExecContext(ctx)
 		})
 	}
 	return group.Wait()
@@ -119,7 +119,7 @@ func loadCopy(ctx context.Context, env *testenv.Env) error {
 	for _, table := range []string{"shop.orders", "shop.orders_copy"} {
 		var row string
 		rows, sum := int64(0), sha256.New()
-		iter := session.Query("SELECT JSON * FROM " + table).WithContext(ctx).Iter()
+		iter := session.Query("SELECT JSON * FROM " + table).IterContext(ctx)
 		for ; iter.Scan(&row); rows++ {
 			fmt.Fprintln(sum, row)
 		}

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gocql/gocql"
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
 	"cassbridge/cql"
 )
@@ -61,7 +61,7 @@ func SelectBytes(ctx context.Context, session *gocql.Session, table *cql.Table) 
 	selectors = append(selectors, "token("+strings.Join(key, ", ")+")")
 	targets = append(targets, &token)
 	query := "SELECT " + strings.Join(selectors, ", ") + " FROM " + Quote(table.Schema.Keyspace) + "." + Quote(table.Schema.Name)
-	iter := session.Query(query).WithContext(ctx).Consistency(gocql.All).Iter()
+	iter := session.Query(query).Consistency(gocql.All).IterContext(ctx)
 	var rows []string
 	for iter.Scan(targets...) {
 		row := scalar(token.value)
@@ -94,7 +94,7 @@ func SelectWithTimes(ctx context.Context, session *gocql.Session, version string
 		selectors = append(selectors, "writetime("+Quote(column.Name)+")", "ttl("+Quote(column.Name)+")")
 		targets = append(targets, &times[2*i], &times[2*i+1])
 	}
-	iter := session.Query("/**/ SELECT " + strings.Join(selectors, ", ") + " FROM " + from).WithContext(ctx).Consistency(gocql.One).Iter()
+	iter := session.Query("/**/ SELECT " + strings.Join(selectors, ", ") + " FROM " + from).Consistency(gocql.One).IterContext(ctx)
 	for iter.Scan(targets...) {
 		var row []string
 		for i, column := range table.Columns {
@@ -146,7 +146,7 @@ func SelectTimes(ctx context.Context, session *gocql.Session, table *cql.Table) 
 func SelectWhere(ctx context.Context, session *gocql.Session, table *cql.Table, columns []*cql.Column, level, rest string) ([]string, error) {
 	selectors, targets, values := selectAll(table)
 	query := "SELECT " + strings.Join(selectors, ", ") + " FROM " + Quote(table.Schema.Keyspace) + "." + Quote(table.Schema.Name) + rest
-	iter := session.Query(query).WithContext(ctx).Consistency(gocql.ParseConsistency(level)).Iter()
+	iter := session.Query(query).Consistency(gocql.ParseConsistency(level)).IterContext(ctx)
 	var rows []string
 	for iter.Scan(targets...) {
 		row := make([]string, len(columns))
