@@ -1,0 +1,142 @@
+// Package hdfs is the store for HDFS. It speaks the NameNode's and the DataNodes' own protocols, and leaves only
+// erasure-coded files to WebHDFS, where a DataNode does the striping.
+package hdfs
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"cassbridge/storage"
+	"cassbridge/storage/internal/hadoop"
+	"cassbridge/storage/webhdfs"
+)
+
+// Kerberos says whom to log in as, where HDFS asks for it. The zero value takes a delegation token or the ticket cache.
+type Kerberos = hadoop.Kerberos
+
+// WithKerberos applies to every HDFS and WebHDFS store that is opened under the context that it returns.
+func WithKerberos(ctx context.Context, kerberos Kerberos) context.Context {
+	return hadoop.WithKerberos(ctx, kerberos)
+}
+
+// Open connects to a nameservice, to a host with or without a port, or, for an empty authority, to fs.defaultFS.
+// The context bounds only the connecting.
+func Open(ctx context.Context, authority string) (storage.Store, error) {
+	cluster, err := hadoop.FindCluster(ctx, hadoop.RPC, authority)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkSettings(cluster); err != nil {
+		return nil, err
+	}
+	system := &fileSystem{cluster: cluster, nameNodes: newNameNodes(cluster), clientName: "cassbridge_" + rand.Text(), http: hadoop.NewHTTPClient()}
+	var leasing context.Context
+	leasing, system.stopLeasing = context.WithCancel(context.WithoutCancel(ctx))
+	store := hadoop.NewStore(cluster, system)
+
+	var reply struct{ ServerDefaults serverDefaults }
+	if err := system.call(ctx, "getServerDefaults", fields{}, &reply); err != nil {
+		return nil, errors.Join(err, store.Close())
+	}
+	system.defaults = reply.ServerDefaults
+	system.web, system.noWeb = system.openWeb()
+	system.leasing.Go(func() { system.keepLeaseAlive(leasing) })
+	return store, nil
+}
+
+func checkSettings(cluster *hadoop.Cluster) error {
+	if cluster.Login.Tickets != nil && cluster.Token == nil && nameNodePrincipal(cluster) == "" {
+		return errors.New("HADOOP_CONF_DIR asks for Kerberos, and has no dfs.namenode.kerberos.principal")
+	}
+	suites := cluster.Settings.List("dfs.encrypt.data.transfer.cipher.suites")
+	if len(suites) > 0 && !slices.Contains(suites, "AES/CTR/NoPadding") {
+		return fmt.Errorf("dfs.encrypt.data.transfer.cipher.suites=%s is not supported: only AES/CTR/NoPadding is", strings.Join(suites, ","))
+	}
+	return nil
+}
+
+type serverDefaults struct {
+	BlockSize           int64 `json:",string"`
+	Replication         uint32
+	EncryptDataTransfer bool
+	KeyProviderURI      string
+}
+
+// fileSystem is a hadoop.FileSystem.
+type fileSystem struct {
+	*nameNodes
+	cluster  *hadoop.Cluster
+	defaults serverDefaults
+	// clientName holds the lease on the files that we are writing.
+	clientName  string
+	openDrafts  atomic.Int32
+	leasing     sync.WaitGroup
+	stopLeasing context.CancelFunc
+
+	// A bad replica says nothing of its node's health, so reads and writes keep their suspects apart.
+	readSuspects  hadoop.Suspects[dataNodeID]
+	writeSuspects hadoop.Suspects[dataNodeID]
+	// wireKey is nil until a connection needs it.
+	wireKey atomic.Pointer[wireKey]
+
+	// http calls the key server.
+	http *hadoop.HTTPClient
+	// web reads and writes erasure-coded files. If it is nil, noWeb says why.
+	web   hadoop.FileSystem
+	noWeb error
+}
+
+// openWeb connects to nothing yet.
+func (f *fileSystem) openWeb() (hadoop.FileSystem, error) {
+	protocol := hadoop.HTTP
+	if strings.Contains(strings.ToUpper(f.cluster.Settings["dfs.http.policy"]), "HTTPS") {
+		protocol = hadoop.HTTPS
+	}
+	if protocol == hadoop.HTTP && f.dataProtection() > authentication {
+		return nil, errors.New("erasure-coded files go through WebHDFS, which lacks the protection that this cluster's " +
+			"data transfers have unless dfs.http.policy allows HTTPS")
+	}
+	cluster, err := f.cluster.Through(protocol)
+	if err != nil {
+		return nil, err
+	}
+	return webhdfs.NewFileSystem(cluster), nil
+}
+
+// keepLeaseAlive keeps other clients from taking over the files that we are writing. A lease lasts a minute.
+func (f *fileSystem) keepLeaseAlive(ctx context.Context) {
+	ticker := time.NewTicker(20 * time.Second)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+		if f.openDrafts.Load() > 0 {
+			_ = f.call(ctx, "renewLease", fields{"clientName": f.clientName}, nil) // A writer that has lost its lease fails.
+		}
+	}
+}
+
+func (f *fileSystem) blockSize() int64 {
+	return cmp.Or(f.cluster.Client.BlockSize, f.defaults.BlockSize)
+}
+
+func (f *fileSystem) Close() {
+	f.stopLeasing()
+	f.leasing.Wait()
+	f.nameNodes.close()
+	f.http.Close()
+	if f.web != nil {
+		f.web.Close()
+	}
+}

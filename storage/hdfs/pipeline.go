@@ -1,0 +1,312 @@
+package hdfs
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"cassbridge/storage/internal/hadoop"
+)
+
+// A pipeline writes one block. We send packets to its first DataNode, which passes them down the line. An
+// acknowledgement comes back for each packet, with a status from each node. A packet is kept until then.
+//
+// When a node fails, the block goes on without it:
+//
+//  1. The NameNode issues a new generation stamp (updateBlockForPipeline).
+//  2. The nodes that are left put it on their replicas, as we connect to them again.
+//  3. The NameNode records the stamp and the nodes (updatePipeline). The failed node's replica is stale from then on.
+//  4. We send the packets that were not acknowledged again. A node skips the bytes that it already has.
+//
+// A failure during these steps starts them over with one node fewer. Once the block is whole, the NameNode has it
+// copied back up to its replication. If we die at any point, the file still has its temporary name.
+type pipeline struct {
+	ctx    context.Context
+	system *fileSystem
+	// block has the nodes that are left. Its length is that of the acknowledged packets.
+	block locatedBlock
+
+	// sent counts the bytes, and sequence the packets.
+	sent     int64
+	sequence int64
+	unacked  []*outPacket
+	// closing is set once all data is acknowledged, and only the packet that ends the block is outstanding.
+	closing bool
+	// culprit is the place in the line of the node that failed last.
+	culprit int
+
+	// mu guards writes to conn, which heartbeats make too, and changes of conn itself.
+	mu        sync.Mutex
+	conn      *dataNodeConn
+	heartbeat *time.Timer
+}
+
+const (
+	// window is how many packets may be unacknowledged. It is all the memory that a writer holds.
+	window = 8
+	// heartbeatSequence marks a packet that only keeps an idle pipeline open, and its acknowledgement.
+	heartbeatSequence = -1
+)
+
+func (p *pipeline) start() error { return p.connect("PIPELINE_SETUP_CREATE", 0) }
+
+// send takes over the packet.
+func (p *pipeline) send(packet *outPacket) error {
+	packet.offset = p.sent
+	packet.sequence = p.sequence
+	p.sent += int64(packet.length)
+	p.sequence++
+	p.unacked = append(p.unacked, packet)
+	if err := p.write(packet); err != nil {
+		if err := p.recoverFrom(err); err != nil {
+			return err
+		}
+	}
+	return p.awaitAcks(window - 1)
+}
+
+// finish returns once every node that is left has the whole block.
+func (p *pipeline) finish() error {
+	defer p.disconnect()
+	if err := p.awaitAcks(0); err != nil {
+		return err
+	}
+	p.closing = true
+	if err := p.send(newPacket()); err != nil {
+		return err
+	}
+	return p.awaitAcks(0)
+}
+
+func (p *pipeline) awaitAcks(mostUnacked int) error {
+	for len(p.unacked) > mostUnacked {
+		if err := p.readAck(); err != nil {
+			if err := p.recoverFrom(err); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (p *pipeline) write(packet *outPacket) error {
+	p.mu.Lock()
+	_, err := p.conn.Write(packet.encode())
+	p.mu.Unlock()
+	if err == nil {
+		return nil
+	}
+	// A node that has lost the next one names it in an acknowledgement, and then stops reading or hangs up.
+	conn := p.conn
+	hangUp := time.AfterFunc(time.Second, func() { _ = conn.Close() })
+	defer hangUp.Stop()
+	for len(p.unacked) > 0 {
+		ackErr := p.readAck()
+		if ackErr != nil && p.culprit > 0 {
+			return ackErr
+		}
+		if ackErr != nil {
+			break
+		}
+	}
+	return p.blame(0, err)
+}
+
+// readAck reads one acknowledgement, which may be a heartbeat's.
+func (p *pipeline) readAck() error {
+	const ackSequenceField, ackStatusField = 1, 2
+	wire, err := readDelimited(p.conn)
+	if err != nil {
+		return p.blame(0, err)
+	}
+	var sequence int64
+	var statuses []uint64
+	err = eachNumber(wire, func(field protowire.Number, value uint64) {
+		switch field {
+		case ackSequenceField:
+			sequence = protowire.DecodeZigZag(value)
+		case ackStatusField:
+			statuses = append(statuses, value)
+		}
+	})
+	if err != nil || len(statuses) > len(p.block.Locs) {
+		return p.blame(0, errNotHadoop)
+	}
+	// A failure further down the line is the cause of any before it.
+	for place, status := range slices.Backward(statuses) {
+		if status != 0 {
+			return p.blame(place, fmt.Errorf("it failed to take a packet, with status %d", status))
+		}
+	}
+	if sequence == heartbeatSequence {
+		return nil
+	}
+	packet := p.unacked[0]
+	if sequence != packet.sequence || len(statuses) < len(p.block.Locs) {
+		return p.blame(0, fmt.Errorf("it did not acknowledge packet %d", packet.sequence))
+	}
+	p.block.B.NumBytes = packet.offset + int64(packet.length)
+	p.unacked = slices.Delete(p.unacked, 0, 1)
+	packetPool.Put(packet)
+	return nil
+}
+
+// blame notes which node has failed, and returns the error for it.
+func (p *pipeline) blame(place int, err error) error {
+	p.culprit = place
+	if p.ctx.Err() != nil {
+		return context.Cause(p.ctx)
+	}
+	return p.system.failureOf(p.block.Locs[place].ID, err)
+}
+
+// recoverFrom goes on without the node that has failed.
+func (p *pipeline) recoverFrom(failure error) error {
+	for hadoop.IsDataNodeFailure(failure) {
+		p.disconnect()
+		p.system.writeSuspects.Add(p.block.Locs[p.culprit].ID)
+		if len(p.block.Locs) == 1 {
+			return fmt.Errorf("no replica of the block is left: %w", failure)
+		}
+		p.block.Locs = without(p.block.Locs, p.culprit)
+		p.block.StorageTypes = without(p.block.StorageTypes, p.culprit)
+		p.block.StorageIDs = without(p.block.StorageIDs, p.culprit)
+		failure = p.resume()
+	}
+	return failure
+}
+
+func without[T any](items []T, place int) []T {
+	if place >= len(items) {
+		return items
+	}
+	return slices.Delete(items, place, place+1)
+}
+
+// resume takes the four steps that are described above.
+func (p *pipeline) resume() error {
+	clientName := p.system.clientName
+	var reply struct{ Block locatedBlock }
+	if err := p.system.call(p.ctx, "updateBlockForPipeline", fields{"block": p.block.B, "clientName": clientName}, &reply); err != nil {
+		return err
+	}
+	p.block.BlockToken = reply.Block.BlockToken
+	stamped := p.block.B
+	stamped.GenerationStamp = reply.Block.B.GenerationStamp
+
+	stage := "PIPELINE_SETUP_STREAMING_RECOVERY"
+	if p.closing {
+		stage = "PIPELINE_CLOSE_RECOVERY"
+	}
+	if err := p.connect(stage, stamped.GenerationStamp); err != nil {
+		return err
+	}
+
+	var nodes []dataNodeID
+	for _, node := range p.block.Locs {
+		nodes = append(nodes, node.ID)
+	}
+	update := fields{"clientName": clientName, "oldBlock": p.block.B, "newBlock": stamped, "newNodes": nodes, "storageIDs": p.block.StorageIDs}
+	if err := p.system.call(p.ctx, "updatePipeline", update, nil); err != nil {
+		return err
+	}
+	p.block.B = stamped
+
+	if p.closing { // The nodes ended the block as we connected.
+		p.unacked = nil
+	}
+	for _, packet := range slices.Clone(p.unacked) {
+		if err := p.write(packet); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// connect sets up the line of nodes.
+func (p *pipeline) connect(stage string, newStamp uint64) error {
+	// Each node waits five seconds longer than the next, so that the one beside a silent node gives up first and names it.
+	socketTimeout := p.system.cluster.Client.SocketTimeout
+	timeout := socketTimeout + time.Duration(len(p.block.Locs))*5*time.Second
+	p.culprit = 0
+	conn, err := p.system.dialDataNode(p.ctx, p.block.Locs[0].ID, p.block.BlockToken, timeout)
+	if err == nil {
+		err = p.requestWrite(conn, stage, newStamp)
+	}
+	if err != nil && p.ctx.Err() != nil {
+		return context.Cause(p.ctx)
+	}
+	if hadoop.IsDataNodeFailure(err) {
+		p.system.writeSuspects.Add(p.block.Locs[p.culprit].ID)
+	}
+	if err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.conn = conn
+	p.scheduleHeartbeat(socketTimeout / 4)
+	return nil
+}
+
+// requestWrite closes the connection if it fails.
+func (p *pipeline) requestWrite(conn *dataNodeConn, stage string, newStamp uint64) error {
+	block := p.block
+	request := fields{
+		"targets":               block.Locs[1:],
+		"stage":                 stage,
+		"pipelineSize":          len(block.Locs),
+		"minBytesRcvd":          block.B.NumBytes,
+		"maxBytesRcvd":          p.sent,
+		"latestGenerationStamp": newStamp,
+		"requestedChecksum":     fields{"type": "CHECKSUM_CRC32C", "bytesPerChecksum": hadoop.ChecksumChunk},
+	}
+	block.B.NumBytes = p.system.blockSize() // The nodes reserve that much room.
+	request["header"] = p.system.operationHeader(&block)
+	if len(block.StorageTypes) > 0 && len(block.StorageIDs) > 0 {
+		request["storageType"] = block.StorageTypes[0]
+		request["targetStorageTypes"] = block.StorageTypes[1:]
+		request["storageId"] = block.StorageIDs[0]
+		request["targetStorageIds"] = block.StorageIDs[1:]
+	}
+	reply, err := conn.start(writeBlockOp, message{"hadoop.hdfs.OpWriteBlockProto", request})
+	if err == nil {
+		return nil
+	}
+	_ = conn.Close()
+	place := slices.IndexFunc(block.Locs, func(node dataNodeInfo) bool {
+		return reply.FirstBadLink == node.ID.IPAddr+":"+strconv.Itoa(node.ID.XferPort)
+	})
+	return p.blame(max(place, 0), err)
+}
+
+// scheduleHeartbeat needs mu. A DataNode gives up on a writer that sends nothing for its socket timeout.
+func (p *pipeline) scheduleHeartbeat(interval time.Duration) {
+	conn := p.conn
+	p.heartbeat = time.AfterFunc(interval, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.conn != conn || p.heartbeat == nil {
+			return
+		}
+		if _, err := conn.Write(packetHeader(0, heartbeatSequence, false, 0, 0)); err == nil { // The next packet meets any failure.
+			p.heartbeat.Reset(interval)
+		}
+	})
+}
+
+// disconnect may be repeated.
+func (p *pipeline) disconnect() {
+	_ = p.conn.Close() // This comes first, to end a heartbeat that is stuck with mu.
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.heartbeat != nil {
+		p.heartbeat.Stop()
+		p.heartbeat = nil
+	}
+}

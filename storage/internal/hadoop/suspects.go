@@ -1,0 +1,56 @@
+package hadoop
+
+import (
+	"sync"
+	"time"
+)
+
+// suspicion lasts as long as a NameNode takes to declare a DataNode dead. Until then it goes on handing the node out.
+const suspicion = 630 * time.Second
+
+// Suspects remembers the DataNodes that have failed lately, so that only the first file waits for a silent one.
+// The zero value is empty.
+type Suspects[Node comparable] struct {
+	mu       sync.Mutex
+	failedAt map[Node]time.Time
+}
+
+// Add records a failure.
+func (s *Suspects[Node]) Add(node Node) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.failedAt == nil {
+		s.failedAt = map[Node]time.Time{}
+	}
+	s.failedAt[node] = time.Now()
+}
+
+// FailedAt returns the zero time for a node that is not suspect.
+func (s *Suspects[Node]) FailedAt(node Node) time.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if time.Since(s.failedAt[node]) > suspicion {
+		return time.Time{}
+	}
+	return s.failedAt[node]
+}
+
+// List returns the suspect nodes.
+func (s *Suspects[Node]) List() []Node {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var nodes []Node
+	for node, failedAt := range s.failedAt {
+		if time.Since(failedAt) <= suspicion {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
+}
+
+// Clear gives every node another chance.
+func (s *Suspects[Node]) Clear() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	clear(s.failedAt)
+}

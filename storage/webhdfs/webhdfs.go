@@ -1,0 +1,136 @@
+// Package webhdfs is the store for HDFS's REST interface. The NameNode answers calls about names itself, and redirects
+// reads and writes to a DataNode, which acts as an HDFS client for us.
+package webhdfs
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"cassbridge/storage"
+	"cassbridge/storage/internal/hadoop"
+)
+
+// Open connects to a nameservice, to a host with or without its HTTP port, or, for an empty authority, to the
+// NameNodes of fs.defaultFS. The context bounds only the connecting, and carries hdfs.WithKerberos.
+func Open(ctx context.Context, authority string, useTLS bool) (storage.Store, error) {
+	protocol := hadoop.HTTP
+	if useTLS {
+		protocol = hadoop.HTTPS
+	}
+	cluster, err := hadoop.FindCluster(ctx, protocol, authority)
+	if err != nil {
+		return nil, err
+	}
+	system := NewFileSystem(cluster)
+	store := hadoop.NewStore(cluster, system)
+	if _, err := system.Status(ctx, "/"); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", cluster.URL("/"), err), store.Close())
+	}
+	return store, nil
+}
+
+// NewFileSystem connects to nothing yet. Package hdfs uses it for erasure-coded files.
+func NewFileSystem(cluster *hadoop.Cluster) hadoop.FileSystem {
+	return &fileSystem{cluster: cluster, failover: hadoop.Failover{Cluster: cluster}, http: hadoop.NewHTTPClient()}
+}
+
+type fileSystem struct {
+	cluster  *hadoop.Cluster
+	failover hadoop.Failover
+	http     *hadoop.HTTPClient
+	// suspects are the HTTP addresses of DataNodes.
+	suspects hadoop.Suspects[string]
+}
+
+func (f *fileSystem) Close() { f.http.Close() }
+
+// operation is one request to the NameNode.
+type operation struct {
+	method, op, name string
+	parameters       map[string]string
+}
+
+// call decodes the NameNode's answer into reply, unless that is nil.
+func (f *fileSystem) call(ctx context.Context, o operation, reply any) error {
+	return f.exchange(ctx, o, func(response *http.Response) error {
+		if response.StatusCode != http.StatusOK {
+			return fmt.Errorf("it answered %s, which WebHDFS does not", response.Status)
+		}
+		if reply == nil {
+			return nil
+		}
+		return json.NewDecoder(response.Body).Decode(reply)
+	})
+}
+
+func (f *fileSystem) exchange(ctx context.Context, o operation, read func(*http.Response) error) error {
+	return f.failover.Do(ctx, func(address string) error {
+		ctx, cancel := context.WithTimeout(ctx, hadoop.CallTimeout)
+		defer cancel()
+		request, err := f.newRequest(ctx, address, o)
+		if err != nil {
+			return err
+		}
+		response, err := f.http.Do(request)
+		if err == nil {
+			defer response.Body.Close()
+			err = read(response)
+		}
+		return classify(o, err)
+	})
+}
+
+// classify tells hadoop.Failover which failures another NameNode may not have.
+func classify(o operation, err error) error {
+	if exception, ok := errors.AsType[*hadoop.Exception](err); ok {
+		// A standby cannot check a token, and says so only inside its refusal of the login.
+		if exception.Class == "java.lang.SecurityException" && strings.Contains(exception.Message, "StandbyException") {
+			exception.Class = "StandbyException"
+		}
+		return exception
+	}
+	if err == nil {
+		return nil
+	}
+	// Over HTTP, a NameNode would run a repeated call twice, and a second rename would fail where the first had succeeded.
+	failure, isNetwork := errors.AsType[*net.OpError](err)
+	wasNotSent := isNetwork && failure.Op == "dial"
+	if o.op == "RENAME" && !wasNotSent {
+		return fmt.Errorf("the NameNode's answer was lost: %w", err)
+	}
+	return hadoop.Unreachable{Err: err}
+}
+
+func (f *fileSystem) newRequest(ctx context.Context, address string, o operation) (*http.Request, error) {
+	query := url.Values{"op": {o.op}}
+	for name, value := range o.parameters {
+		query.Set(name, value)
+	}
+	if f.cluster.Token != nil {
+		query.Set("delegation", hadoop.EncodeToken(f.cluster.Token))
+	}
+	target := url.URL{Scheme: f.scheme(), Host: address, Path: "/webhdfs/v1" + o.name, RawQuery: query.Encode()}
+	// The server gives a meaning to characters such as ; and + that a path may leave unescaped.
+	target.RawPath = strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(target.Path))
+	request, err := http.NewRequestWithContext(ctx, o.method, target.String(), nil)
+	if err != nil {
+		return nil, fmt.Errorf("%s is no address", address) // The error itself would show the token.
+	}
+	if f.cluster.Token != nil {
+		return request, nil
+	}
+	return request, f.cluster.Login.Authenticate(request)
+}
+
+func (f *fileSystem) scheme() string {
+	if f.cluster.Protocol == hadoop.HTTPS {
+		return "https"
+	}
+	return "http"
+}

@@ -1,0 +1,111 @@
+package webhdfs
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strconv"
+	"time"
+
+	"cassbridge/internal/retry"
+	"cassbridge/internal/scratch"
+	"cassbridge/storage/internal/hadoop"
+)
+
+// draft is a hadoop.Draft. WebHDFS takes a file in one request, which is lost with the DataNode that it goes to.
+// So the bytes wait in a local temporary file, from which they can be sent again.
+type draft struct {
+	ctx    context.Context
+	system *fileSystem
+	folder string
+	spool  *os.File
+	size   int64
+	// name is that of the latest upload, or empty.
+	name string
+}
+
+func (f *fileSystem) Create(ctx context.Context, folder string) (hadoop.Draft, error) {
+	spool, err := scratch.Create("")
+	if err != nil {
+		return nil, err
+	}
+	return &draft{ctx: ctx, system: f, folder: folder, spool: spool}, nil
+}
+
+func (d *draft) Write(p []byte) (int, error) {
+	n, err := d.spool.Write(p)
+	d.size += int64(n)
+	if err != nil {
+		return n, fmt.Errorf("temporary folder: %w", err)
+	}
+	return n, nil
+}
+
+func (d *draft) Finish() (string, error) {
+	defer d.spool.Close()
+	policy := retry.Policy{
+		Backoff:     retry.Backoff{First: 10 * time.Millisecond, Max: time.Second},
+		Patience:    time.Minute,
+		IsTransient: hadoop.IsDataNodeFailure,
+	}
+	err := policy.Do(d.ctx, d.upload)
+	return d.name, err
+}
+
+// upload takes a new name each time, so that a stalled DataNode that wakes up cannot touch a later attempt's file.
+func (d *draft) upload() error {
+	d.removeUpload()
+	d.name = hadoop.TemporaryName(d.folder)
+	location, err := d.system.findDataNode(d.ctx, operation{http.MethodPut, "CREATE", d.name, d.parameters()})
+	if err != nil {
+		return err
+	}
+	sending := d.system.newTransfer(d.ctx, location, d.system.relayTimeout())
+	defer sending.end()
+	var body io.Reader
+	if d.size > 0 {
+		body = watchedReader{io.NewSectionReader(d.spool, 0, d.size), sending}
+	}
+	response, err := sending.do(http.MethodPut, body, d.size, http.StatusCreated)
+	if err != nil {
+		return err
+	}
+	return response.Body.Close()
+}
+
+func (d *draft) parameters() map[string]string {
+	settings := d.system.cluster.Client
+	parameters := d.system.modeParameters(hadoop.FileMode)
+	parameters["createparent"] = "true" // Another process may have deleted the folder while it was empty.
+	if settings.Replication > 0 {
+		parameters["replication"] = strconv.Itoa(int(settings.Replication))
+	}
+	if settings.BlockSize > 0 {
+		parameters["blocksize"] = strconv.FormatInt(settings.BlockSize, 10)
+	}
+	return parameters
+}
+
+func (d *draft) removeUpload() {
+	if d.name != "" {
+		hadoop.RemoveTemporary(d.ctx, d.system, d.name)
+	}
+}
+
+func (d *draft) Discard() {
+	_ = d.spool.Close() // Finish may have closed it.
+	d.removeUpload()
+}
+
+// watchedReader counts each read of a request's body as a sign of life, since the bytes before it have been taken.
+type watchedReader struct {
+	from     io.Reader
+	transfer *transfer
+}
+
+func (r watchedReader) Read(p []byte) (int, error) {
+	r.transfer.watchdog.Reset(r.transfer.timeout)
+	return r.from.Read(p)
+}
