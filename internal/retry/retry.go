@@ -39,14 +39,17 @@ type Policy struct {
 }
 
 // Do calls attempt until it succeeds, fails for good or outlasts the patience, and returns its last error.
-// If ctx ends during a pause, Do returns the cause of that.
+// If ctx ends first, Do returns the cause of that.
 func (p Policy) Do(ctx context.Context, attempt func() error) error {
 	backoff := p.Backoff
 	var firstFailure time.Time
 	for {
 		err := attempt()
-		if err == nil || ctx.Err() != nil || !p.IsTransient(err) {
+		if err == nil || !p.IsTransient(err) {
 			return err
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
 		}
 		if firstFailure.IsZero() {
 			firstFailure = time.Now()
