@@ -87,7 +87,7 @@ func (b *benchmark) dumpExtreme(ctx context.Context, e extreme) (m measurement, 
 	if err != nil {
 		return m, err
 	}
-	written, err := manifest.Read(system, out)
+	written, err := manifest.ReadFS(system, out)
 	if err == nil && written.Rows != e.live() {
 		err = fmt.Errorf("the dump has %d rows of %d", written.Rows, e.live())
 	}

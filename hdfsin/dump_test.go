@@ -115,7 +115,7 @@ func TestLoadsFormatVersion1(t *testing.T) {
 	const folder = "../hdfsout/testdata/v1"
 	system, path, err := filesystem.Open(t.Context(), folder)
 	must(t, err)
-	stored, err := manifest.Read(system, path)
+	stored, err := manifest.ReadFS(system, path)
 	must(t, err)
 	table, err := cql.NewTable(stored.Schema)
 	must(t, err)

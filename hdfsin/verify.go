@@ -42,7 +42,7 @@ func (known dumps) find(f folder) (d *dump, err error) {
 	if d, ok := known[f]; ok {
 		return d, nil
 	}
-	m, err := manifest.Read(f.system, f.path)
+	m, err := manifest.ReadFS(f.system, f.path)
 	switch {
 	case err == nil:
 		d = &dump{f, m, map[string]manifest.File{}}

@@ -40,7 +40,7 @@ func (d *Dump) finishEarlierSwap() error {
 	} else if !found {
 		return d.system.Rename(d.replaced, d.destination)
 	}
-	if _, err := manifest.Read(d.system, d.destination); err != nil {
+	if _, err := manifest.ReadFS(d.system, d.destination); err != nil {
 		return fmt.Errorf("%s holds an earlier dump whose replacement was cut short; move or delete it", d.system.URL(d.replaced))
 	}
 	return d.discardReplaced()
@@ -81,7 +81,7 @@ func (d *Dump) checkOnlyADump() error {
 	if err != nil || len(entries) == 0 {
 		return err
 	}
-	earlier, err := manifest.Read(d.system, d.destination)
+	earlier, err := manifest.ReadFS(d.system, d.destination)
 	if errors.Is(err, fs.ErrNotExist) {
 		return errors.New("it has no " + manifest.Name)
 	} else if err != nil {

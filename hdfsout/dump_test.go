@@ -66,7 +66,7 @@ func fill(d *Dump, rows int, source manifest.Source) error {
 // rowsIn checks a dump against its manifest.
 func rowsIn(t *testing.T, system filesystem.FS, path string) (rows int64) {
 	t.Helper()
-	written, err := manifest.Read(system, path)
+	written, err := manifest.ReadFS(system, path)
 	_, successErr := os.Stat(filepath.Join(path, manifest.SuccessName))
 	must(t, err, successErr)
 	for _, listed := range written.Files {

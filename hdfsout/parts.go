@@ -40,7 +40,7 @@ func JoinParts(system filesystem.FS, destination, job string, options Options) *
 
 // Published returns the manifest at the destination, or nil if none can be read.
 func (p *Parts) Published() *manifest.Manifest {
-	m, _ := manifest.Read(p.whole.system, p.whole.destination)
+	m, _ := manifest.ReadFS(p.whole.system, p.whole.destination)
 	return m
 }
 
@@ -58,7 +58,7 @@ func (p *Parts) folderOf(part int) string { return path.Join(p.Run, strconv.Itoa
 
 // Written returns a part's manifest, or an error that matches fs.ErrNotExist. Parts count from one.
 func (p *Parts) Written(part int) (*manifest.Manifest, error) {
-	return manifest.Read(p.whole.system, p.folderOf(part))
+	return manifest.ReadFS(p.whole.system, p.folderOf(part))
 }
 
 // Begin starts an attempt at a part. Its Commit fails if another has been first.

@@ -2,10 +2,12 @@
 package manifest
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"path"
 	"slices"
 	"strings"
@@ -14,6 +16,7 @@ import (
 	"cassbridge/cql"
 	"cassbridge/internal/fileformat"
 	"cassbridge/internal/filesystem"
+	"cassbridge/storage"
 )
 
 // Names that start with an underscore are skipped by Hadoop, Spark and pyarrow.
@@ -133,19 +136,36 @@ var Castagnoli = crc32.MakeTable(crc32.Castagnoli)
 var ErrForeign = errors.New("its " + Name + " is not cassbridge's")
 
 // Read reads the manifest in a folder.
-func Read(system filesystem.FS, folder string) (*Manifest, error) {
+func Read(ctx context.Context, store storage.Store, folder string) (*Manifest, error) {
+	file, err := store.Open(ctx, path.Join(folder, Name))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return decode(file)
+}
+
+// ReadFS is Read for package filesystem.
+func ReadFS(system filesystem.FS, folder string) (*Manifest, error) {
 	file, err := system.Open(path.Join(folder, Name))
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
+	return decode(file)
+}
+
+func decode(file io.Reader) (*Manifest, error) {
 	var manifest Manifest
-	err = json.NewDecoder(file).Decode(&manifest)
-	if _, isJSON := errors.AsType[*json.UnmarshalTypeError](err); manifest.Kind != Kind && (err == nil || isJSON) {
+	err := json.NewDecoder(file).Decode(&manifest)
+	_, isJSON := errors.AsType[*json.UnmarshalTypeError](err)
+	if manifest.Kind != Kind && (err == nil || isJSON) {
 		return nil, ErrForeign
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", Name, err)
-	} else if manifest.FormatVersion > latestVersion {
+	}
+	if manifest.FormatVersion > latestVersion {
 		return nil, fmt.Errorf("its %s has format version %d, which needs a later cassbridge", Name, manifest.FormatVersion)
 	}
 	return &manifest, nil

@@ -1,0 +1,47 @@
+// Package stores opens the store that a user's location names.
+package stores
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"regexp"
+	"strings"
+
+	"cassbridge/storage"
+	"cassbridge/storage/local"
+	"cassbridge/storage/s3"
+)
+
+var schemePattern = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]*):/`)
+
+// Open connects to the store of a location, and gives the location's name in that store.
+// A location is a local path, or a URL such as hdfs://nameservice/path or s3://bucket/path. Nothing in it is percent-decoded.
+func Open(ctx context.Context, location string) (store storage.Store, name string, err error) {
+	match := schemePattern.FindStringSubmatch(location)
+	if match == nil {
+		return local.Open(location)
+	}
+	scheme := strings.ToLower(match[1])
+	authority, name := splitAuthority(location[len(scheme)+1:])
+	switch {
+	case scheme == "file" && authority == "":
+		return local.Open(name)
+	case scheme == "s3" || scheme == "s3a":
+		store, err = s3.Open(ctx, authority)
+	default:
+		err = fmt.Errorf("%s is not supported: write hdfs://namenode:port/path, s3://bucket/path or a local path", location)
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	return store, name, nil
+}
+
+// splitAuthority takes what follows a scheme: //authority/name, or just /name.
+func splitAuthority(rest string) (authority, name string) {
+	if after, hasAuthority := strings.CutPrefix(rest, "//"); hasAuthority {
+		authority, rest, _ = strings.Cut(after, "/")
+	}
+	return authority, path.Clean("/" + rest)
+}
