@@ -10,15 +10,11 @@ import (
 	"io"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/hamba/avro/v2"
-	"github.com/hamba/avro/v2/ocf"
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/s2"
 
 	"cassbridge/internal/fileformat"
 )
-
-const avroMagic = "Obj\x01"
 
 // avroStream has a piece for each block. The library's own reader gives no blocks, so it could use only one core.
 //
@@ -26,7 +22,7 @@ const avroMagic = "Obj\x01"
 type avroStream struct {
 	*input
 	in      *bufio.Reader
-	header  ocf.Header
+	header  avroHeader
 	nodes   []*avroNode
 	columns []column
 	types   []arrow.DataType
@@ -36,28 +32,26 @@ type avroStream struct {
 }
 
 func openAvro(in *input) (stream, error) {
-	s := &avroStream{input: in, in: bufio.NewReaderSize(in.handle, blockSize), nextRow: 1}
-	// With a buffer of one byte, the library reads no further than the header.
-	header := avro.NewReader(s.in, 1, avro.WithReaderConfig(avro.Config{MaxByteSliceSize: 16 << 20}.Freeze()))
-	if header.ReadVal(ocf.HeaderSchema, &s.header); header.Error != nil || string(s.header.Magic[:]) != avroMagic {
-		return nil, errors.New("it does not start with an Avro header")
-	}
-	schema, err := avro.ParseBytesWithCache(s.header.Meta["avro.schema"], "", &avro.SchemaCache{})
+	header, afterHeader, err := readAvroHeader(in.handle)
 	if err != nil {
 		return nil, err
 	}
-	record, isRecord := schema.(*avro.RecordSchema)
-	if !isRecord {
-		return nil, fmt.Errorf("its rows are of the type %s, and not records", schema.Type())
+	record, err := header.rowSchema()
+	if err != nil {
+		return nil, err
 	}
-	compiler := &avroCompiler{julian: usesJulianDays(func(key string) (string, bool) {
+	s := &avroStream{input: in, in: bufio.NewReaderSize(afterHeader, blockSize), header: header, nextRow: 1}
+	compiler := newAvroCompiler(usesJulianDays(func(key string) (string, bool) {
 		value, found := s.header.Meta[key]
 		return string(value), found
-	})}
+	}))
+	namespace := compiler.define(record)
 	var names []string
-	for _, field := range record.Fields() {
-		node := compiler.compile(field.Type(), 0)
-		s.nodes, s.types, names = append(s.nodes, node), append(s.types, node.dataType), append(names, avroName(field))
+	for _, field := range record.Fields {
+		node := compiler.compile(&field.Type, namespace, 0)
+		s.nodes = append(s.nodes, node)
+		s.types = append(s.types, node.dataType)
+		names = append(names, avroName(field))
 	}
 	if compiler.err != nil {
 		return nil, compiler.err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"strconv"
@@ -11,7 +12,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/hamba/avro/v2"
+	"github.com/twmb/avro"
+	"github.com/twmb/avro/atype"
 
 	"cassbridge/internal/fileformat"
 )
@@ -76,52 +78,99 @@ type avroNode struct {
 // avroCompiler turns a schema into the functions that read its values.
 type avroCompiler struct {
 	julian bool
-	nodes  int
-	err    error
+	// named holds the records, enums and fixed types so far, by their full names.
+	named map[string]*avro.SchemaNode
+	nodes int
+	err   error
 }
 
-func avroName(field *avro.Field) string {
-	if name, ok := field.Prop(fileformat.AvroNameProperty).(string); ok {
+func newAvroCompiler(julian bool) *avroCompiler {
+	return &avroCompiler{julian: julian, named: map[string]*avro.SchemaNode{}}
+}
+
+// avroName is the name of the column that a field holds.
+func avroName(field avro.SchemaField) string {
+	if name, ok := field.Props[fileformat.AvroNameProperty].(string); ok {
 		return name
 	}
-	return field.Name()
+	return field.Name
+}
+
+func avroFullName(namespace, name string) string {
+	if namespace == "" || strings.Contains(name, ".") {
+		return name
+	}
+	return namespace + "." + name
+}
+
+// define lets the rest of the schema refer to a type by its name. It returns the type's namespace.
+func (c *avroCompiler) define(schema *avro.SchemaNode) (namespace string) {
+	fullName := avroFullName(schema.Namespace, schema.Name)
+	c.named[fullName] = schema
+	return fullName[:max(strings.LastIndex(fullName, "."), 0)]
 }
 
 var avroNull = &avroNode{arrow.Null, func(_ *avroDecoder, to array.Builder) { to.AppendNull() }}
 
-func (c *avroCompiler) compile(schema avro.Schema, depth int) *avroNode {
+// compile looks up short names in namespace, which is that of the enclosing record.
+func (c *avroCompiler) compile(schema *avro.SchemaNode, namespace string, depth int) *avroNode {
 	const mostNodes = 1 << 20
-	if c.nodes++; depth > maxSchemaDepth || c.nodes > mostNodes || c.err != nil {
+	c.nodes++
+	if depth > maxSchemaDepth || c.nodes > mostNodes {
 		c.err = errors.New("its schema refers to itself, or is nested too deeply")
+	}
+	if c.err != nil {
 		return avroNull
 	}
-	switch schema := schema.(type) {
-	case *avro.RefSchema:
-		return c.compile(schema.Schema(), depth)
-	case *avro.UnionSchema:
-		return c.union(schema.Types(), depth)
-	case *avro.RecordSchema:
-		var names []string
-		var fields []*avroNode
-		for _, field := range schema.Fields() {
-			names, fields = append(names, avroName(field)), append(fields, c.compile(field.Type(), depth+1))
-		}
-		return avroStruct(names, fields)
-	case *avro.ArraySchema:
-		return avroList(c.compile(schema.Items(), depth+1))
-	case *avro.MapSchema:
-		key := c.compile(avro.NewPrimitiveSchema(avro.String, nil), depth)
-		return avroList(avroStruct([]string{"key", "value"}, []*avroNode{key, c.compile(schema.Values(), depth+1)}))
-	case *avro.EnumSchema:
-		return &avroNode{arrow.BinaryTypes.String, func(d *avroDecoder, to array.Builder) {
-			to.(*array.StringBuilder).Append(schema.Symbols()[d.choice(len(schema.Symbols()))])
-		}}
-	case *avro.FixedSchema:
-		return avroBytes(schema.Logical(), func(d *avroDecoder) []byte { return d.take(int64(schema.Size())) })
-	case *avro.PrimitiveSchema:
+	if schema.Branches != nil {
+		return c.union(schema.Branches, namespace, depth)
+	}
+	switch schema.Type {
+	case atype.Record, atype.Error:
+		return c.record(schema, depth)
+	case atype.Array:
+		return avroList(c.compile(schema.Items, namespace, depth+1))
+	case atype.Map:
+		key := c.compile(&avro.SchemaNode{Type: atype.String}, namespace, depth)
+		value := c.compile(schema.Values, namespace, depth+1)
+		return avroList(avroStruct([]string{"key", "value"}, []*avroNode{key, value}))
+	case atype.Enum:
+		return c.enum(schema)
+	case atype.Fixed:
+		c.define(schema)
+		size := int64(schema.Size)
+		return avroBytes(schema, func(d *avroDecoder) []byte { return d.take(size) })
+	case atype.Null, atype.Boolean, atype.Int, atype.Long, atype.Float, atype.Double, atype.String, atype.Bytes:
 		return c.primitive(schema)
 	}
-	return avroNull
+	definition, found := c.named[avroFullName(namespace, schema.Type)]
+	if !found {
+		c.err = fmt.Errorf("its schema uses the type %.100q before it defines it", schema.Type)
+		return avroNull
+	}
+	return c.compile(definition, namespace, depth)
+}
+
+func (c *avroCompiler) record(schema *avro.SchemaNode, depth int) *avroNode {
+	namespace := c.define(schema)
+	var names []string
+	var fields []*avroNode
+	for i, field := range schema.Fields {
+		names = append(names, avroName(field))
+		fields = append(fields, c.compile(&schema.Fields[i].Type, namespace, depth+1))
+	}
+	return avroStruct(names, fields)
+}
+
+func (c *avroCompiler) enum(schema *avro.SchemaNode) *avroNode {
+	c.define(schema)
+	symbols := schema.Symbols
+	if len(symbols) == 0 {
+		c.err = errors.New("its schema has an enum without symbols")
+	}
+	return &avroNode{arrow.BinaryTypes.String, func(d *avroDecoder, to array.Builder) {
+		to.(*array.StringBuilder).Append(symbols[d.choice(len(symbols))])
+	}}
 }
 
 func avroList(item *avroNode) *avroNode {
@@ -147,14 +196,18 @@ func avroStruct(names []string, fields []*avroNode) *avroNode {
 }
 
 // union is its one branch that is not null. With more, it is a struct of member0, member1 and so on, as in Spark.
-func (c *avroCompiler) union(schemas []avro.Schema, depth int) *avroNode {
+func (c *avroCompiler) union(schemas []avro.SchemaNode, namespace string, depth int) *avroNode {
 	var names []string
 	var members []*avroNode
 	memberOf := make([]int, len(schemas))
-	for i, schema := range schemas {
-		if memberOf[i] = -1; schema.Type() != avro.Null {
-			memberOf[i], names, members = len(members), append(names, "member"+strconv.Itoa(len(members))), append(members, c.compile(schema, depth+1))
+	for i := range schemas {
+		if schemas[i].Type == atype.Null {
+			memberOf[i] = -1
+			continue
 		}
+		memberOf[i] = len(members)
+		names = append(names, "member"+strconv.Itoa(len(members)))
+		members = append(members, c.compile(&schemas[i], namespace, depth+1))
 	}
 	if len(schemas) == 0 {
 		c.err = errors.New("its schema has an empty union")
@@ -185,47 +238,44 @@ func (c *avroCompiler) union(schemas []avro.Schema, depth int) *avroNode {
 	return node
 }
 
-func avroBytes(logical avro.LogicalSchema, read func(*avroDecoder) []byte) *avroNode {
-	if decimal, ok := logical.(*avro.DecimalLogicalSchema); ok {
-		return &avroNode{decimalType(decimal.Scale()), func(d *avroDecoder, to array.Builder) { d.fail(appendDecimal(to, read(d))) }}
-	} else if logical != nil && logical.Type() == avro.Duration {
+func avroBytes(schema *avro.SchemaNode, read func(*avroDecoder) []byte) *avroNode {
+	if schema.LogicalType == atype.Decimal && schema.OkLogicalType() {
+		return &avroNode{decimalType(schema.Scale), func(d *avroDecoder, to array.Builder) { d.fail(appendDecimal(to, read(d))) }}
+	}
+	if schema.LogicalType == atype.Duration && schema.OkLogicalType() {
 		return &avroNode{arrow.FixedWidthTypes.MonthDayNanoInterval, func(d *avroDecoder, to array.Builder) { appendInterval(to, read(d)) }}
 	}
 	return &avroNode{arrow.BinaryTypes.Binary, func(d *avroDecoder, to array.Builder) { to.(*array.BinaryBuilder).Append(read(d)) }}
 }
 
-func (c *avroCompiler) primitive(schema *avro.PrimitiveSchema) *avroNode {
-	switch schema.Type() {
-	case avro.Boolean:
+func (c *avroCompiler) primitive(schema *avro.SchemaNode) *avroNode {
+	switch schema.Type {
+	case atype.Boolean:
 		return &avroNode{arrow.FixedWidthTypes.Boolean, func(d *avroDecoder, to array.Builder) {
 			to.(*array.BooleanBuilder).Append(d.take(1)[0] != 0)
 		}}
-	case avro.Float:
+	case atype.Float:
 		return &avroNode{arrow.PrimitiveTypes.Float32, func(d *avroDecoder, to array.Builder) {
 			to.(*array.Float32Builder).Append(math.Float32frombits(binary.LittleEndian.Uint32(d.take(4))))
 		}}
-	case avro.Double:
+	case atype.Double:
 		return &avroNode{arrow.PrimitiveTypes.Float64, func(d *avroDecoder, to array.Builder) {
 			to.(*array.Float64Builder).Append(math.Float64frombits(binary.LittleEndian.Uint64(d.take(8))))
 		}}
-	case avro.String:
+	case atype.String:
 		return &avroNode{arrow.BinaryTypes.String, func(d *avroDecoder, to array.Builder) {
 			to.(*array.StringBuilder).BinaryBuilder.Append(d.take(d.long()))
 		}}
-	case avro.Bytes:
-		return avroBytes(schema.Logical(), func(d *avroDecoder) []byte { return d.take(d.long()) })
-	case avro.Int, avro.Long:
+	case atype.Bytes:
+		return avroBytes(schema, func(d *avroDecoder) []byte { return d.take(d.long()) })
+	case atype.Int, atype.Long:
 		return c.integer(schema)
 	}
 	return avroNull
 }
 
-func (c *avroCompiler) integer(schema *avro.PrimitiveSchema) *avroNode {
-	logical, _ := schema.Prop("logicalType").(string) // Where the library does not know it.
-	if schema.Logical() != nil {
-		logical = string(schema.Logical().Type())
-	}
-	kind, unitName, _ := strings.Cut(strings.TrimPrefix(logical, "local-"), "-")
+func (c *avroCompiler) integer(schema *avro.SchemaNode) *avroNode {
+	kind, unitName, _ := strings.Cut(strings.TrimPrefix(schema.LogicalType, "local-"), "-")
 	unit, hasUnit := map[string]arrow.TimeUnit{"millis": arrow.Millisecond, "micros": arrow.Microsecond, "nanos": arrow.Nanosecond}[unitName]
 	dataType, multiplier := arrow.PrimitiveTypes.Int64, int64(1)
 	switch {
@@ -235,10 +285,10 @@ func (c *avroCompiler) integer(schema *avro.PrimitiveSchema) *avroNode {
 		dataType = &arrow.TimestampType{Unit: unit, TimeZone: "UTC"}
 	case kind == "time" && hasUnit:
 		dataType, multiplier = arrow.FixedWidthTypes.Time64ns, int64(unit.Multiplier())
-	case schema.Type() == avro.Int:
+	case schema.Type == atype.Int:
 		dataType = arrow.PrimitiveTypes.Int32
 	}
-	isInt := schema.Type() == avro.Int
+	isInt := schema.Type == atype.Int
 	return &avroNode{dataType, func(d *avroDecoder, to array.Builder) {
 		n := d.long()
 		if isInt && n != int64(int32(n)) || n*multiplier/multiplier != n {

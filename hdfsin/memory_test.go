@@ -10,9 +10,10 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/hamba/avro/v2/ocf"
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go"
+	"github.com/twmb/avro"
+	"github.com/twmb/avro/ocf"
 
 	"cassbridge/internal/fileformat"
 )
@@ -37,11 +38,11 @@ func parquetOf[Row any](t *testing.T, rows []Row, options ...parquet.WriterOptio
 	return out.String()
 }
 
-// avroOf puts all rows into one block.
-func avroOf[Row any](t *testing.T, field string, rows []Row, codec ocf.CodecName) string {
+// avroOf puts all rows into one block. A nil codec is none.
+func avroOf[Row any](t *testing.T, field string, rows []Row, codec ocf.Codec) string {
 	var out bytes.Buffer
 	schema := `{"type": "record", "name": "r", "fields": [{"name": "k", "type": "int"}, ` + field + `]}`
-	encoder, err := ocf.NewEncoder(schema, &out, ocf.WithCodec(codec), ocf.WithBlockLength(len(rows)))
+	encoder, err := ocf.NewWriter(&out, avro.MustParse(schema), ocf.WithCodec(codec), ocf.WithBlockBytes(1<<30))
 	must(t, err)
 	for _, row := range rows {
 		must(t, encoder.Encode(row))
@@ -95,11 +96,11 @@ func TestLargeInputIsRefusedUntilThereIsMemoryForIt(t *testing.T) {
 		{"page.parquet", parquetOf(t, manyRows, parquet.PageBufferSize(1<<30), parquet.Compression(&parquet.Snappy)), "smaller pages", 3000},
 		{"footer.parquet", parquetOf(t, make([]textRow, 6000), parquet.MaxRowsPerRowGroup(1)), "fewer row groups", 6000},
 		{"list.parquet", parquetOf(t, longList), "row 1 has at least", 1},
-		{"list.avro", avroOf(t, listField, longList, ocf.Null), "row 1 has at least", 1},
-		{"plain.avro", avroOf(t, textField, manyRows, ocf.Null), "smaller blocks", 3000},
-		{"deflate.avro", avroOf(t, textField, manyRows, ocf.Deflate), "smaller blocks", 3000},
-		{"snappy.avro", avroOf(t, textField, manyRows, ocf.Snappy), "smaller blocks", 3000},
-		{"zstd.avro", avroOf(t, textField, manyRows, ocf.ZStandard), "smaller blocks", 3000},
+		{"list.avro", avroOf(t, listField, longList, nil), "row 1 has at least", 1},
+		{"plain.avro", avroOf(t, textField, manyRows, nil), "smaller blocks", 3000},
+		{"deflate.avro", avroOf(t, textField, manyRows, ocf.DeflateCodec(1)), "smaller blocks", 3000},
+		{"snappy.avro", avroOf(t, textField, manyRows, ocf.SnappyCodec()), "smaller blocks", 3000},
+		{"zstd.avro", avroOf(t, textField, manyRows, ocf.MustZstdCodec(nil, nil)), "smaller blocks", 3000},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			root := writeFiles(t, map[string]string{c.name: c.contents})

@@ -1,43 +1,70 @@
 package hdfsout
 
 import (
+	"compress/flate"
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
-	"github.com/hamba/avro/v2"
-	"github.com/hamba/avro/v2/ocf"
+	"github.com/klauspost/compress/s2"
+	"github.com/twmb/avro"
+	"github.com/twmb/avro/ocf"
 
 	"cassbridge/internal/fileformat"
 )
 
-var avroCodecs = map[fileformat.Compression]ocf.CodecName{
-	fileformat.None: ocf.Null, fileformat.Snappy: ocf.Snappy, fileformat.Gzip: ocf.Deflate, fileformat.Zstd: ocf.ZStandard,
-}
-
 // avroEncoder encodes rows from Arrow's arrays, and leaves blocks and compression to the library.
 type avroEncoder struct {
-	schema avro.Schema
-	text   []byte
-	codec  ocf.CodecName
+	schema      *avro.Schema
+	compression fileformat.Compression
 
 	file      meter
-	container *ocf.Encoder
+	container *ocf.Writer
 	row       []byte
 }
 
-func newAvroEncoder(rows Rows, compression fileformat.Compression) (e *avroEncoder, err error) {
-	e = &avroEncoder{codec: avroCodecs[compression]}
-	if e.text, err = json.Marshal(new(avroSchemas).record(rows.Arrow.Schema(rows.Columns).Fields())); err != nil {
+func newAvroEncoder(rows Rows, compression fileformat.Compression) (*avroEncoder, error) {
+	text, err := json.Marshal(new(avroSchemas).record(rows.Arrow.Schema(rows.Columns).Fields()))
+	if err != nil {
 		return nil, err
 	}
-	e.schema, err = avro.ParseBytesWithCache(e.text, "", &avro.SchemaCache{})
-	return e, err
+	schema, err := avro.Parse(string(text))
+	if err != nil {
+		return nil, err
+	}
+	return &avroEncoder{schema: schema, compression: compression}, nil
+}
+
+// newAvroCodec returns nil for no compression. A codec is closed with its file.
+func newAvroCodec(compression fileformat.Compression) (ocf.Codec, error) {
+	switch compression {
+	case fileformat.Snappy:
+		return &fastSnappy{Codec: ocf.SnappyCodec()}, nil
+	case fileformat.Gzip:
+		return ocf.DeflateCodec(flate.DefaultCompression), nil
+	case fileformat.Zstd:
+		return ocf.ZstdCodec(nil, nil)
+	}
+	return nil, nil
+}
+
+// fastSnappy compresses at Snappy's usual level. The library's codec takes a slower one.
+type fastSnappy struct {
+	ocf.Codec
+	block []byte
+}
+
+// Compress returns | one Snappy block | CRC32 of the plain bytes |, which is valid until the next call.
+func (c *fastSnappy) Compress(plain []byte) ([]byte, error) {
+	c.block = s2.EncodeSnappy(c.block[:cap(c.block)], plain)
+	c.block = binary.BigEndian.AppendUint32(c.block, crc32.ChecksumIEEE(plain))
+	return c.block, nil
 }
 
 // avroSchemas numbers its records, since each needs a name of its own.
@@ -111,10 +138,13 @@ func (s *avroSchemas) value(dataType arrow.DataType) any {
 	}[dataType.ID()]
 }
 
-func (e *avroEncoder) Begin(file io.Writer) (err error) {
+func (e *avroEncoder) Begin(file io.Writer) error {
+	codec, err := newAvroCodec(e.compression)
+	if err != nil {
+		return err
+	}
 	e.file = meter{out: file}
-	e.container, err = ocf.NewEncoderWithSchema(e.schema, &e.file, ocf.WithCodec(e.codec), ocf.WithBlockSize(256<<10),
-		ocf.WithSchemaMarshaler(func(avro.Schema) ([]byte, error) { return e.text, nil }))
+	e.container, err = ocf.NewWriter(&e.file, e.schema, ocf.WithCodec(codec))
 	return err
 }
 
