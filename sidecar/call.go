@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/url"
@@ -15,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"cassbridge/internal/retry"
 	"cassbridge/internal/throttle"
 )
 
@@ -23,6 +23,7 @@ const (
 	requestTimeout = time.Minute
 	attempts       = 4
 	firstBackoff   = 250 * time.Millisecond
+	longestBackoff = time.Second
 	connsPerNode   = 32
 )
 
@@ -65,6 +66,7 @@ var passingRefusals = []int{statusChecksumMismatch, http.StatusRequestTimeout, h
 // retry repeats a call that failed for a reason which may pass.
 func (c *Client) retry(ctx context.Context, node string, request call) error {
 	start := time.Now()
+	backoff := retry.Backoff{First: firstBackoff, Max: longestBackoff}
 	for attempt := 1; ; attempt++ {
 		err := c.do(ctx, node, request)
 		if !mayPass(err) {
@@ -81,7 +83,7 @@ func (c *Client) retry(ctx context.Context, node string, request call) error {
 		if attempt == attempts {
 			return err
 		}
-		if err := throttle.Sleep(ctx, firstBackoff<<(attempt-1)); err != nil {
+		if err := backoff.Wait(ctx); err != nil {
 			return err
 		}
 	}
@@ -110,7 +112,7 @@ func (c *Client) do(ctx context.Context, node string, request call) error {
 		if request.untilStalled && c.stalls.isRecent(node) {
 			break // The transfers that it is busy with are the ones that hang.
 		}
-		err = throttle.Sleep(ctx, refusal.retryAfter+rand.N(refusal.retryAfter/2))
+		err = throttle.Sleep(ctx, retry.Jitter(refusal.retryAfter))
 	}
 	if err == nil {
 		return nil

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"cassbridge/cluster"
-	"cassbridge/internal/throttle"
+	"cassbridge/internal/retry"
 )
 
 // DefaultMaxPendingCompactions is well above what a node that keeps up has.
@@ -127,7 +127,8 @@ func (s *staging) syncTable(upload Upload) error {
 
 // awaitCompaction keeps imports from burying a node that is far behind. One that runs no compaction is not behind, or will never catch up.
 func (s *staging) awaitCompaction(by caller, upload Upload) error {
-	for pause := time.Second; s.stopping.Err() == nil; pause = min(2*pause, time.Minute) {
+	backoff := retry.Backoff{First: time.Second, Max: time.Minute}
+	for s.stopping.Err() == nil {
 		if s.maxPending == 0 || !by.IsCompacting(s.stopping) {
 			return nil
 		}
@@ -137,7 +138,7 @@ func (s *staging) awaitCompaction(by caller, upload Upload) error {
 		}
 		s.log.Info("an import waits for compaction", "job", upload.ID, "pending", pending)
 		s.waiting.Add(1)
-		_ = throttle.Sleep(s.stopping, pause) // The loop tells.
+		_ = backoff.Wait(s.stopping) // The loop tells.
 		s.waiting.Add(-1)
 	}
 	return statusf(http.StatusServiceUnavailable, "the sidecar is stopping")

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/url"
@@ -17,7 +16,7 @@ import (
 	"strings"
 	"time"
 
-	"cassbridge/internal/throttle"
+	"cassbridge/internal/retry"
 )
 
 const (
@@ -139,22 +138,25 @@ func (s *Solr) exchange(request *http.Request, result any) error {
 
 // persist repeats an attempt on a target, with pauses that grow, until it succeeds or the patience has run out.
 func (s *Solr) persist(ctx context.Context, t *target, attempt func() error) error {
-	for start, pause := time.Now(), 100*time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
+	start := time.Now()
+	backoff := retry.Backoff{First: 100 * time.Millisecond, Max: 5 * time.Second}
+	for {
 		tried := time.Now()
 		err := attempt()
 		if err == nil || ctx.Err() != nil || !mayPass(err) {
 			return err
-		} else if time.Since(start) > s.options.Patience {
+		}
+		if time.Since(start) > s.options.Patience {
 			return errLasting{fmt.Errorf("gave up after %s: %w", s.options.Patience, err)}
 		}
-		wait := pause + rand.N(pause/2)
+		var retryAfter time.Duration
 		if r, ok := errors.AsType[*refusal](err); ok {
-			wait = max(wait, r.retryAfter)
+			retryAfter = r.retryAfter
 		}
 		if t.noteTrouble() {
 			s.options.Log.Warn("waiting for Solr", "error", err)
 		}
-		if err := throttle.Sleep(ctx, wait); err != nil {
+		if err := backoff.WaitAtLeast(ctx, retryAfter); err != nil {
 			return err
 		}
 		s.refresh(ctx, t, tried)

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"time"
 
-	"cassbridge/internal/throttle"
+	"cassbridge/internal/retry"
 )
 
 // A lone document is sent so often before a conflict or a server error is put down to it.
@@ -32,10 +32,12 @@ func (d *delivery) send(entries []entry) error {
 	isDoubtful := func() bool {
 		return codeOf(err) == http.StatusConflict || codeOf(err) == http.StatusInternalServerError
 	}
+	backoff := retry.Backoff{First: 20 * time.Millisecond, Max: time.Second}
 	for attempt := 1; len(entries) == 1 && attempt < loneAttempts && isDoubtful(); attempt++ {
-		if err = throttle.Sleep(d.ctx, 10*time.Millisecond<<attempt); err == nil {
-			err = d.post(entries)
+		if err := backoff.Wait(d.ctx); err != nil {
+			return err
 		}
+		err = d.post(entries)
 	}
 	r, refused := errors.AsType[*refusal](err)
 	if _, lasting := errors.AsType[errLasting](err); lasting || !refused || !isDoubtful() && r.code != http.StatusBadRequest && r.code != http.StatusRequestEntityTooLarge {
