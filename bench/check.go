@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -22,7 +21,8 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
-	"cassbridge/internal/filesystem"
+	"cassbridge/storage"
+	"cassbridge/storage/stores"
 )
 
 // digest stands for a set of rows, in any order of rows and of columns. Values
@@ -41,32 +41,32 @@ func (d *digest) add(names, values []string) {
 }
 
 func digestParquet(ctx context.Context, location string) (d digest, err error) {
-	system, folder, err := filesystem.Open(ctx, location)
+	store, folder, err := stores.Open(ctx, location)
 	if err != nil {
 		return d, err
 	}
-	defer system.Close()
-	entries, err := system.ReadDir(folder)
+	defer store.Close()
+	entries, err := storage.ReadFolder(ctx, store, folder)
 	if err != nil {
 		return d, err
 	}
 	for _, entry := range entries {
-		if strings.HasSuffix(entry.Name(), ".parquet") {
-			if err := d.addParquet(ctx, system, folder, entry); err != nil {
-				return d, fmt.Errorf("%s: %w", entry.Name(), err)
+		if strings.HasSuffix(entry.Name, ".parquet") {
+			if err := d.addParquet(ctx, store, folder, entry); err != nil {
+				return d, fmt.Errorf("%s: %w", entry.Name, err)
 			}
 		}
 	}
-	return d, system.RemoveAll(folder)
+	return d, store.DeleteAll(ctx, folder)
 }
 
-func (d *digest) addParquet(ctx context.Context, system filesystem.FS, folder string, entry fs.FileInfo) error {
-	in, err := system.Open(path.Join(folder, entry.Name()))
+func (d *digest) addParquet(ctx context.Context, store storage.Store, folder string, entry storage.Info) error {
+	in, err := store.Open(ctx, path.Join(folder, entry.Name))
 	if err != nil {
 		return err
 	}
 	defer in.Close()
-	contents := make([]byte, entry.Size())
+	contents := make([]byte, entry.Size)
 	if _, err := io.ReadFull(in, contents); err != nil {
 		return err
 	}

@@ -16,10 +16,10 @@ import (
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
 	"cassbridge/cql"
-	"cassbridge/internal/filesystem"
 	"cassbridge/internal/manifest"
 	"cassbridge/internal/scratch"
 	"cassbridge/sstable"
+	"cassbridge/storage/stores"
 )
 
 const (
@@ -83,11 +83,12 @@ func (b *benchmark) dumpExtreme(ctx context.Context, e extreme) (m measurement, 
 	if m, err = measure(b.env, exec.CommandContext(ctx, command[0], command[1:]...)); err != nil {
 		return m, err
 	}
-	system, _, err := filesystem.Open(ctx, out)
+	store, folder, err := stores.Open(ctx, out)
 	if err != nil {
 		return m, err
 	}
-	written, err := manifest.ReadFS(system, out)
+	defer store.Close()
+	written, err := manifest.Read(ctx, store, folder)
 	if err == nil && written.Rows != e.live() {
 		err = fmt.Errorf("the dump has %d rows of %d", written.Rows, e.live())
 	}

@@ -13,8 +13,8 @@ import (
 	"cassbridge/cluster"
 	"cassbridge/cql"
 	"cassbridge/internal/buildversion"
-	"cassbridge/internal/filesystem"
 	"cassbridge/sidecar"
+	"cassbridge/storage/stores"
 )
 
 // The verdicts of a Finding.
@@ -65,12 +65,20 @@ func (b *Bridge) Examine(ctx context.Context, tables []cql.TableName, locations 
 	findings = b.examineCluster(ctx, tables)
 	for _, location := range locations {
 		e := &examination{subject: location}
-		if e.passes(filesystem.Probe(ctx, location), "check the path, its owner, and HADOOP_CONF_DIR; under Kerberos, run kinit or give --keytab") {
+		if e.passes(stores.Probe(ctx, location), adviceOnLocation(location)) {
 			e.conclude("a file can be written, read back and removed")
 		}
 		findings = append(findings, e.findings...)
 	}
 	return findings
+}
+
+func adviceOnLocation(location string) string {
+	scheme, _, _ := strings.Cut(strings.ToLower(location), ":")
+	if scheme == "s3" || scheme == "s3a" {
+		return "check the bucket's name, AWS_ENDPOINT_URL, the credentials, and that their policy allows listing, reading, writing, deleting and multipart uploads"
+	}
+	return "check the path, its owner, and HADOOP_CONF_DIR; under Kerberos, run kinit or give --keytab"
 }
 
 func (b *Bridge) examineCluster(ctx context.Context, tables []cql.TableName) []Finding {

@@ -6,14 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"log/slog"
-	"path"
 	"sync"
 
 	"cassbridge/hdfsin"
-	"cassbridge/internal/filesystem"
+	"cassbridge/storage"
+	"cassbridge/storage/stores"
 )
 
 // shownRejects is how many bad rows a dry run logs.
@@ -21,39 +20,73 @@ const shownRejects = 20
 
 // rejects counts a load's bad rows, and keeps them in a file that is made for the first.
 type rejects struct {
+	ctx    context.Context
 	most   int64
 	dryRun bool
 	log    *slog.Logger
-	// system is nil if no file is wanted.
-	system filesystem.FS
-	path   string
+	// store is nil if no file is wanted.
+	store storage.Store
+	path  string
 
 	mu     sync.Mutex
 	count  int64
 	first  error
-	file   io.WriteCloser
+	file   storage.Writer
 	buffer *bufio.Writer
 	// written is the file's URL, once there is one.
 	written string
 }
 
-func (l *load) newRejects(ctx context.Context) (r *rejects, err error) {
-	r = &rejects{most: l.request.MaxRejects, dryRun: l.request.DryRun, log: l.log}
+func (l *load) newRejects(ctx context.Context) (*rejects, error) {
+	// The bad rows of a load that was interrupted are kept too.
+	r := &rejects{ctx: context.WithoutCancel(ctx), most: l.request.MaxRejects, dryRun: l.request.DryRun, log: l.log}
 	if r.dryRun && l.request.Rejects == "" || !r.dryRun && r.most == 0 {
 		return r, nil
 	}
-	if r.system, r.path, err = filesystem.Open(ctx, cmp.Or(l.request.Rejects, "rejects-"+l.upload.ID+".jsonl")); err != nil {
+	var err error
+	r.store, r.path, err = stores.Open(ctx, cmp.Or(l.request.Rejects, "rejects-"+l.upload.ID+".jsonl"))
+	if err != nil {
 		return nil, err
 	}
-	if _, err = r.system.Stat(r.path); err == nil {
-		err = fmt.Errorf("%s already exists; give --rejects a new name", r.system.URL(r.path))
-	} else if errors.Is(err, fs.ErrNotExist) {
-		err = r.system.CheckWritable(path.Dir(r.path))
+	exists, err := storage.Exists(ctx, r.store, r.path)
+	if exists {
+		err = r.errExists()
 	}
 	if err != nil {
 		r.discard()
+		return nil, err
 	}
-	return r, err
+	return r, nil
+}
+
+func (r *rejects) errExists() error {
+	return fmt.Errorf("%s already exists; give --rejects a new name", r.store.URL(r.path))
+}
+
+// create first takes the name with an empty file, so that two loads cannot replace each other's bad rows.
+func (r *rejects) create() error {
+	err := r.store.PutIfAbsent(r.ctx, r.path, nil)
+	if errors.Is(err, fs.ErrExist) {
+		return r.errExists()
+	}
+	if err != nil {
+		return err
+	}
+	file, err := r.store.Create(r.ctx, r.path)
+	if err != nil {
+		return err
+	}
+	r.file = file
+	r.buffer = bufio.NewWriter(file)
+	r.written = r.store.URL(r.path)
+	return nil
+}
+
+func (r *rejects) commit() error {
+	if err := r.buffer.Flush(); err != nil {
+		return err
+	}
+	return r.file.Commit()
 }
 
 // add fails at the first row too many, except in a dry run, which goes on to count them all.
@@ -69,17 +102,13 @@ func (r *rejects) add(row *hdfsin.Rejection) (err error) {
 	case !r.dryRun && r.count > r.most:
 		return fmt.Errorf("%w (nothing was imported: that is more bad rows than the %d of --max-rejects, which are in %s)", row, r.most, r.written)
 	}
-	if r.system == nil {
+	if r.store == nil {
 		return nil
 	}
 	if r.file == nil {
-		if err := r.system.MkdirAll(path.Dir(r.path)); err != nil {
+		if err := r.create(); err != nil {
 			return err
 		}
-		if r.file, err = r.system.Create(r.path); err != nil {
-			return err
-		}
-		r.buffer, r.written = bufio.NewWriter(r.file), r.system.URL(r.path)
 	}
 	_, err = r.buffer.Write(row.JSON)
 	return err
@@ -88,7 +117,7 @@ func (r *rejects) add(row *hdfsin.Rejection) (err error) {
 // close makes the file durable, and returns the outcome of the read that err ended.
 func (r *rejects) close(err error) error {
 	if r.file != nil {
-		err = cmp.Or(err, r.buffer.Flush(), r.file.Close())
+		err = cmp.Or(err, r.commit())
 	}
 	if err == nil && r.count > r.most {
 		return fmt.Errorf("%w (bad rows in all: %d)", r.first, r.count)
@@ -99,7 +128,10 @@ func (r *rejects) close(err error) error {
 }
 
 func (r *rejects) discard() {
-	if r.system != nil {
-		_ = r.system.Close() // The file has been closed, with its error.
+	if r.file != nil {
+		r.file.Abort()
+	}
+	if r.store != nil {
+		_ = r.store.Close() // The file has been committed, with its error.
 	}
 }

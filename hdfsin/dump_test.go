@@ -16,6 +16,7 @@ import (
 	"cassbridge/internal/fileformat"
 	"cassbridge/internal/filesystem"
 	"cassbridge/internal/manifest"
+	"cassbridge/storage/local"
 )
 
 // awkward are texts that a file or a folder's name could take for something else.
@@ -113,9 +114,9 @@ func TestEmptyDumpInFoldersLoads(t *testing.T) {
 
 func TestLoadsFormatVersion1(t *testing.T) {
 	const folder = "../hdfsout/testdata/v1"
-	system, path, err := filesystem.Open(t.Context(), folder)
+	store, path, err := local.Open(folder)
 	must(t, err)
-	stored, err := manifest.ReadFS(system, path)
+	stored, err := manifest.Read(t.Context(), store, path)
 	must(t, err)
 	table, err := cql.NewTable(stored.Schema)
 	must(t, err)

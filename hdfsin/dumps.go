@@ -37,7 +37,7 @@ func (s *Source) Dumps() ([]*Dump, error) {
 		}
 		d := byManifest[f.dump]
 		if d == nil {
-			d = &Dump{Manifest: f.dump, URL: f.system.URL(folder), names: s.names, loaded: map[string]bool{}}
+			d = &Dump{Manifest: f.dump, URL: f.store.URL(folder), names: s.names, loaded: map[string]bool{}}
 			if err := d.readSchema(); err != nil {
 				return nil, fmt.Errorf("the dump in %s: %w", d.URL, err)
 			}

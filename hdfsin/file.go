@@ -9,16 +9,16 @@ import (
 
 	"cassbridge/arrowconv"
 	"cassbridge/internal/fileformat"
-	"cassbridge/internal/filesystem"
 	"cassbridge/internal/manifest"
+	"cassbridge/storage"
 )
 
 // file is one data file.
 type file struct {
 	source *Source
-	system filesystem.FS
+	store  storage.Store
 	path   string
-	listed filesystem.Version
+	listed version
 	// number is its place in the input.
 	number int
 	// root is the folder that the user named, or the part of a glob before its first wildcard.
@@ -28,9 +28,14 @@ type file struct {
 	// dumpedRows is the manifest's count of its rows, and rowsRead ours.
 	dumpedRows int64
 	rowsRead   atomic.Int64
+	// dumpedCRC32C is the manifest's checksum, and dumpFolder where that manifest is.
+	dumpedCRC32C string
+	dumpFolder   string
+	// copy is set while a file from an object store is read, unless one pass over it is enough.
+	copy *localCopy
 }
 
-func (f *file) url() string { return f.system.URL(f.path) }
+func (f *file) url() string { return f.store.URL(f.path) }
 
 // isEmptyDump is true of the one file of an empty dump, where that cannot be read as others are:
 // it lacks the columns that would name folders, or it has no bytes although it is named as compressed.
@@ -60,6 +65,21 @@ func (f *file) format(ctx context.Context) (fileformat.Format, fileformat.Compre
 		err = errors.New("its name does not end in .parquet, .avro, .csv or .jsonl; give --format, or a glob that leaves it out")
 	}
 	return format, compression, err
+}
+
+// begin opens the file's main stream. The caller must call dropCopy afterwards, also after an error.
+func (f *file) begin(ctx context.Context, w *worker) (stream, error) {
+	if f.needsCopy() {
+		if err := f.startCopy(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if f.dump != nil {
+		if err := f.verifyChecksum(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return f.openStream(ctx, w, true)
 }
 
 // openStream starts on the file. A stream that is not the main one only looks for how blobs are spelled.
@@ -100,7 +120,7 @@ func (f *file) openStream(ctx context.Context, w *worker, isMain bool) (stream, 
 // input is an open file, as every format has it.
 type input struct {
 	*file
-	handle filesystem.File
+	handle storage.File
 	isMain bool
 	// releaseFooter is set for Parquet.
 	releaseFooter func()

@@ -71,12 +71,16 @@ func (r result) has(want string) bool {
 	})
 }
 
-func read(t testing.TB, table *cql.Table, options Options, locations ...string) (r result) {
+func read(t testing.TB, table *cql.Table, options Options, locations ...string) result {
 	source, err := Open(t.Context(), locations, table, options)
 	if err != nil {
 		return result{err: err}
 	}
 	defer source.Close()
+	return readSource(t, table, source)
+}
+
+func readSource(t testing.TB, table *cql.Table, source *Source) (r result) {
 	var mu sync.Mutex
 	rows := map[uint64]string{}
 	r.err = source.Read(t.Context(), 3, func(_ int, b *Batch) error {

@@ -10,7 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"cassbridge/internal/filesystem"
+	"cassbridge/storage"
+	"cassbridge/storage/stores"
 )
 
 const (
@@ -29,7 +30,7 @@ func isHidden(name string) bool { return strings.HasPrefix(name, "_") || strings
 type lister struct {
 	ctx    context.Context
 	source *Source
-	system filesystem.FS
+	store  storage.Store
 	root   string
 	seen   map[folder]bool
 	found  int
@@ -38,16 +39,16 @@ type lister struct {
 func (s *Source) list(ctx context.Context, locations []string) error {
 	seen := map[folder]bool{}
 	for _, location := range locations {
-		system, name, err := filesystem.Open(ctx, location)
+		store, name, err := stores.Open(ctx, location)
 		if err != nil {
 			return err
 		}
-		if shared := s.systems[system.URL("/")]; shared != nil {
-			_ = system.Close() // It was not used.
-			system = shared
+		if shared := s.stores[store.URL("/")]; shared != nil {
+			_ = store.Close() // It was not used.
+			store = shared
 		}
-		s.systems[system.URL("/")] = system
-		l := &lister{ctx: ctx, source: s, system: system, root: name, seen: seen}
+		s.stores[store.URL("/")] = store
+		l := &lister{ctx: ctx, source: s, store: store, root: name, seen: seen}
 		if err := l.addLocation(name); err != nil {
 			return err
 		} else if l.found == 0 {
@@ -59,9 +60,9 @@ func (s *Source) list(ctx context.Context, locations []string) error {
 
 // addLocation takes a name for a glob only if nothing has that very name.
 func (l *lister) addLocation(name string) error {
-	info, err := l.system.Follow(name)
+	info, err := l.store.Stat(l.ctx, name)
 	if err == nil {
-		if !info.IsDir() {
+		if info.Kind != storage.KindFolder {
 			l.root = path.Dir(name)
 		}
 		return l.add(name, entryOf(info), 0)
@@ -99,7 +100,7 @@ func expandChoices(pattern string) ([]string, error) {
 }
 
 func (l *lister) glob(name string, rest []string) error {
-	info, err := l.system.Follow(name)
+	info, err := l.store.Stat(l.ctx, name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
@@ -107,7 +108,7 @@ func (l *lister) glob(name string, rest []string) error {
 		return err
 	case len(rest) == 0:
 		return l.add(name, entryOf(info), 0)
-	case !info.IsDir():
+	case info.Kind != storage.KindFolder:
 		return nil
 	case !strings.ContainsAny(rest[0], wildcards):
 		return l.glob(path.Join(name, rest[0]), rest[1:])
@@ -126,32 +127,32 @@ func (l *lister) glob(name string, rest []string) error {
 	return err
 }
 
-// entry is what is needed of a fs.FileInfo, which takes several times the memory.
+// entry is what is needed of a storage.Info.
 type entry struct {
 	name    string
-	mode    fs.FileMode
-	version filesystem.Version
+	kind    storage.Kind
+	version version
 }
 
-func entryOf(info fs.FileInfo) entry {
-	return entry{name: info.Name(), mode: info.Mode(), version: filesystem.VersionOf(info)}
+func entryOf(info storage.Info) entry {
+	return entry{name: info.Name, kind: info.Kind, version: versionOf(info)}
 }
 
 // entries returns those of a folder that are wanted and not hidden, by name.
 func (l *lister) entries(folder string, isWanted func(name string) (bool, error)) ([]entry, error) {
 	var entries []entry
-	err := l.system.EachEntry(folder, func(info fs.FileInfo) error {
+	err := l.store.List(l.ctx, folder, func(info storage.Info) error {
 		if l.ctx.Err() != nil {
 			return context.Cause(l.ctx)
 		}
-		if isHidden(info.Name()) {
+		if isHidden(info.Name) {
 			return nil
 		}
-		if wanted, err := isWanted(info.Name()); !wanted {
+		if wanted, err := isWanted(info.Name); !wanted {
 			return err
 		}
 		entries = append(entries, entryOf(info))
-		return l.source.claimListed(len(folder) + len(info.Name()))
+		return l.source.claimListed(len(folder) + len(info.Name))
 	})
 	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.name, b.name) })
 	return entries, err
@@ -168,33 +169,33 @@ func (s *Source) claimListed(nameLength int) error {
 
 func (l *lister) add(name string, found entry, depth int) error {
 	s := l.source
-	if found.mode&fs.ModeSymlink != 0 {
-		info, err := l.system.Follow(name)
+	if found.kind == storage.KindLink {
+		info, err := l.store.Stat(l.ctx, name)
 		if err != nil {
 			return err
 		}
 		found = entryOf(info)
 	}
 	switch {
-	case found.mode.IsDir() && depth == maxFolderDepth:
-		return fmt.Errorf("%s is more than %d folders deep", l.system.URL(name), maxFolderDepth)
-	case found.mode.IsDir():
-		s.folders = append(s.folders, folder{l.system, name})
+	case found.kind == storage.KindFolder && depth == maxFolderDepth:
+		return fmt.Errorf("%s is more than %d folders deep", l.store.URL(name), maxFolderDepth)
+	case found.kind == storage.KindFolder:
+		s.folders = append(s.folders, folder{l.store, name})
 		entries, err := l.entries(name, func(string) (bool, error) { return true, nil })
 		for i := 0; i < len(entries) && err == nil; i++ {
 			err = l.add(path.Join(name, entries[i].name), entries[i], depth+1)
 		}
 		return err
-	case !found.mode.IsRegular():
-		return fmt.Errorf("%s is not a plain file, and a load may read a file twice", l.system.URL(name))
+	case found.kind != storage.KindFile:
+		return fmt.Errorf("%s is not a plain file, and a load may read a file twice", l.store.URL(name))
 	case len(s.files) == maxFiles:
 		return fmt.Errorf("a load takes at most %d files", maxFiles)
 	}
 	l.found++
-	if place := (folder{l.system, name}); !l.seen[place] {
+	if place := (folder{l.store, name}); !l.seen[place] {
 		l.seen[place] = true
 		s.Bytes += found.version.Size
-		s.files = append(s.files, &file{source: s, system: l.system, path: name, listed: found.version, number: len(s.files), root: l.root})
+		s.files = append(s.files, &file{source: s, store: l.store, path: name, listed: found.version, number: len(s.files), root: l.root})
 	}
 	return nil
 }

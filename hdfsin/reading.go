@@ -93,7 +93,7 @@ func (s *Source) Read(ctx context.Context, workers int, use func(worker int, bat
 			}}
 			for open := take(number); len(open) > 0; open = take(number) {
 				if err := open[0].work(readCtx, w); err != nil {
-					return blameChange(err, open[0].file.checkUnchanged())
+					return blameChange(err, open[0].file.checkUnchanged(readCtx))
 				}
 			}
 			return nil
@@ -143,7 +143,7 @@ func (r *reading) next(ctx context.Context, w *worker) (decode piece, err error)
 		return nil, nil
 	}
 	if r.stream == nil {
-		r.stream, err = r.file.openStream(ctx, w, true)
+		r.stream, err = r.file.begin(ctx, w)
 	}
 	if err == nil {
 		decode, err = r.stream.next(w)
@@ -155,9 +155,14 @@ func (r *reading) next(ctx context.Context, w *worker) (decode piece, err error)
 func (r *reading) leave() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.workers--; r.workers == 0 && r.stream != nil {
+	r.workers--
+	if r.workers > 0 {
+		return
+	}
+	r.ended.Store(true)
+	if r.stream != nil {
 		r.stream.close()
 		r.stream = nil
-		r.ended.Store(true)
 	}
+	r.file.dropCopy()
 }

@@ -1,5 +1,5 @@
-// Package hdfsin reads Parquet, Avro, CSV and JSON lines, on HDFS or the local
-// disk, into Arrow batches whose fields are named as a table's columns.
+// Package hdfsin reads Parquet, Avro, CSV and JSON lines, from any store,
+// into Arrow batches whose fields are named as a table's columns.
 package hdfsin
 
 import (
@@ -9,7 +9,7 @@ import (
 	"cassbridge/arrowconv"
 	"cassbridge/cql"
 	"cassbridge/internal/fileformat"
-	"cassbridge/internal/filesystem"
+	"cassbridge/storage"
 )
 
 // Options say how files are read. The zero value finds all of it out from the files.
@@ -30,7 +30,8 @@ type Options struct {
 	NoHeader bool
 
 	Memory Memory
-	// TempDir takes the Parquet columns that do not fit in Memory. Empty means the system's temporary folder.
+	// TempDir takes the Parquet columns that do not fit in Memory, and the copies of files from an object store.
+	// Empty means the system's temporary folder.
 	TempDir string
 }
 
@@ -47,12 +48,13 @@ type Source struct {
 	files   []*file
 	// folders are those that are loaded whole.
 	folders []folder
-	// systems has one for each NameNode, and the local disk.
-	systems   map[string]filesystem.FS
+	// stores has one for each NameNode and bucket, and the local disk.
+	stores    map[string]storage.Store
 	bytesRead atomic.Int64
 }
 
-// Open lists locations, which are files, folders or globs, and checks any dump among them against its manifest.
+// Open lists locations, which are files, folders or globs, and checks that any dump among them has the files of its manifest.
+// Read checks their contents.
 func Open(ctx context.Context, locations []string, table *cql.Table, options Options) (*Source, error) {
 	s, err := newSource(table, options)
 	if err != nil {
@@ -71,7 +73,7 @@ func Open(ctx context.Context, locations []string, table *cql.Table, options Opt
 
 func newSource(table *cql.Table, options Options) (*Source, error) {
 	names, err := newMatcher(table, options)
-	return &Source{options: options, names: names, budget: newBudget(options.Memory), systems: map[string]filesystem.FS{}}, err
+	return &Source{options: options, names: names, budget: newBudget(options.Memory), stores: map[string]storage.Store{}}, err
 }
 
 // checkDumps does not report a dump that was replaced after the listing as a damaged one.
@@ -84,8 +86,8 @@ func (s *Source) checkDumps(ctx context.Context) error {
 
 // Close ends the connections.
 func (s *Source) Close() {
-	for _, system := range s.systems {
-		_ = system.Close() // Nothing was written.
+	for _, store := range s.stores {
+		_ = store.Close() // Nothing was written.
 	}
 }
 

@@ -1,7 +1,6 @@
 package hdfsin
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +8,9 @@ import (
 	"io/fs"
 	"sync/atomic"
 
-	"cassbridge/internal/filesystem"
+	"golang.org/x/sync/errgroup"
+
+	"cassbridge/storage"
 )
 
 // A load must read one state of its input: that of the listing. So each file's
@@ -21,6 +22,17 @@ import (
 //
 // Files that appear after the listing are not part of the load.
 
+// concurrentChecks is how many files are looked up at a time, since each look-up is a round trip.
+const concurrentChecks = 16
+
+// version is one state of a file.
+type version struct {
+	Size int64
+	id   string
+}
+
+func versionOf(info storage.Info) version { return version{Size: info.Size, id: info.Version} }
+
 // ErrChanged marks input that did not stay as it was listed.
 var ErrChanged = errors.New("the input changed during the load")
 
@@ -29,29 +41,36 @@ func (f *file) changed(how string) error {
 }
 
 // compare takes the result of looking the file up.
-func (f *file) compare(info fs.FileInfo, err error) error {
+func (f *file) compare(info storage.Info, err error) error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return f.changed("was removed")
 	case err != nil:
 		return err
-	case info.Size() != f.listed.Size:
-		return f.changed(fmt.Sprintf("had %d bytes and now has %d", f.listed.Size, info.Size()))
-	case filesystem.VersionOf(info) != f.listed:
+	case info.Size != f.listed.Size:
+		return f.changed(fmt.Sprintf("had %d bytes and now has %d", f.listed.Size, info.Size))
+	case versionOf(info) != f.listed:
 		return f.changed("was replaced or modified")
 	}
 	return nil
 }
 
-func (f *file) checkUnchanged() error { return f.compare(f.system.Follow(f.path)) }
+func (f *file) checkUnchanged(ctx context.Context) error { return f.compare(f.store.Stat(ctx, f.path)) }
 
 func (s *Source) checkUnchanged(ctx context.Context) error {
+	group, checking := errgroup.WithContext(ctx)
+	group.SetLimit(concurrentChecks)
 	for _, f := range s.files {
-		if err := cmp.Or(context.Cause(ctx), f.checkUnchanged()); err != nil {
-			return err
+		if checking.Err() != nil {
+			break
 		}
+		group.Go(func() error { return f.checkUnchanged(checking) })
 	}
-	return nil
+	err := group.Wait()
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
 }
 
 // blameChange returns what a check found in place of the failure, if that is a change.
@@ -62,15 +81,30 @@ func blameChange(failure, checked error) error {
 	return failure
 }
 
-// open fails unless it finds the file that was listed.
-func (f *file) open(ctx context.Context, isProgress bool) (filesystem.File, error) {
-	handle, err := f.system.Open(f.path)
+// openStored fails unless it finds the file that was listed.
+func (f *file) openStored(ctx context.Context) (storage.File, error) {
+	handle, err := f.store.Open(ctx, f.path)
 	if err != nil {
-		return nil, f.compare(nil, err)
+		return nil, f.compare(storage.Info{}, err)
 	}
-	if err := f.compare(handle.Stat()); err != nil {
+	if err := f.compare(handle.Info()); err != nil {
 		_ = handle.Close() // It was not read.
 		return nil, err
+	}
+	return handle, nil
+}
+
+// open reads the file from its start, through its local copy if it has one.
+func (f *file) open(ctx context.Context, isProgress bool) (storage.File, error) {
+	var handle storage.File
+	if f.copy != nil {
+		handle = f.copy.open()
+	} else {
+		stored, err := f.openStored(ctx)
+		if err != nil {
+			return nil, err
+		}
+		handle = stored
 	}
 	opened := &openFile{File: handle, ctx: ctx, file: f, progress: new(atomic.Int64)}
 	if isProgress {
@@ -81,7 +115,7 @@ func (f *file) open(ctx context.Context, isProgress bool) (filesystem.File, erro
 
 // openFile adds what is read to a Source's progress, stops when the job does, and must end at the listed size.
 type openFile struct {
-	filesystem.File
+	storage.File
 	ctx      context.Context
 	file     *file
 	progress *atomic.Int64

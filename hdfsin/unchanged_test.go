@@ -3,6 +3,7 @@ package hdfsin
 import (
 	"bytes"
 	"compress/zlib"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,8 +16,8 @@ import (
 
 	"cassbridge/hdfsout"
 	"cassbridge/internal/fileformat"
-	"cassbridge/internal/filesystem"
 	"cassbridge/internal/manifest"
+	"cassbridge/storage/local"
 )
 
 var formats = []fileformat.Format{fileformat.Parquet, fileformat.Avro, fileformat.CSV, fileformat.JSONL}
@@ -32,9 +33,13 @@ var changes = map[string]func(path string, contents []byte) error{
 		return os.WriteFile(path, otherRows(contents), 0o644)
 	},
 	"rewritten with its time set back": func(path string, contents []byte) error {
-		before, err := os.Stat(path)
+		store, _, err := local.Open(path)
+		if err != nil {
+			return err
+		}
+		before, err := store.Stat(context.Background(), path)
 		// The file system's clock ticks only every few milliseconds.
-		for after := before; err == nil && filesystem.VersionOf(after) == filesystem.VersionOf(before); after, err = os.Stat(path) {
+		for after := before; err == nil && after.Version == before.Version; after, err = store.Stat(context.Background(), path) {
 			if err := errors.Join(os.WriteFile(path, otherRows(contents), 0o644), os.Chtimes(path, longAgo, longAgo)); err != nil {
 				return err
 			}

@@ -8,18 +8,15 @@ import (
 	"io"
 	"io/fs"
 	"path"
-	"runtime"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
-	"cassbridge/internal/filesystem"
 	"cassbridge/internal/manifest"
+	"cassbridge/storage"
 )
 
 type folder struct {
-	system filesystem.FS
-	path   string
+	store storage.Store
+	path  string
 }
 
 // dump is a manifest, with its files by their whole paths.
@@ -29,20 +26,21 @@ type dump struct {
 	files map[string]manifest.File
 }
 
-func (d *dump) mismatch(format string, args ...any) error {
+// mismatch is the error for a dump in this folder.
+func (f folder) mismatch(format string, args ...any) error {
 	return fmt.Errorf("the dump in %s does not match its manifest: %s; if that is meant, delete its %s",
-		d.system.URL(d.path), fmt.Sprintf(format, args...), manifest.Name)
+		f.store.URL(f.path), fmt.Sprintf(format, args...), manifest.Name)
 }
 
 // dumps remembers the dump that each folder is part of, or nil.
 type dumps map[folder]*dump
 
 // find looks in a folder, and above one such as day=2026-01-01.
-func (known dumps) find(f folder) (d *dump, err error) {
+func (known dumps) find(ctx context.Context, f folder) (d *dump, err error) {
 	if d, ok := known[f]; ok {
 		return d, nil
 	}
-	m, err := manifest.ReadFS(f.system, f.path)
+	m, err := manifest.Read(ctx, f.store, f.path)
 	switch {
 	case err == nil:
 		d = &dump{f, m, map[string]manifest.File{}}
@@ -55,9 +53,9 @@ func (known dumps) find(f folder) (d *dump, err error) {
 			return nil, d.mismatch("its files are listed with %d rows, not %d", rows, m.Rows)
 		}
 	case !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, manifest.ErrForeign):
-		return nil, fmt.Errorf("%s: %w", f.system.URL(f.path), err)
+		return nil, fmt.Errorf("%s: %w", f.store.URL(f.path), err)
 	case strings.Contains(path.Base(f.path), "="):
-		if d, err = known.find(folder{f.system, path.Dir(f.path)}); err != nil {
+		if d, err = known.find(ctx, folder{f.store, path.Dir(f.path)}); err != nil {
 			return nil, err
 		}
 	}
@@ -65,12 +63,11 @@ func (known dumps) find(f folder) (d *dump, err error) {
 	return d, nil
 }
 
-// verifyDumps checks that each file of a dump is as it was written, and that a folder which is loaded whole lacks none.
+// verifyDumps checks that each file of a dump has the size that it was written with, and that a folder which is loaded whole lacks none.
 func (s *Source) verifyDumps(ctx context.Context) error {
 	known, present, whole := dumps{}, map[folder]bool{}, map[folder]bool{}
-	sums := map[*file]func() error{}
 	for _, f := range s.files {
-		d, err := known.find(folder{f.system, path.Dir(f.path)})
+		d, err := known.find(ctx, folder{f.store, path.Dir(f.path)})
 		if err != nil {
 			return err
 		} else if d == nil {
@@ -86,11 +83,13 @@ func (s *Source) verifyDumps(ctx context.Context) error {
 			return err
 		}
 		f.dumpedRows = listed.Rows
-		f.dump, present[folder{f.system, f.path}] = d.Manifest, true
-		sums[f] = func() error { return d.verify(ctx, f, listed) }
+		f.dumpedCRC32C = listed.CRC32C
+		f.dumpFolder = d.path
+		f.dump = d.Manifest
+		present[folder{f.store, f.path}] = true
 	}
 	for _, f := range s.folders {
-		if _, err := known.find(f); err != nil {
+		if _, err := known.find(ctx, f); err != nil {
 			return err
 		}
 		whole[f] = true
@@ -100,24 +99,32 @@ func (s *Source) verifyDumps(ctx context.Context) error {
 			continue
 		}
 		for name, listed := range d.files {
-			for above := path.Dir(name); len(above) >= len(d.path) && above != "/" && !present[folder{f.system, name}]; above = path.Dir(above) {
-				if whole[folder{f.system, above}] {
+			for above := path.Dir(name); len(above) >= len(d.path) && above != "/" && !present[folder{f.store, name}]; above = path.Dir(above) {
+				if whole[folder{f.store, above}] {
 					return d.mismatch("%s is missing", listed.Name)
 				}
 			}
 		}
 	}
-	group, failed := errgroup.WithContext(ctx)
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for _, f := range s.files {
-		if sums[f] != nil && failed.Err() == nil {
-			group.Go(sums[f])
-		}
-	}
-	return errors.Join(group.Wait(), ctx.Err())
+	return s.verifyEmptyDumps(ctx)
 }
 
-func (d *dump) verify(ctx context.Context, f *file, listed manifest.File) error {
+// verifyEmptyDumps checks the files that Read passes over.
+func (s *Source) verifyEmptyDumps(ctx context.Context) error {
+	for _, f := range s.files {
+		if !f.isEmptyDump() {
+			continue
+		}
+		if err := f.verifyChecksum(ctx); err != nil {
+			return fmt.Errorf("%s: %w", f.url(), err)
+		}
+	}
+	return nil
+}
+
+// verifyChecksum reads a dump's file to its end. It comes just before the file is decoded, so that damage
+// is never taken for bad rows, and so that the bytes are still in the page cache or the local copy.
+func (f *file) verifyChecksum(ctx context.Context) error {
 	handle, err := f.open(ctx, false)
 	if err != nil {
 		return err
@@ -125,10 +132,10 @@ func (d *dump) verify(ctx context.Context, f *file, listed manifest.File) error 
 	defer handle.Close()
 	sum := crc32.New(manifest.Castagnoli)
 	if _, err := io.Copy(sum, handle); err != nil {
-		return fmt.Errorf("%s: %w", f.url(), err)
+		return err
 	}
-	if got := fmt.Sprintf("%08x", sum.Sum32()); got != listed.CRC32C {
-		return d.mismatch("%s has the checksum %s, not %s", listed.Name, got, listed.CRC32C)
+	if got := fmt.Sprintf("%08x", sum.Sum32()); got != f.dumpedCRC32C {
+		return folder{f.store, f.dumpFolder}.mismatch("the file has the checksum %s, not %s", got, f.dumpedCRC32C)
 	}
 	return nil
 }

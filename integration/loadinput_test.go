@@ -13,7 +13,8 @@ import (
 	"github.com/colinmarc/hdfs/v2"
 
 	"cassbridge/hdfsin"
-	"cassbridge/internal/filesystem"
+	"cassbridge/storage"
+	"cassbridge/storage/stores"
 )
 
 func TestIncompleteInputIsNoBadRow(t *testing.T) {
@@ -36,9 +37,9 @@ func TestIncompleteInputIsNoBadRow(t *testing.T) {
 func TestFileThatChangesOnHDFSIsAnError(t *testing.T) {
 	_, name, _ := faultTable(t, "hdfs_changes")
 	table := describe(t, name)
-	system, _, err := filesystem.Open(t.Context(), env.HDFS.URL("/"))
+	store, _, err := stores.Open(t.Context(), env.HDFS.URL("/"))
 	check(t, err)
-	defer system.Close()
+	defer store.Close()
 	client, err := env.HDFS.Client()
 	check(t, err)
 	defer client.Close()
@@ -46,7 +47,7 @@ func TestFileThatChangesOnHDFSIsAnError(t *testing.T) {
 	const rows = "k,v\n1,a\n2,b\n"
 	write := func(path, text string) error {
 		longAgo := time.Unix(1_700_000_000, 0)
-		return errors.Join(filesystem.WriteFile(system, path, text), client.Chtimes(path, longAgo, longAgo))
+		return errors.Join(storage.WriteFile(t.Context(), store, path, []byte(text)), client.Chtimes(path, longAgo, longAgo))
 	}
 	grow := func(path string, end func(*hdfs.FileWriter) error) error {
 		file, err := client.Append(path)
@@ -60,7 +61,6 @@ func TestFileThatChangesOnHDFSIsAnError(t *testing.T) {
 	// readFails makes the change before the read, or when the first batch has come.
 	readFails := func(t *testing.T, inMidRead bool, change func(path string) error) {
 		folder := "/" + t.Name()
-		check(t, system.MkdirAll(folder))
 		check(t, write(folder+"/f.csv", rows))
 		source, err := hdfsin.Open(t.Context(), []string{env.HDFS.URL(folder)}, table, hdfsin.Options{})
 		check(t, err)
@@ -76,7 +76,7 @@ func TestFileThatChangesOnHDFSIsAnError(t *testing.T) {
 	}
 
 	for how, change := range map[string]func(path string) error{
-		"removed": system.RemoveAll,
+		"removed": func(path string) error { return store.Delete(t.Context(), path) },
 		"shrinks": func(path string) error {
 			_, err := client.Truncate(path, 0)
 			return err
@@ -91,7 +91,7 @@ func TestFileThatChangesOnHDFSIsAnError(t *testing.T) {
 			})
 		},
 		"replaced by one of its size and time": func(path string) error {
-			return errors.Join(write(path+".new", strings.ToUpper(rows)), system.Rename(path+".new", path))
+			return errors.Join(write(path+".new", strings.ToUpper(rows)), store.Folders().Replace(t.Context(), path+".new", path))
 		},
 	} {
 		t.Run(how+" before the read", func(t *testing.T) { readFails(t, false, change) })

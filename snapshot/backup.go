@@ -15,7 +15,7 @@ import (
 
 // BackupOptions say where a backup is.
 type BackupOptions struct {
-	// Locations are folders on disk or HDFS. Those below them count too.
+	// Locations are folders on disk, HDFS or S3. Those below them count too.
 	Locations []string
 	// Schema, unless empty, is a CQL file that goes before the folders' schema.cql.
 	Schema string
@@ -75,7 +75,7 @@ func OpenBackup(ctx context.Context, options BackupOptions) (_ *Backup, err erro
 		}
 	}
 	for _, f := range b.folders {
-		if b.scripts[f], err = f.text(schemaName); err != nil {
+		if b.scripts[f], err = f.text(ctx, schemaName); err != nil {
 			return nil, err
 		} else if err := b.name(b.scripts[f], f.URL()+"/"+schemaName); err != nil {
 			b.unreadable = err // It may be another table's.
@@ -147,13 +147,13 @@ func (b *Backup) Table(ctx context.Context, name cql.TableName, cache *sstable.C
 		return nil, err
 	}
 	schema, err := b.schemaOf(folders, keyspace, table)
-	if err = cmp.Or(err, checkManifests(folders)); err != nil {
+	if err = cmp.Or(err, checkManifests(ctx, folders)); err != nil {
 		return nil, err
 	}
 	t := &BackupTable{folders: folders}
 	digest := newFingerprinter()
 	for _, f := range folders {
-		replica, err := f.replica()
+		replica, err := f.replica(ctx)
 		if err != nil {
 			return nil, err
 		}

@@ -4,16 +4,16 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"io/fs"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
-	"cassbridge/internal/filesystem"
 	"cassbridge/sidecar"
 	"cassbridge/sstable"
+	"cassbridge/storage"
+	"cassbridge/storage/stores"
 )
 
 const (
@@ -32,8 +32,8 @@ var olderData = regexp.MustCompile(`-[a-z]{2}-\d+-Data\.db$`)
 
 // Folder is one that holds SSTables, or what a snapshot keeps beside them.
 type Folder struct {
-	system filesystem.FS
-	path   string
+	store storage.Store
+	path  string
 	// root is the place, among those given and counting from one, of the location that it was found under.
 	root  int
 	files map[string]*storedFile
@@ -45,85 +45,91 @@ type Folder struct {
 	manifest snapshotManifest
 }
 
-// Store finds and reads folders on disk and HDFS.
+// Store finds and reads folders, wherever they are stored.
 type Store struct {
-	systems []filesystem.FS
+	stores  []storage.Store
 	handles handles
 	folders []*Folder
 }
 
 // NewStore returns one with no folders.
 func NewStore() *Store {
-	return &Store{handles: handles{idle: map[*storedFile]filesystem.File{}}}
+	return &Store{}
 }
 
 // Close ends its connections.
 func (s *Store) Close() {
-	s.handles.shrinkTo(0)
-	for _, system := range s.systems {
-		_ = system.Close() // Nothing was written.
+	s.handles.closeAll()
+	for _, store := range s.stores {
+		_ = store.Close() // Nothing was written.
 	}
 }
 
-func (s *Store) open(ctx context.Context, location string) (filesystem.FS, string, fs.FileInfo, error) {
-	system, name, err := filesystem.Open(ctx, location)
+func (s *Store) open(ctx context.Context, location string) (storage.Store, string, storage.Info, error) {
+	store, name, err := stores.Open(ctx, location)
 	if err != nil {
-		return nil, "", nil, err
+		return nil, "", storage.Info{}, err
 	}
-	s.systems = append(s.systems, system)
-	info, err := system.Follow(name)
-	return system, name, info, err
+	s.stores = append(s.stores, store)
+	info, err := store.Stat(ctx, name)
+	return store, name, info, err
 }
 
 // add takes in a folder and those below it, but for hidden ones, which are a table's indexes.
 func (s *Store) add(ctx context.Context, location string) error {
-	system, name, info, err := s.open(ctx, location)
+	store, name, info, err := s.open(ctx, location)
 	if err != nil {
 		return err
-	} else if !info.IsDir() {
+	}
+	if info.Kind != storage.KindFolder {
 		return fmt.Errorf("%s is a file; give the folder, since rows can only be read from all of a table's SSTables together", location)
 	}
-	return s.walk(ctx, system, name, maxFolderDepth)
+	return s.walk(ctx, store, name, maxFolderDepth)
 }
 
-func (s *Store) walk(ctx context.Context, system filesystem.FS, name string, depth int) error {
+func (s *Store) walk(ctx context.Context, store storage.Store, name string, depth int) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	} else if depth == 0 {
-		return fmt.Errorf("%s lies more than %d folders deep", system.URL(name), maxFolderDepth)
+		return fmt.Errorf("%s lies more than %d folders deep", store.URL(name), maxFolderDepth)
 	}
-	folder, below, err := s.list(system, name)
+	folder, below, err := s.list(ctx, store, name)
 	if err == nil && len(folder.files) > 0 {
 		s.folders = append(s.folders, folder)
 	}
 	for i := 0; i < len(below) && err == nil; i++ {
-		err = s.walk(ctx, system, path.Join(name, below[i]), depth-1)
+		err = s.walk(ctx, store, path.Join(name, below[i]), depth-1)
 	}
 	return err
 }
 
-func (s *Store) list(system filesystem.FS, name string) (folder *Folder, below []string, err error) {
-	entries, err := system.ReadDir(name)
+func (s *Store) list(ctx context.Context, store storage.Store, name string) (folder *Folder, below []string, err error) {
+	var entries []storage.Info
+	err = store.List(ctx, name, func(info storage.Info) error {
+		entries = append(entries, info)
+		return nil
+	})
 	if err != nil {
 		return nil, nil, err
 	}
-	folder = &Folder{system: system, path: name, root: len(s.systems), files: map[string]*storedFile{}}
+	folder = &Folder{store: store, path: name, root: len(s.stores), files: map[string]*storedFile{}}
 	for _, info := range entries {
-		entry, whole := info.Name(), path.Join(name, info.Name())
+		entry, whole := info.Name, path.Join(name, info.Name)
 		if strings.HasPrefix(entry, ".") || entry == "lost+found" {
 			continue
-		} else if info.Mode()&fs.ModeSymlink != 0 {
-			if info, err = system.Follow(whole); err != nil {
+		}
+		if info.Kind == storage.KindLink {
+			if info, err = store.Stat(ctx, whole); err != nil {
 				return nil, nil, err
 			}
 		}
 		_, _, isComponent := sstable.ParseFileName(entry)
-		if info.IsDir() {
+		if info.Kind == storage.KindFolder {
 			below = append(below, entry)
 		} else if isComponent || entry == schemaName || entry == manifestName || olderData.MatchString(entry) || isTransactionLog(entry) {
-			folder.files[entry] = &storedFile{&s.handles, system, whole, info.Size()}
-			if info.ModTime().After(folder.modified) {
-				folder.modified = info.ModTime()
+			folder.files[entry] = &storedFile{&s.handles, store, whole, info.Size}
+			if info.Modified.After(folder.modified) {
+				folder.modified = info.Modified
 			}
 		}
 	}
@@ -137,35 +143,35 @@ func isTransactionLog(name string) bool {
 }
 
 func (s *Store) readText(ctx context.Context, location string) (string, error) {
-	system, name, _, err := s.open(ctx, location)
+	store, name, _, err := s.open(ctx, location)
 	if err != nil {
 		return "", err
 	}
-	return readText(system, name)
+	return readText(ctx, store, name)
 }
 
-func readText(system filesystem.FS, name string) (string, error) {
-	file, err := system.Open(name)
+func readText(ctx context.Context, store storage.Store, name string) (string, error) {
+	file, err := store.Open(ctx, name)
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
 	text, err := io.ReadAll(io.LimitReader(file, maxTextSize+1))
 	if len(text) > maxTextSize {
-		return "", fmt.Errorf("%s is past the limit of %d bytes", system.URL(name), maxTextSize)
+		return "", fmt.Errorf("%s is past the limit of %d bytes", store.URL(name), maxTextSize)
 	}
 	return string(text), err
 }
 
 // URL spells the folder for a user.
-func (f *Folder) URL() string { return f.system.URL(f.path) }
+func (f *Folder) URL() string { return f.store.URL(f.path) }
 
 // text is empty for a file that the folder lacks.
-func (f *Folder) text(name string) (string, error) {
+func (f *Folder) text(ctx context.Context, name string) (string, error) {
 	if f.files[name] == nil {
 		return "", nil
 	}
-	return readText(f.system, f.files[name].path)
+	return readText(ctx, f.store, f.files[name].path)
 }
 
 // place is what a path laid out as Cassandra's tells: KEYSPACE/TABLE-ID/snapshots/TAG. Any part may be empty.

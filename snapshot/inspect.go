@@ -7,6 +7,7 @@ import (
 
 	"cassbridge/cql"
 	"cassbridge/sstable"
+	"cassbridge/storage"
 )
 
 // SSTable is one that is looked at alone.
@@ -17,24 +18,25 @@ type SSTable struct {
 
 // SSTables returns those in and below a folder, or the one that a file is part of.
 func (s *Store) SSTables(ctx context.Context, location string) (found []SSTable, err error) {
-	system, name, info, err := s.open(ctx, location)
+	store, name, info, err := s.open(ctx, location)
 	if err != nil {
 		return nil, err
 	}
 	s.folders = nil
 	wanted, _, _ := sstable.ParseFileName(path.Base(name))
-	if info.IsDir() {
-		err = s.walk(ctx, system, name, maxFolderDepth)
+	isFolder := info.Kind == storage.KindFolder
+	if isFolder {
+		err = s.walk(ctx, store, name, maxFolderDepth)
 	} else {
 		s.folders = make([]*Folder, 1)
-		s.folders[0], _, err = s.list(system, path.Dir(name))
+		s.folders[0], _, err = s.list(ctx, store, path.Dir(name))
 	}
 	if err != nil {
 		return nil, err
 	}
 	for _, f := range s.folders {
 		for _, components := range f.listing().components {
-			if info.IsDir() || components.Descriptor == wanted {
+			if isFolder || components.Descriptor == wanted {
 				found = append(found, SSTable{components, f})
 			}
 		}
@@ -49,12 +51,14 @@ func (s *Store) SSTables(ctx context.Context, location string) (found []SSTable,
 func (s SSTable) Name() string { return s.folder.URL() + "/" + s.Descriptor.String() }
 
 // CheckWhole refuses an SSTable that lacks a component.
-func (s SSTable) CheckWhole() error { return s.folder.checkComponents(s.Components) }
+func (s SSTable) CheckWhole(ctx context.Context) error {
+	return s.folder.checkComponents(ctx, s.Components)
+}
 
 // Schema is the one in its folder, or empty if there is none that can be read. It only lends names.
-func (s SSTable) Schema() (schema cql.Schema) {
+func (s SSTable) Schema(ctx context.Context) (schema cql.Schema) {
 	var script cql.Script
-	text, _ := s.folder.text(schemaName)
+	text, _ := s.folder.text(ctx, schemaName)
 	_ = script.Add(text)
 	if tables := script.Tables(); len(tables) == 1 {
 		schema, _ = script.Schema(tables[0].Keyspace, tables[0].Name)

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -22,7 +23,7 @@ func (f *Folder) listing() *Replica {
 }
 
 // replica lists a folder's SSTables, and refuses one that lacks a component.
-func (f *Folder) replica() (*Replica, error) {
+func (f *Folder) replica(ctx context.Context) (*Replica, error) {
 	for name := range f.files {
 		if isTransactionLog(name) {
 			return nil, fmt.Errorf("%s shows that Cassandra is writing to this folder; read a snapshot", f.files[name].Name())
@@ -32,19 +33,19 @@ func (f *Folder) replica() (*Replica, error) {
 	}
 	replica := f.listing()
 	for _, components := range replica.components {
-		if err := f.checkComponents(components); err != nil {
+		if err := f.checkComponents(ctx, components); err != nil {
 			return nil, err
 		}
 	}
 	return replica, nil
 }
 
-func (f *Folder) checkComponents(components sstable.Components) error {
+func (f *Folder) checkComponents(ctx context.Context, components sstable.Components) error {
 	if err := components.Check(); err != nil {
 		return err
 	}
 	toc := components.Descriptor.String() + "-TOC.txt"
-	text, err := f.text(toc)
+	text, err := f.text(ctx, toc)
 	for name := range strings.FieldsSeq(text) {
 		// The files of a secondary index hold no rows, and backups often leave them out.
 		if ofAnIndex := strings.HasPrefix(name, "SAI+") || strings.HasPrefix(name, "SI_"); !ofAnIndex && components.Files[name] == nil {
@@ -64,7 +65,7 @@ type snapshotManifest struct {
 // checkManifests makes sure that no SSTable is missing. A node with several data
 // folders has its manifest in one of them, so each file of a folder with none
 // can make up for one that is listed elsewhere. Nodes' file names repeat.
-func checkManifests(folders []*Folder) error {
+func checkManifests(ctx context.Context, folders []*Folder) error {
 	type file struct{ tag, name string }
 	unlisted := map[file]int{}
 	for _, f := range folders {
@@ -75,7 +76,7 @@ func checkManifests(folders []*Folder) error {
 		}
 	}
 	for _, f := range folders {
-		text, err := f.text(manifestName)
+		text, err := f.text(ctx, manifestName)
 		if err != nil {
 			return err
 		} else if f.files[manifestName] == nil {

@@ -19,6 +19,7 @@ import (
 	"cassbridge/internal/buildversion"
 	"cassbridge/internal/fileformat"
 	"cassbridge/internal/filesystem"
+	"cassbridge/storage/hdfs"
 )
 
 const (
@@ -53,7 +54,7 @@ func failed(err error) error {
 }
 
 func rootCommand() *cobra.Command {
-	var kerberos filesystem.Kerberos
+	var kerberos hdfs.Kerberos
 	root := &cobra.Command{
 		Use: "cassbridge",
 		Long: `cassbridge reads Cassandra tables from snapshots, into files, Solr, Hadoop or any Arrow Flight client, and loads files as SSTables.
@@ -65,7 +66,8 @@ Exit codes: 0 done, 1 failed, 2 usage, 3 done but rows were rejected or a replic
 			if err := applySettings(command); err != nil {
 				return err
 			}
-			command.SetContext(filesystem.WithKerberos(command.Context(), kerberos))
+			command.SetContext(hdfs.WithKerberos(command.Context(), kerberos))
+			command.SetContext(filesystem.WithKerberos(command.Context(), filesystem.Kerberos(kerberos)))
 			_, err := fileformat.Choose("--log-format", command.Flag(logFormatFlag).Value.String(), "text", "json")
 			return err
 		},

@@ -31,8 +31,8 @@ type sstableFlags struct{ json bool }
 func sstableCommand() *cobra.Command {
 	var f sstableFlags
 	command := &cobra.Command{
-		Use: "sstable", Short: "Look into SSTables on disk or HDFS, with no cluster", Args: takes("info, check or cat"),
-		Long: "Look into SSTables on disk or HDFS, with no cluster. A path is any file of an SSTable, or a folder with some in or below it.",
+		Use: "sstable", Short: "Look into SSTables on disk, HDFS or S3, with no cluster", Args: takes("info, check or cat"),
+		Long: "Look into SSTables on disk, HDFS or S3, with no cluster. A path is any file of an SSTable, or a folder with some in or below it.",
 		RunE: func(_ *cobra.Command, args []string) error {
 			return fmt.Errorf("%q is not info, check or cat", args[0])
 		},

@@ -32,7 +32,7 @@ func Open(ctx context.Context, source snapshot.SSTable) (s *SSTable, err error) 
 	if s.stored, err = sstable.Open(ctx, source.Components, sstable.NewCache(cacheBytes)); err != nil {
 		return nil, err
 	}
-	s.table, err = s.stored.OwnTable(ctx, source.Schema())
+	s.table, err = s.stored.OwnTable(ctx, source.Schema(ctx))
 	return s, err
 }
 
@@ -53,7 +53,7 @@ func (s *SSTable) Info(ctx context.Context) (info Info, err error) {
 
 // Check reads everything.
 func (s *SSTable) Check(ctx context.Context) (sstable.Counts, error) {
-	if err := s.source.CheckWhole(); err != nil {
+	if err := s.source.CheckWhole(ctx); err != nil {
 		return sstable.Counts{}, err
 	}
 	return s.stored.Verify(ctx, s.table, s.source.Files["Digest.crc32"])

@@ -9,8 +9,10 @@ import (
 	"strings"
 
 	"cassbridge/storage"
+	"cassbridge/storage/hdfs"
 	"cassbridge/storage/local"
 	"cassbridge/storage/s3"
+	"cassbridge/storage/webhdfs"
 )
 
 var schemePattern = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]*):/`)
@@ -27,6 +29,10 @@ func Open(ctx context.Context, location string) (store storage.Store, name strin
 	switch {
 	case scheme == "file" && authority == "":
 		return local.Open(name)
+	case scheme == "hdfs":
+		store, err = hdfs.Open(ctx, authority)
+	case scheme == "webhdfs" || scheme == "swebhdfs":
+		store, err = webhdfs.Open(ctx, authority, scheme == "swebhdfs")
 	case scheme == "s3" || scheme == "s3a":
 		store, err = s3.Open(ctx, authority)
 	default:
