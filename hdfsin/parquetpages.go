@@ -214,6 +214,7 @@ func decodedSize(header *format.PageHeader) int64 {
 	}
 	// A value has its levels, and an offset or an index. A few bytes can stand for millions of those.
 	size := int64(header.UncompressedPageSize) + 6*int64(max(values, 0))
+	//nolint:staticcheck // PlainDictionary is deprecated, but older writers use it.
 	if encoding != format.Plain && encoding != format.PlainDictionary && encoding != format.RLEDictionary {
 		size += int64(header.UncompressedPageSize) + 8*int64(max(values, 0))
 	}

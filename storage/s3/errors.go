@@ -87,12 +87,12 @@ func describe(err error) (code, text string) {
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 // responseOf is nil if the server did not answer.
-func responseOf(err error) *http.Response {
+func responseOf(err error) *smithyhttp.Response {
 	answered, ok := errors.AsType[*smithyhttp.ResponseError](err)
-	if !ok || answered.Response == nil {
+	if !ok || answered.Response == nil || answered.Response.Response == nil {
 		return nil
 	}
-	return answered.Response.Response
+	return answered.Response
 }
 
 func statusOf(err error) int {

@@ -173,7 +173,8 @@ func (u *upload) Abort() {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(u.ctx), shortPatience)
 	defer cancel()
-	_ = u.store.abort(ctx, u.name, u.ticket.UploadID) // AbortAll, or a lifecycle rule, removes what this cannot.
+	// A job that has lost its server aborts hundreds of files in turn, so each gets one try. AbortAll, or a lifecycle rule, removes what stays.
+	_ = u.store.abortOnce(ctx, u.name, u.ticket.UploadID)
 }
 
 // end frees the upload's buffers.

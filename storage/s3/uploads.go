@@ -113,8 +113,10 @@ func (s *store) complete(ctx context.Context, name string, finished ticket) erro
 }
 
 func (s *store) abort(ctx context.Context, name, uploadID string) error {
-	return retries.Do(ctx, func() error {
-		_, err := s.client.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: &s.bucket, Key: keyOf(name), UploadId: &uploadID})
-		return unlessMissing(s.explain(ctx, "abort", name, err))
-	})
+	return retries.Do(ctx, func() error { return s.abortOnce(ctx, name, uploadID) })
+}
+
+func (s *store) abortOnce(ctx context.Context, name, uploadID string) error {
+	_, err := s.client.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: &s.bucket, Key: keyOf(name), UploadId: &uploadID})
+	return unlessMissing(s.explain(ctx, "abort", name, err))
 }
