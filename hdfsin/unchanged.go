@@ -129,7 +129,6 @@ func (o *openFile) Read(p []byte) (int, error) {
 	n, err := o.File.Read(p)
 	o.progress.Add(int64(n))
 	o.position += int64(n)
-	// Only a read shows the bytes of an HDFS file that is still being written.
 	switch size := o.file.listed.Size; {
 	case o.position > size:
 		return 0, o.file.changed(fmt.Sprintf("has grown past the %d bytes that it had", size))

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/colinmarc/hdfs/v2"
-
 	"cassbridge/bridge"
 	"cassbridge/snapshot"
+	"cassbridge/storage"
+	"cassbridge/storage/stores"
 )
 
 // backupRows reads a job's snapshot again from the nodes' folders, by its schema.cql. That of a view needs its base table's.
@@ -56,9 +56,9 @@ func describeBase(t *testing.T, keyspace, table string) string {
 
 func TestBackupOnHDFS(t *testing.T) {
 	table := orders(t)
-	client, err := env.HDFS.Client()
+	store, _, err := stores.Open(t.Context(), env.HDFS.URL("/"))
 	check(t, err)
-	defer client.Close()
+	defer store.Close()
 	for i, node := range env.Nodes {
 		_, err := node.Nodetool(t.Context(), "snapshot", "-t", "nightly", "--kt-list", table)
 		check(t, err)
@@ -66,10 +66,9 @@ func TestBackupOnHDFS(t *testing.T) {
 			files, _ := filepath.Glob(dir + "/shop/orders-*/snapshots/nightly/*")
 			for _, file := range files {
 				target := fmt.Sprintf("/backup/node%d%s", i, strings.TrimPrefix(file, filepath.Dir(dir)))
-				check(t, client.MkdirAll(filepath.Dir(target), 0o755))
-				if err := client.CopyToRemote(file, target); !hdfs.IsErrReplicating(err) {
-					check(t, err)
-				}
+				contents, err := os.ReadFile(file)
+				check(t, err)
+				check(t, storage.WriteFile(t.Context(), store, target, contents))
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -58,8 +59,8 @@ func TestFileThatChangesOnHDFSIsAnError(t *testing.T) {
 		_, err = file.Write([]byte("3,c\n"))
 		return errors.Join(err, end(file))
 	}
-	// readFails makes the change before the read, or when the first batch has come.
-	readFails := func(t *testing.T, inMidRead bool, change func(path string) error) {
+	// readWithChange makes the change before the read, or when the first batch has come.
+	readWithChange := func(t *testing.T, inMidRead bool, change func(path string) error) error {
 		folder := "/" + t.Name()
 		check(t, write(folder+"/f.csv", rows))
 		source, err := hdfsin.Open(t.Context(), []string{env.HDFS.URL(folder)}, table, hdfsin.Options{})
@@ -69,8 +70,10 @@ func TestFileThatChangesOnHDFSIsAnError(t *testing.T) {
 		if !inMidRead {
 			check(t, changeOnce())
 		}
-		err = source.Read(t.Context(), 1, func(int, *hdfsin.Batch) error { return changeOnce() })
-		if !errors.Is(err, hdfsin.ErrChanged) {
+		return source.Read(t.Context(), 1, func(int, *hdfsin.Batch) error { return changeOnce() })
+	}
+	readFails := func(t *testing.T, inMidRead bool, change func(path string) error) {
+		if err := readWithChange(t, inMidRead, change); !errors.Is(err, hdfsin.ErrChanged) {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -98,6 +101,7 @@ func TestFileThatChangesOnHDFSIsAnError(t *testing.T) {
 		t.Run(how+" in mid-read", func(t *testing.T) { readFails(t, true, change) })
 	}
 	t.Run("grows and stays open", func(t *testing.T) {
-		readFails(t, false, func(path string) error { return grow(path, (*hdfs.FileWriter).Sync) })
+		err := readWithChange(t, false, func(path string) error { return grow(path, (*hdfs.FileWriter).Sync) })
+		contains(t, fmt.Sprint(err), "f.csv", "still being written")
 	})
 }

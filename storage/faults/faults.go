@@ -22,7 +22,7 @@ type Hook func(ctx context.Context, call Call) error
 
 // Wrap calls hook before and after each operation of a store.
 func Wrap(store storage.Store, hook Hook) storage.Store {
-	return faultyStore{Store: store, hook: hook}
+	return &faultyStore{Store: store, hook: hook}
 }
 
 func (h Hook) around(ctx context.Context, op, name string, operation func() error) error {
@@ -63,15 +63,15 @@ type faultyStore struct {
 	hook Hook
 }
 
-func (s faultyStore) Stat(ctx context.Context, name string) (storage.Info, error) {
+func (s *faultyStore) Stat(ctx context.Context, name string) (storage.Info, error) {
 	return aroundValue(ctx, s.hook, "Stat", name, func() (storage.Info, error) { return s.Store.Stat(ctx, name) })
 }
 
-func (s faultyStore) List(ctx context.Context, folder string, visit func(storage.Info) error) error {
+func (s *faultyStore) List(ctx context.Context, folder string, visit func(storage.Info) error) error {
 	return s.hook.around(ctx, "List", folder, func() error { return s.Store.List(ctx, folder, visit) })
 }
 
-func (s faultyStore) Open(ctx context.Context, name string) (storage.File, error) {
+func (s *faultyStore) Open(ctx context.Context, name string) (storage.File, error) {
 	var file storage.File
 	err := s.hook.around(ctx, "Open", name, func() error {
 		opened, err := s.Store.Open(ctx, name)
@@ -87,7 +87,7 @@ func (s faultyStore) Open(ctx context.Context, name string) (storage.File, error
 	return file, err
 }
 
-func (s faultyStore) Create(ctx context.Context, name string) (storage.Writer, error) {
+func (s *faultyStore) Create(ctx context.Context, name string) (storage.Writer, error) {
 	writer, err := aroundValue(ctx, s.hook, "Create", name, func() (storage.Writer, error) { return s.Store.Create(ctx, name) })
 	if err != nil {
 		return nil, err
@@ -95,19 +95,19 @@ func (s faultyStore) Create(ctx context.Context, name string) (storage.Writer, e
 	return &faultyWriter{Writer: writer, ctx: ctx, hook: s.hook, name: name}, nil
 }
 
-func (s faultyStore) PutIfAbsent(ctx context.Context, name string, contents []byte) error {
+func (s *faultyStore) PutIfAbsent(ctx context.Context, name string, contents []byte) error {
 	return s.hook.around(ctx, "PutIfAbsent", name, func() error { return s.Store.PutIfAbsent(ctx, name, contents) })
 }
 
-func (s faultyStore) Delete(ctx context.Context, name string) error {
+func (s *faultyStore) Delete(ctx context.Context, name string) error {
 	return s.hook.around(ctx, "Delete", name, func() error { return s.Store.Delete(ctx, name) })
 }
 
-func (s faultyStore) DeleteAll(ctx context.Context, name string) error {
+func (s *faultyStore) DeleteAll(ctx context.Context, name string) error {
 	return s.hook.around(ctx, "DeleteAll", name, func() error { return s.Store.DeleteAll(ctx, name) })
 }
 
-func (s faultyStore) Folders() storage.Folders {
+func (s *faultyStore) Folders() storage.Folders {
 	folders := s.Store.Folders()
 	if folders == nil {
 		return nil
@@ -115,7 +115,7 @@ func (s faultyStore) Folders() storage.Folders {
 	return faultyFolders{folders: folders, hook: s.hook}
 }
 
-func (s faultyStore) Uploads() storage.Uploads {
+func (s *faultyStore) Uploads() storage.Uploads {
 	uploads := s.Store.Uploads()
 	if uploads == nil {
 		return nil

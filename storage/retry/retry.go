@@ -14,7 +14,7 @@ import (
 //
 // Writes are left to the store. Only it has the bytes to send again, and can tell whether a call whose reply was lost took effect.
 func Wrap(store storage.Store, policy retry.Policy) storage.Store {
-	return retryingStore{Store: store, policy: policy}
+	return &retryingStore{Store: store, policy: policy}
 }
 
 type retryingStore struct {
@@ -22,7 +22,7 @@ type retryingStore struct {
 	policy retry.Policy
 }
 
-func (s retryingStore) Stat(ctx context.Context, name string) (info storage.Info, err error) {
+func (s *retryingStore) Stat(ctx context.Context, name string) (info storage.Info, err error) {
 	err = s.policy.Do(ctx, func() (err error) {
 		info, err = s.Store.Stat(ctx, name)
 		return err
@@ -31,7 +31,7 @@ func (s retryingStore) Stat(ctx context.Context, name string) (info storage.Info
 }
 
 // List starts again after a failure, and skips the entries that it has visited.
-func (s retryingStore) List(ctx context.Context, folder string, visit func(storage.Info) error) error {
+func (s *retryingStore) List(ctx context.Context, folder string, visit func(storage.Info) error) error {
 	type entry struct {
 		name string
 		kind storage.Kind
@@ -58,7 +58,7 @@ func (s retryingStore) List(ctx context.Context, folder string, visit func(stora
 	return err
 }
 
-func (s retryingStore) Open(ctx context.Context, name string) (storage.File, error) {
+func (s *retryingStore) Open(ctx context.Context, name string) (storage.File, error) {
 	var file storage.File
 	err := s.policy.Do(ctx, func() (err error) {
 		file, err = s.Store.Open(ctx, name)
@@ -70,11 +70,11 @@ func (s retryingStore) Open(ctx context.Context, name string) (storage.File, err
 	return retryingFile{File: file, ctx: ctx, policy: s.policy}, nil
 }
 
-func (s retryingStore) Delete(ctx context.Context, name string) error {
+func (s *retryingStore) Delete(ctx context.Context, name string) error {
 	return s.policy.Do(ctx, func() error { return s.Store.Delete(ctx, name) })
 }
 
-func (s retryingStore) DeleteAll(ctx context.Context, name string) error {
+func (s *retryingStore) DeleteAll(ctx context.Context, name string) error {
 	return s.policy.Do(ctx, func() error { return s.Store.DeleteAll(ctx, name) })
 }
 

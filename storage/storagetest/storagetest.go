@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -32,6 +33,9 @@ func Run(t *testing.T, open func(t *testing.T) (store storage.Store, emptyFolder
 	store, _ := open(t)
 	if (store.Folders() == nil) == (store.Uploads() == nil) {
 		t.Fatal("exactly one of Folders and Uploads must be nil")
+	}
+	if !reflect.ValueOf(store).Comparable() {
+		t.Fatal("a store must be comparable, since callers use it in the keys of maps")
 	}
 	tests := slices.Concat(readTests, writeTests)
 	if store.Folders() != nil {
