@@ -214,7 +214,8 @@ func decodedSize(header *format.PageHeader) int64 {
 	}
 	// A value has its levels, and an offset or an index. A few bytes can stand for millions of those.
 	size := int64(header.UncompressedPageSize) + 6*int64(max(values, 0))
-	if encoding != format.Plain && encoding != format.PlainDictionary && encoding != format.RLEDictionary {
+	switch encoding {
+	case format.DeltaBinaryPacked, format.DeltaLengthByteArray, format.DeltaByteArray, format.ByteStreamSplit: // They are decoded into a second buffer.
 		size += int64(header.UncompressedPageSize) + 8*int64(max(values, 0))
 	}
 	return size + size/4 + 12<<10

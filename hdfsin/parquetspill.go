@@ -46,6 +46,11 @@ func (s *spillFile) add(value *parquet.Value) error {
 // spill starts with the page that was just read.
 func (l *leafReader) spill() error {
 	g := l.group
+	// From here on the leaf's pages are claimed one by one, so the room that it had is free.
+	if unused := g.pageRoom - g.pageBytes; unused > 0 {
+		g.in.source.budget.giveForPages(unused)
+		g.pageRoom -= unused
+	}
 	if g.spill == nil {
 		file, err := scratch.Create(g.in.source.options.TempDir)
 		if err != nil {

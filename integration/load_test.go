@@ -94,7 +94,8 @@ func TestDumpsLoadBackInEveryFormat(t *testing.T) {
 	execute(t, session, strings.TrimSuffix(definition, ")")+", PRIMARY KEY (format, k))")
 	formats := []string{"avro", "csv", "jsonl", "parquet"}
 	for _, format := range formats {
-		dumpSummary(t, "--format", format, "--compression", "gzip", everyType(t), env.HDFS.URL("/back/format="+format))
+		// Only as strings do decimals keep their scale, and so their bytes.
+		dumpSummary(t, "--format", format, "--compression", "gzip", "--decimal", "string", everyType(t), env.HDFS.URL("/back/format="+format))
 	}
 	equal(t, "files", load(t, env.HDFS.URL("/back/format=*"), "shop.types_back").Files, 4)
 	back := contents(t, session, "shop.types_back")
