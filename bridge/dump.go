@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -164,6 +165,10 @@ func (b *Bridge) writeDump(ctx context.Context, dump *hdfsout.Dump, plan storedP
 		}
 	}
 	close(waiting)
+	var expired *atomic.Int64
+	if source.Backup != nil && len(dump.Finished) == 0 { // Checkpoints do not keep the count.
+		expired = new(atomic.Int64)
+	}
 	group, working := errgroup.WithContext(ctx)
 	for range workers { // Each has a writer of its own, so that rows go from SSTable to file without changing hands.
 		group.Go(func() error {
@@ -173,7 +178,7 @@ func (b *Bridge) writeDump(ctx context.Context, dump *hdfsout.Dump, plan storedP
 			}
 			defer writer.Discard()
 			for i := range waiting {
-				if err := b.writeSplit(working, tickets[i], writer, tracker); err != nil {
+				if err := b.writeSplit(working, tickets[i], writer, tracker, expired); err != nil {
 					return err
 				} else if err := writer.EndSplit(i); err != nil {
 					return err
@@ -183,15 +188,23 @@ func (b *Bridge) writeDump(ctx context.Context, dump *hdfsout.Dump, plan storedP
 		})
 	}
 	if err = cmp.Or(group.Wait(), context.Cause(ctx)); err == nil {
+		if expired != nil {
+			source.Backup.ExpiredRows = new(expired.Load())
+		}
 		written, err = dump.Commit(ctx, source)
 	}
 	return written, tracker.total.EmptyValues, err
 }
 
-func (b *Bridge) writeSplit(ctx context.Context, ticket *Ticket, writer hdfsout.Writer, tracker *splitTracker) error {
+func (b *Bridge) writeSplit(ctx context.Context, ticket *Ticket, writer hdfsout.Writer, tracker *splitTracker, expired *atomic.Int64) error {
+	query, err := ticket.query()
+	if err != nil {
+		return err
+	}
+	query.Expired = expired
 	onBatch, onEnd := tracker.follow(ticket)
 	defer onEnd()
-	return b.Read(ctx, ticket, func(batch recordreader.Batch) error {
+	return b.read(ctx, ticket, query, func(batch recordreader.Batch) error {
 		if onBatch(batch); ctx.Err() != nil {
 			return context.Cause(ctx)
 		}

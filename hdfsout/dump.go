@@ -129,7 +129,7 @@ func (d *Dump) Commit(ctx context.Context, source manifest.Source) (*manifest.Ma
 		}
 	}
 	m := &manifest.Manifest{
-		Kind: manifest.Kind, FormatVersion: manifest.FormatVersion,
+		Kind: manifest.Kind, FormatVersion: source.Version(),
 		Format: d.options.Format, Compression: d.options.Compression, Dialect: d.options.Dialect, Source: source, Files: d.files,
 	}
 	if d.partitions != nil {

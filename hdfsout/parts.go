@@ -69,14 +69,14 @@ func (p *Parts) Begin(part int, rows Rows) (*Dump, error) {
 }
 
 // Commit publishes the dump if all parts are written, and says whether it is published. It may be repeated.
-func (p *Parts) Commit(ctx context.Context, count int, snapshotTime time.Time) (published bool, err error) {
+func (p *Parts) Commit(ctx context.Context, count int, clock time.Time) (published bool, err error) {
 	for holder, since := "", time.Now(); ; {
 		// It is read first, because a folder that is gone by then means that the dump is in place.
 		if now := p.EndHolder(); now != "" && now != holder {
 			holder, since = now, time.Now()
 		}
 		written, err := p.countWritten()
-		if m := p.Published(); m != nil && m.SnapshotTime.Equal(snapshotTime) {
+		if m := p.Published(); m != nil && m.TTLClock().Equal(clock) {
 			return true, p.Remove()
 		} else if err != nil || written < count {
 			return false, err
@@ -119,8 +119,12 @@ func (p *Parts) gather(count int) (err error) {
 	var whole *manifest.Manifest
 	var files []manifest.File
 	for part := 1; part <= count; part++ {
+		earlier := whole
 		if whole, err = p.Written(part); err != nil {
 			return err
+		}
+		if earlier != nil {
+			whole.AddPart(earlier.Source)
 		}
 		for _, file := range whole.Files {
 			if file.Rows == 0 && (len(files) > 0 || part < count) {

@@ -46,6 +46,8 @@ type merger struct {
 	filterValues [][]byte
 	// after is nil once the merge has passed it.
 	after *Position
+	// expired is nil unless the query counts expired rows.
+	expired *expiryCounter
 }
 
 // placement takes a column from its Index in the table to its place in the output.
@@ -84,6 +86,7 @@ func newMerger(query Query, out *batcher) *merger {
 	m.output = m.values[:len(query.Columns)]
 	m.partitions.compare = func(a, b *source) int { return table.Partitioner.CompareTied(a.Key, b.Key) }
 	m.rows.compare = m.compareRows
+	m.expired = newExpiryCounter(m, query.Expired)
 	return m
 }
 
@@ -124,6 +127,7 @@ func (m *merger) mergePartition() error {
 		return partition.describe(err)
 	}
 	hasRows, err := m.mergeRows(deletedAt)
+	m.expired.endPartition(hasRows)
 	if err != nil || hasRows || !hasStatic {
 		return err
 	}
@@ -173,6 +177,9 @@ func (m *merger) mergeStatic(deletedAt int64) (bool, error) {
 	}
 	live, err := m.static.reconcile(deletedAt, m.values)
 	m.static.keep(m.values)
+	if err == nil && !live {
+		err = m.expired.noteDeadStatic(deletedAt)
+	}
 	return live, err
 }
 
@@ -242,7 +249,7 @@ func (m *merger) mergeRow(deletedAt int64) (bool, error) {
 	if live, err := m.regular.reconcile(deletedAt, m.values); err != nil {
 		return false, first.describe(err)
 	} else if !live {
-		return false, nil
+		return false, m.expired.noteDeadRow(deletedAt, first.Row.Clustering)
 	}
 	for _, column := range m.clustering {
 		m.values[column.output] = first.Row.Clustering[column.Index]

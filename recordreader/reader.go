@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/errgroup"
@@ -45,6 +46,8 @@ type Query struct {
 	After *Position
 	// Limit, unless zero, is the most rows to give.
 	Limit int64
+	// Expired, unless nil, counts the rows that are left out because their TTLs have run out.
+	Expired *atomic.Int64
 }
 
 // Position is a row's place among those of its table.

@@ -110,11 +110,16 @@ func (f *dumpFlags) run(command *cobra.Command, args []string) (err error) {
 
 func (f *dumpFlags) report(command *cobra.Command, result *bridge.DumpResult, seconds float64) error {
 	if f.json {
-		return printJSON(command, map[string]any{
+		fields := map[string]any{
 			"rows": result.Rows, "bytes": result.Bytes, "seconds": seconds, "files": len(result.Files),
 			"empty_values": result.EmptyValues, "destination": result.Destination, "snapshot_time": result.SnapshotTime, "complete": result.Complete,
 			"resumed_splits": result.ResumedSplits,
-		})
+		}
+		if result.Backup != nil {
+			fields["as_of"] = result.Backup.AsOf
+			fields["expired_rows"] = result.Backup.ExpiredRows
+		}
+		return printJSON(command, fields)
 	}
 	summary := fmt.Sprintf("Wrote %s to %s %s: %s in %s.\n",
 		count(result.Rows, "row"), result.Destination, pace(result.Rows, seconds), humanize.IBytes(uint64(result.Bytes)), count(len(result.Files), "file"))
@@ -124,6 +129,12 @@ func (f *dumpFlags) report(command *cobra.Command, result *bridge.DumpResult, se
 	}
 	if result.ResumedSplits > 0 {
 		summary += fmt.Sprintf("An earlier run had finished %s of the snapshot of %s.\n", count(result.ResumedSplits, "split"), result.SnapshotTime.Format(time.RFC3339))
+	}
+	if result.Backup != nil {
+		summary += fmt.Sprintf("The backup is of %s, and was read from %s.\n", result.SnapshotTime.Format(time.RFC3339), count(len(result.Backup.Folders), "folder"))
+	}
+	if expired := result.ExpiredRows(); expired != nil && *expired > 0 {
+		summary += fmt.Sprintf("Left out %s that had expired by %s; --as-of chooses another time.\n", count(*expired, "row"), result.TTLClock().Format(time.RFC3339))
 	}
 	if result.EmptyValues > 0 {
 		summary += fmt.Sprintf("Zero-length values written as null: %s.\n", humanize.Comma(result.EmptyValues))
