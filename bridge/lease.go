@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"cassbridge/internal/panics"
 	"cassbridge/sidecar"
 )
 
@@ -32,6 +33,7 @@ func (b *Bridge) renew(ctx context.Context, handle Handle) time.Duration {
 func (b *Bridge) keep(ctx context.Context, handle Handle) (stop func()) {
 	ctx, stop = context.WithCancel(ctx)
 	go func() {
+		defer panics.Log(b.log)
 		for ctx.Err() == nil {
 			select {
 			case <-time.After(b.renew(ctx, handle)):

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"cassbridge/cluster"
+	"cassbridge/internal/panics"
 	"cassbridge/sidecar"
 )
 
@@ -67,7 +68,10 @@ func (b *Bridge) trust(ctx context.Context, node string) error {
 	m, asked := &b.members, time.Now()
 	if _, isMember := m.datacenterOf(node); isMember {
 		if r := m.known.Load(); time.Since(r.at) > membersLife && m.known.CompareAndSwap(r, &roster{r.datacenters, asked}) {
-			go func() { _, _ = b.nodes(context.WithoutCancel(ctx)) }() // Reads go on by the old list while the hosts are down.
+			go func() {
+				defer panics.Log(b.log)
+				_, _ = b.nodes(context.WithoutCancel(ctx)) // Reads go on by the old list while the hosts are down.
+			}()
 		}
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"cassbridge/internal/panics"
 	"cassbridge/sidecar"
 	"cassbridge/snapshot"
 )
@@ -25,6 +26,7 @@ func (b *Bridge) takeSnapshots(ctx context.Context, job *Job, nodes, inherited [
 	for i, node := range nodes {
 		group.Go(func() {
 			result := &results[i]
+			defer panics.Recover(&result.err)
 			// A snapshot may take minutes, so a sidecar that hangs is found out first.
 			result.node = node
 			greeting, err := b.sidecars.Health(ctx, node)
@@ -67,7 +69,10 @@ func (b *Bridge) Release(ctx context.Context, handle Handle) error {
 	var group sync.WaitGroup
 	for i, node := range handle.Nodes {
 		b.replicas.forget(replicaKey{handle.Snapshot, node})
-		group.Go(func() { failures[i] = b.sidecars.Clear(context.WithoutCancel(ctx), node, handle.Snapshot) })
+		group.Go(func() {
+			defer panics.Recover(&failures[i])
+			failures[i] = b.sidecars.Clear(context.WithoutCancel(ctx), node, handle.Snapshot)
+		})
 	}
 	group.Wait()
 	return errors.Join(failures...)

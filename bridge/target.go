@@ -12,6 +12,7 @@ import (
 
 	"cassbridge/cluster"
 	"cassbridge/cql"
+	"cassbridge/internal/panics"
 	"cassbridge/internal/throttle"
 )
 
@@ -92,7 +93,7 @@ func onEach(nodes []string, work func(node string) error) failures {
 	var group sync.WaitGroup
 	for _, node := range nodes {
 		group.Go(func() {
-			if err := work(node); err != nil {
+			if err := panics.Catch(func() error { return work(node) }); err != nil {
 				mu.Lock()
 				defer mu.Unlock()
 				failed[node] = err.Error()

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"cassbridge/cql"
+	"cassbridge/internal/panics"
 )
 
 // SchemaDissenters returns the addresses of those nodes that define a table or its replication differently from this one.
@@ -21,18 +22,23 @@ func (c *Conn) SchemaDissenters(ctx context.Context, table *cql.Table, replicati
 		return nil, err
 	}
 	dissenters := make([]string, len(nodes))
+	failures := make([]error, len(nodes))
 	var group sync.WaitGroup
 	for i, node := range nodes {
 		if agrees[node.HostID] {
 			continue
 		}
 		group.Go(func() {
+			defer panics.Recover(&failures[i])
 			if c.peerDissents(ctx, node.Address, table, replication) {
 				dissenters[i] = node.Address
 			}
 		})
 	}
 	group.Wait()
+	if err := errors.Join(failures...); err != nil {
+		return nil, err
+	}
 	return slices.DeleteFunc(dissenters, func(address string) bool { return address == "" }), context.Cause(ctx)
 }
 

@@ -15,6 +15,7 @@ import (
 	"cassbridge/arrowconv"
 	"cassbridge/cql"
 	"cassbridge/internal/allow"
+	"cassbridge/internal/panics"
 	"cassbridge/sstable"
 )
 
@@ -151,6 +152,7 @@ func openSources(ctx context.Context, table *cql.Table, replicas []Replica) ([]*
 	for i, s := range sources {
 		readSize := min(max(roundBytes/len(sources), minReadSize), maxReadSize)
 		group.Go(func() (err error) {
+			defer panics.Recover(&err)
 			if opening.Err() != nil { // Each would wait for a stalled replica in turn.
 				return context.Cause(opening)
 			}

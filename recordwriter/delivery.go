@@ -6,6 +6,7 @@ import (
 	"os"
 	"strconv"
 
+	"cassbridge/internal/panics"
 	"cassbridge/internal/scratch"
 	"cassbridge/sstable"
 )
@@ -69,7 +70,8 @@ func (w *laneWriter) deliver(ctx context.Context) error {
 	}
 	files := w.files
 	w.Writer, w.files = nil, scratchFiles{}
-	w.job.group.Go(func() error {
+	w.job.group.Go(func() (err error) {
+		defer panics.Recover(&err)
 		defer func() { <-w.delivering }()
 		defer files.close()
 		return w.job.Deliver(ctx, finished)

@@ -11,6 +11,7 @@ import (
 
 	"cassbridge/cluster"
 	"cassbridge/internal/externalsort"
+	"cassbridge/internal/panics"
 	"cassbridge/sstable"
 )
 
@@ -37,7 +38,10 @@ func (w *Writer) Write(ctx context.Context, ring []cluster.Ownership, output Out
 	}
 	job.group, ctx = errgroup.WithContext(ctx)
 	for _, slice := range w.sorter.Slices(min(w.options.Workers, 1+int(float64(job.totalBytes)*job.routes.widestShare/bytesPerWorker))) {
-		job.group.Go(func() error { return job.writeSlice(ctx, slice) })
+		job.group.Go(func() (err error) {
+			defer panics.Recover(&err)
+			return job.writeSlice(ctx, slice)
+		})
 	}
 	err = job.group.Wait()
 	return job.duplicates.Load(), err

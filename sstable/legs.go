@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"cassbridge/cql"
+	"cassbridge/internal/panics"
 )
 
 const concurrentSeeks = 8
@@ -38,11 +39,13 @@ func (t *Table) planLegs(ctx context.Context, partitioner cql.Partitioner, range
 	for i := range legs {
 		l := &legs[i]
 		seeks.Go(func() (err error) {
+			defer panics.Recover(&err)
 			l.before, l.first, err = t.index.seek(ctx, partitioner, l.tokens.Start)
 			return err
 		})
 		if l.tokens.End < last {
 			seeks.Go(func() (err error) {
+				defer panics.Recover(&err)
 				_, l.after, err = t.index.seek(ctx, partitioner, l.tokens.End)
 				return err
 			})

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"sync"
+
+	"cassbridge/internal/panics"
 )
 
 // Large reads mean few SSTables, which the merge runs through in less than a round trip. They get more blocks.
@@ -44,7 +46,8 @@ func prefetch(ctx context.Context, m *chunkMap, spans []span, readSize int) *pre
 	}
 	go func() {
 		defer close(p.ready)
-		if err := p.run(ctx, m, chunkRuns(spans, m.chunkSize), int64(readSize)); err != nil {
+		err := panics.Catch(func() error { return p.run(ctx, m, chunkRuns(spans, m.chunkSize), int64(readSize)) })
+		if err != nil {
 			p.ready <- &block{err: err}
 		}
 	}()
@@ -90,7 +93,10 @@ func (p *prefetcher) run(ctx context.Context, m *chunkMap, runs []span, readSize
 			}
 			start, end := b.chunks[0].start, b.chunks[len(b.chunks)-1].end
 			b.stored = slices.Grow(b.stored[:0], int(end-start))[:end-start]
-			b.reading.Go(func() { b.err = m.data.ReadAt(ctx, b.stored, start) })
+			b.reading.Go(func() {
+				defer panics.Recover(&b.err)
+				b.err = m.data.ReadAt(ctx, b.stored, start)
+			})
 			p.ready <- b
 		}
 	}

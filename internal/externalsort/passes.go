@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"cassbridge/internal/panics"
 	"cassbridge/internal/scratch"
 )
 
@@ -25,7 +26,8 @@ func (s *Sorter) Finish(ctx context.Context) error {
 		int64(s.mergers)*(readMemory(spilled)+forRecord) <= s.options.Memory/8
 	var group errgroup.Group
 	for _, b := range s.Buffers {
-		group.Go(func() error {
+		group.Go(func() (err error) {
+			defer panics.Recover(&err)
 			if keepsBuffers {
 				b.sort()
 				return nil
@@ -94,7 +96,8 @@ func (s *Sorter) mergeRuns(ctx context.Context, groups [][]*run) error {
 		if err == nil {
 			s.files = append(s.files, file)
 		}
-		group.Go(func() error {
+		group.Go(func() (failure error) {
+			defer panics.Recover(&failure)
 			out := runWriter{file: file}
 			for i := worker; i < len(groups) && err == nil; i += s.mergers {
 				in := s.newMerger(ctx, Slice{0, buckets}, groups[i], nil)
