@@ -1,6 +1,12 @@
 package externalsort
 
-import "context"
+import (
+	"context"
+	"runtime"
+)
+
+// largeRecord is the size from which a record's buffers are not used again, here and by most callers.
+const largeRecord = 512 << 10
 
 // Merger gives a slice's records in order. It is for one goroutine.
 type Merger struct {
@@ -8,6 +14,8 @@ type Merger struct {
 	// heap has the source of the least record first. A source with no record yet sorts before all.
 	heap []*source
 	err  error
+	// garbage counts the bytes of large records since the last collection, which is due at mostGarbage.
+	garbage, mostGarbage int64
 }
 
 type source struct {
@@ -18,7 +26,7 @@ type source struct {
 }
 
 func (s *Sorter) newMerger(ctx context.Context, slice Slice, runs []*run, buffers []*Buffer) *Merger {
-	m := &Merger{compare: s.options.Compare}
+	m := &Merger{compare: s.options.Compare, mostGarbage: s.options.Memory / 8}
 	for _, r := range runs {
 		m.heap = append(m.heap, &source{next: r.cursor(ctx, slice)})
 	}
@@ -32,7 +40,9 @@ func (s *Sorter) newMerger(ctx context.Context, slice Slice, runs []*run, buffer
 func (m *Merger) Next() bool {
 	for len(m.heap) > 0 && m.err == nil {
 		top := m.heap[0]
-		top.record = nil // A large record's memory is then free for the next.
+		if len(top.record) >= largeRecord {
+			m.dropLarge(top)
+		}
 		if top.record, m.err = top.next(); top.record != nil {
 			top.key = Key(top.record)
 		} else {
@@ -43,6 +53,16 @@ func (m *Merger) Next() bool {
 		}
 	}
 	return false
+}
+
+// dropLarge frees a record before the next is read. Large ones come faster than Go collects them in the background.
+func (m *Merger) dropLarge(s *source) {
+	m.garbage += int64(len(s.record))
+	s.record = nil
+	if m.garbage >= m.mostGarbage {
+		m.garbage = 0
+		runtime.GC()
+	}
 }
 
 // Record is valid until the next call to Next.
