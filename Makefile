@@ -71,6 +71,7 @@ test-matrix: build jar $(PYTHON_ENV)
 		echo "$$cluster"; \
 		go test -count=1 -timeout=1h ./integration -run '^Test(EqualsCQL|LoadEqualsInsert|LoadRestores.*)$$' $$cluster || exit; \
 	done
+	go test -count=1 -timeout=1h ./integration -run '^TestConcurrentJobs' -history-seeds 200
 
 FUZZTIME := 10m
 fuzz:

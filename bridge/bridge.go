@@ -73,7 +73,9 @@ func New(config Config) *Bridge {
 		hosts: config.Hosts, dialer: config.Dialer, log: cmp.Or(config.Log, slog.Default()),
 		indexes: sstable.NewCache(indexCacheBytes), failedAt: map[string]time.Time{},
 	}
-	config.Sidecars.Login, config.Sidecars.Trust = config.Dialer.Login, b.trust
+	config.Sidecars.Login = config.Dialer.Login
+	config.Sidecars.Trust = b.trust
+	config.Sidecars.Log = b.log
 	b.sidecars = sidecar.NewClient(config.Sidecars)
 	if len(config.Backup.Locations) > 0 {
 		b.backup = &backup{options: config.Backup, clock: config.Clock, allowed: config.Allow, indexes: b.indexes, tables: map[cql.TableName]*snapshot.BackupTable{}}

@@ -120,7 +120,7 @@ func TestTablesThatReactToWrites(t *testing.T) {
 	execute(t, session, "ALTER TABLE "+table+" WITH cdc = true")
 	cassbridge(t, "load", input, table).fails(t, "change data capture", "--allow cdc")
 
-	check(t, node.AddClass(t.Context(), "testdata/IdleTrigger.java"))
+	check(t, node.AddClass(t.Context(), "testdata/triggers/IdleTrigger.java"))
 	execute(t, session, "CREATE TRIGGER idle ON "+table+" USING 'IdleTrigger'")
 	cassbridge(t, "load", "--allow", "cdc", input, table).fails(t, "triggers (idle)", "--allow triggers")
 	client := flightClient(t, startBridge(t, "127.0.0.1", freePort(t)))
