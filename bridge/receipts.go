@@ -42,7 +42,7 @@ func parseReceipts(text []byte) (receipts []receipt, err error) {
 			err = r.validate()
 		}
 		if err != nil {
-			return nil, invalid(fmt.Errorf("the body is not receipts, one after another: %w", err))
+			return nil, invalid(fmt.Errorf("the body is not receipts, one after another with no separator or brackets: %w", err))
 		}
 		if !seen[r.Job+r.Upload] {
 			seen[r.Job+r.Upload] = true

@@ -101,7 +101,7 @@ func (b *Bridge) refuseStaleDump(ctx context.Context, t *target, dump *restoredD
 			dump.SnapshotTime = time.Time{}
 			return nil
 		}
-		why = "the table has rows, or cannot be shown to be empty"
+		why = "the table has rows, or cannot be shown to be empty because a replica is down or the role may not read it"
 	}
 	return allowed.Refuse(allow.Stale, "the dump is %s old, which is more than the gc_grace_seconds of %s (%d), and %s: "+
 		"it could bring back rows that were deleted since; load it into a new table", age.Round(time.Second), t.table, t.storage.GCGrace, why)
@@ -128,8 +128,8 @@ func (l *load) refuseRejects(batch *hdfsin.Batch) error {
 // partitionsLack says why a dump may have only part of some partition. It is empty if each is whole.
 func partitionsLack(dump *hdfsin.Dump) (string, error) {
 	for _, column := range dump.Table.Columns {
-		if !slices.Contains(dump.Columns, column.Name) && dump.Target(column.Name) != nil {
-			return "lacks the column " + cql.Quote(column.Name), nil
+		if !dump.Loads(column.Name) && dump.Target(column.Name) != nil {
+			return "is loaded without the column " + cql.Quote(column.Name), nil
 		}
 	}
 

@@ -222,4 +222,11 @@ func TestADefaultDecimalDoesNotBecomeAPartitionKey(t *testing.T) {
 	if got := read(t, rekeyed, Options{}, folder); !got.has("!!--decimal k=string") {
 		t.Errorf("as a partition key: %s", got)
 	}
+	swapped, err := cql.NewTable(cql.Schema{Keyspace: "shop", Name: "t", Columns: []cql.ColumnSchema{
+		{Name: "p", Type: "decimal", Role: cql.PartitionKey}, {Name: "k", Type: "text", Role: cql.Clustering}, {Name: "v", Type: "text", Role: cql.Regular},
+	}})
+	must(t, err)
+	if got := read(t, swapped, Options{Rename: map[string]string{"k": "p", "p": "k"}}, folder); !got.has("!!--decimal k=string") {
+		t.Errorf("as a partition key of another name: %s", got)
+	}
 }

@@ -84,6 +84,12 @@ func (d *Dump) Target(name string) *cql.Column {
 	return d.names.table.Columns[i]
 }
 
+// Loads reports whether the dump has a column, and the load takes it.
+func (d *Dump) Loads(name string) bool {
+	target, err := d.names.match(name, true)
+	return slices.Contains(d.Columns, name) && (err != nil || target.name != "") // Reading the file reports the error.
+}
+
 // HasWriteTimes reports whether the dump has the write times of its cells.
 func (d *Dump) HasWriteTimes() bool {
 	return slices.ContainsFunc(slices.Concat(d.Table.Times, d.Table.KeyTimes), func(c *cql.Column) bool {

@@ -116,7 +116,7 @@ func (t *typedRows) fieldOf(c column, dataType arrow.DataType) (arrow.Field, err
 	if t.in.dump == nil {
 		return field, nil
 	}
-	if c.t.Holds(cql.Decimal) && arrowconv.HasDefaultScale(dataType) && t.in.source.names.isPartitionKey(c.name) {
+	if c.t.Holds(cql.Decimal) && arrowconv.HasDefaultScale(dataType) && t.in.source.names.isPartitionKey(c.inFile) {
 		return field, fmt.Errorf("the dump does not have each value's scale in the column %[1]s, and 1.5 and 1.50 are different partition keys; "+
 			"dump it again with --decimal %[1]s=string", cql.Quote(c.inFile))
 	}

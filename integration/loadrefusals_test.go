@@ -89,12 +89,13 @@ func TestReplacingPartitionsNeedsThemWhole(t *testing.T) {
 	load(t, writeFile(t, "rows.csv", "k,c,s,v,w\n1,1,1,1,1\n1,2,1,2,2\n2,1,2,3,3\n2,2,2,4,4\n"), table)
 	want := contents(t, session, table)
 	for _, c := range []struct {
-		flags           []string
-		folder, refusal string
+		flags, loadFlags []string
+		folder, refusal  string
 	}{
 		{flags: []string{"--where", "c = 1"}, refusal: "only the rows where c = 1"},
 		{flags: []string{"--where", "k = 1 AND v = 1"}, refusal: "only the rows where"},
-		{flags: []string{"--columns", "k,c,s,v"}, refusal: "lacks the column w"},
+		{flags: []string{"--columns", "k,c,s,v"}, refusal: "without the column w"},
+		{loadFlags: []string{"--columns", "k,c,s,w"}, refusal: "without the column v"},
 		{flags: []string{"--partition-by", "c"}, folder: "c=1", refusal: "without its file c=2/"},
 		{flags: []string{"--where", "k IN (1, 2) AND s = 1", "--columns", "w,v,s,c,k"}},
 		{flags: []string{"--partition-by", "k"}, folder: "k=1"},
@@ -102,7 +103,7 @@ func TestReplacingPartitionsNeedsThemWhole(t *testing.T) {
 	} {
 		folder := filepath.Join(t.TempDir(), "dump")
 		dumpSummary(t, append(c.flags, table, folder)...)
-		loaded := cassbridge(t, "load", "--replace-partitions", filepath.Join(folder, c.folder), table)
+		loaded := cassbridge(t, append([]string{"load", "--replace-partitions", filepath.Join(folder, c.folder), table}, c.loadFlags...)...)
 		if c.refusal == "" {
 			loaded.succeeds(t)
 		} else {

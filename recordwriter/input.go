@@ -12,6 +12,7 @@ import (
 
 	"cassbridge/arrowconv"
 	"cassbridge/cql"
+	"cassbridge/internal/allow"
 	"cassbridge/internal/externalsort"
 )
 
@@ -110,7 +111,7 @@ func (w *Writer) newInput(worker int) *Input {
 // Add converts a batch, and does not keep it. It tells reject of each bad row in turn, and stops if that fails.
 func (in *Input) Add(batch Batch, reject func(Fault) error) error {
 	if in.bind(batch); in.times.hasWriteTimes && in.writer.options.ReplacePartitions {
-		return errors.New("the input has its cells' write times, so no moment is right for replacing partitions; give one as the timestamp")
+		return errors.New("the input has its cells' write times, so no moment is right for replacing partitions; give one, such as --timestamp now")
 	}
 	defer in.dropLargeBuffers()
 	in.lastHead = in.lastHead[:0]
@@ -124,6 +125,9 @@ func (in *Input) Add(batch Batch, reject func(Fault) error) error {
 		}
 		s, staticOnly, blamed, err := in.convert(row)
 		if err != nil {
+			if refusal, refused := errors.AsType[*allow.Refusal](err); refused && refusal.Reason == allow.PathlessLists {
+				return fmt.Errorf("column %s: %w", cql.Quote(blamed), err) // There is nothing to mend in the row.
+			}
 			err = reject(Fault{row, blamed, err})
 		} else if in.rows++; in.buffer != nil {
 			err = in.store(batch.Sequence+uint64(row), s, staticOnly)

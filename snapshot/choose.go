@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -37,12 +38,24 @@ func (b *Backup) candidates(keyspace, table string) (folders []*Folder, idOf map
 	}), idOf
 }
 
+// withoutSnapshotsOfNamedFolders takes a location that is a table's own folder to mean that folder, and not the snapshots in it.
+func (b *Backup) withoutSnapshotsOfNamedFolders(folders []*Folder) []*Folder {
+	named := map[int]*Folder{}
+	for _, f := range folders {
+		if f.place().isTableFolder && path.Base(f.path) == path.Base(b.options.Locations[f.root-1]) {
+			named[f.root] = f
+		}
+	}
+	return slices.DeleteFunc(folders, func(f *Folder) bool { return named[f.root] != nil && named[f.root] != f })
+}
+
 // foldersOf refuses a location that has no folder of the table, or has those of several times.
 func (b *Backup) foldersOf(keyspace, table string) ([]*Folder, error) {
 	folders, idOf := b.candidates(keyspace, table)
 	if len(folders) == 0 && b.options.Tag != "" {
 		return nil, fmt.Errorf("%w snapshot %.200q: no folder of %s has it", cql.ErrNotFound, b.options.Tag, cql.Quote(table))
 	}
+	folders = b.withoutSnapshotsOfNamedFolders(folders)
 	for _, mark := range []func(*Folder) string{func(f *Folder) string { return idOf[f] }, func(f *Folder) string { return f.place().tag }} {
 		first := map[int]*Folder{}
 		for _, f := range folders {

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -64,5 +65,22 @@ func TestLiveFolderIsRefusedUnlessAllowed(t *testing.T) {
 		args := append(strings.Fields(command), "--from", folder)
 		expect(t, exitFailed, "still in memtables; read a snapshot; to go ahead anyway, give --allow live-folder", args...)
 		succeed(t, append(args, "--allow", "live-folder")...)
+	}
+}
+
+func TestALiveFolderIsReadWithoutItsSnapshots(t *testing.T) {
+	live := t.TempDir() + "/t-0123456789abcdef0123456789abcdef"
+	table := copyFixture(t, "lz4", live).Table
+	named := path.Join(path.Dir(live), table.Schema.Name+"-"+table.Schema.ID)
+	copyFixture(t, "lz4", live+"/snapshots/old")
+	if err := os.Rename(live, named); err != nil {
+		t.Fatal(err)
+	}
+	out := t.TempDir() + "/out"
+	args := []string{"dump", "--format", "jsonl", "--from", named, table.String(), out}
+	expect(t, exitFailed, "--allow live-folder", args...)
+	succeed(t, append(args, "--allow", "live-folder")...)
+	if folders := readManifest(t, out).Backup.Folders; len(folders) != 1 || path.Base(folders[0].URL) != path.Base(named) {
+		t.Errorf("the folders that were read: %+v", folders)
 	}
 }
