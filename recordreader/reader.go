@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/errgroup"
@@ -14,6 +15,7 @@ import (
 	"cassbridge/arrowconv"
 	"cassbridge/cql"
 	"cassbridge/internal/allow"
+	"cassbridge/internal/panics"
 	"cassbridge/sstable"
 )
 
@@ -45,6 +47,8 @@ type Query struct {
 	After *Position
 	// Limit, unless zero, is the most rows to give.
 	Limit int64
+	// Expired, unless nil, counts the rows that are left out because their TTLs have run out.
+	Expired *atomic.Int64
 }
 
 // Position is a row's place among those of its table.
@@ -148,6 +152,7 @@ func openSources(ctx context.Context, table *cql.Table, replicas []Replica) ([]*
 	for i, s := range sources {
 		readSize := min(max(roundBytes/len(sources), minReadSize), maxReadSize)
 		group.Go(func() (err error) {
+			defer panics.Recover(&err)
 			if opening.Err() != nil { // Each would wait for a stalled replica in turn.
 				return context.Cause(opening)
 			}
