@@ -81,7 +81,7 @@ func (b *backup) survey(ctx context.Context, request Request) (*survey, error) {
 		}
 	}
 	s := &survey{
-		request: request, table: table.Table, backup: table, clock: cmp.Or(b.clock, time.Now()).UTC(),
+		request: request, table: table.Table, backup: table, clock: cmp.Or(b.clock, time.Now()).UTC(), readAt: time.Now(),
 		ring:        &cluster.Ring{Nodes: []*cluster.Node{{Address: backupNode, Tokens: []int64{cql.MaxToken}}}},
 		replication: cluster.Replication{"": 1}, quotas: []cluster.Quota{{Replicas: 1}},
 	}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"cassbridge/internal/panics"
-	"cassbridge/sidecar"
 )
 
 // longestRenewal is the time between renewals where leases are long, or unknown.
@@ -42,14 +41,4 @@ func (b *Bridge) keep(ctx context.Context, handle Handle) (stop func()) {
 		}
 	}()
 	return stop
-}
-
-// isGone reports whether a node has let go of a plan's snapshot. One that does not answer may still have it.
-func (b *Bridge) isGone(ctx context.Context, plan storedPlan) bool {
-	return len(onEach(plan.Handle.Nodes, func(node string) error {
-		if _, err := b.sidecars.List(ctx, node, plan.Handle.Snapshot); sidecar.IsNotFound(err) && plan.Ticket.Fingerprints[node] != "" {
-			return err
-		}
-		return nil
-	})) > 0
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"cassbridge/bridge/run"
 	"cassbridge/cluster"
 	"cassbridge/cql"
 	"cassbridge/hdfsin"
@@ -22,7 +23,7 @@ import (
 // LoadEvents tell of a load as it goes. Either may be nil.
 type LoadEvents struct {
 	// Progress is never called concurrently.
-	Progress func(Progress)
+	Progress func(run.Progress)
 	// Importing is called just before the first import, from when on the job can be resumed.
 	Importing func(job string)
 }
@@ -191,12 +192,12 @@ func (l *load) stage(ctx context.Context, options recordwriter.Options) error {
 	defer writer.Close()
 	source.MakeRoom = writer.YieldMemory
 
-	tracker, readShare := &tracker{report: l.events.Progress}, 0.5
+	tracker, readShare := &run.Tracker{Report: l.events.Progress}, 0.5
 	if l.request.DryRun {
 		readShare = 1
 	}
 	err = source.Read(ctx, options.Workers, func(worker int, batch *hdfsin.Batch) error {
-		tracker.advance(batch.Rows.NumRows(), readShare*source.Done())
+		tracker.Advance(batch.Rows.NumRows(), readShare*source.Done())
 		if err := l.refuseRejects(batch); err != nil {
 			return err
 		}
@@ -210,7 +211,7 @@ func (l *load) stage(ctx context.Context, options recordwriter.Options) error {
 		return err
 	}
 	l.summary.Duplicates, err = writer.Write(ctx, l.target.placed, recordwriter.Output{
-		Deliver: l.deliver, Progress: func(share float64) { tracker.add(Progress{Done: share * (1 - readShare)}) },
+		Deliver: l.deliver, Progress: func(share float64) { tracker.Add(run.Progress{Done: share * (1 - readShare)}) },
 	})
 	return err
 }

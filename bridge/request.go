@@ -103,8 +103,8 @@ func (o Options) Parse() (request Request, err error) {
 	return request, cmp.Or(typesErr, err)
 }
 
-// forDump fits the request's types to the files of a dump. Call it once AllTimes is set.
-func (r Request) forDump(output hdfsout.Options) Request {
+// ForDump fits the request's types to the files of a dump. Call it once AllTimes is set.
+func (r Request) ForDump(output hdfsout.Options) Request {
 	r.Arrow.Folders = output.PartitionBy
 	if output.Format.IsText() {
 		return r.withTarget(arrowconv.TextFile)

@@ -26,6 +26,8 @@ type survey struct {
 	// ranges are the tokens that can hold the job's rows. Empty means all.
 	ranges []cql.Range
 	clock  time.Time
+	// readAt is when the clock was read, by our own.
+	readAt time.Time
 
 	ring        *cluster.Ring
 	replication cluster.Replication
@@ -83,6 +85,7 @@ func surveyOn(ctx context.Context, conn *cluster.Conn, request Request) (s *surv
 	if s.quotas, err = request.Consistency.Quotas(s.replication, s.datacenter); err != nil {
 		return nil, err
 	}
+	s.readAt = time.Now()
 	s.clock, err = conn.Clock(ctx)
 	return s, err
 }

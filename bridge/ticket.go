@@ -109,19 +109,6 @@ func (m *ticketMaker) where(pieces []splits.Piece) string {
 	return m.keys.Within(splits.Split{Pieces: pieces}.Ranges())
 }
 
-// ownTickets are those of a part's splits, each with its own keys.
-func (p *storedPlan) ownTickets(part Part) ([]*Ticket, error) {
-	maker, err := newTicketMaker(p.Ticket)
-	if err != nil {
-		return nil, err
-	}
-	tickets := p.tickets(part)
-	for _, ticket := range tickets {
-		ticket.Where = maker.where(ticket.Pieces)
-	}
-	return tickets, nil
-}
-
 func (t *Ticket) table() (*cql.Table, error) {
 	table, err := cql.NewTable(t.Schema)
 	if err != nil {

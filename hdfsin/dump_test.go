@@ -13,8 +13,8 @@ import (
 	"cassbridge/arrowconv"
 	"cassbridge/cql"
 	"cassbridge/hdfsout"
+	"cassbridge/internal/dumptest"
 	"cassbridge/internal/fileformat"
-	"cassbridge/internal/filesystem"
 	"cassbridge/internal/manifest"
 	"cassbridge/storage/local"
 )
@@ -28,12 +28,13 @@ func writeDump(t *testing.T, table *cql.Table, options hdfsout.Options) (folder 
 }
 
 func writeRounds(t *testing.T, table *cql.Table, options hdfsout.Options, rounds int) (folder string, rows []string) {
-	system, folder, err := filesystem.Open(t.Context(), filepath.Join(t.TempDir(), "out"))
-	must(t, err)
-	dump, err := hdfsout.Begin(system, folder, hdfsout.Rows{Columns: table.Columns}, options)
-	must(t, err)
-	writer, err := dump.NewWriter()
-	must(t, err)
+	folder = dumptest.Write(t, hdfsout.Rows{Columns: table.Columns}, options, manifest.Source{Schema: table.Schema}, func(writer hdfsout.Writer) {
+		rows = writeAwkward(t, table, writer, rounds)
+	})
+	return folder, rows
+}
+
+func writeAwkward(t *testing.T, table *cql.Table, writer hdfsout.Writer, rounds int) (rows []string) {
 	builder := arrowconv.Options{}.NewBuilder(table.Columns)
 	for k := range rounds * (len(awkward) + 1) {
 		var value []byte
@@ -45,11 +46,8 @@ func writeRounds(t *testing.T, table *cql.Table, options hdfsout.Options, rounds
 		must(t, builder.Append([][]byte{{0, 0, 0, byte(k)}, value, value}))
 		must(t, builder.Flush(func(batch arrow.RecordBatch) error { return writer.Write(batch) }))
 	}
-	must(t, writer.Close())
-	_, err = dump.Commit(t.Context(), manifest.Source{Schema: table.Schema})
-	must(t, err)
 	slices.Sort(rows)
-	return folder, rows
+	return rows
 }
 
 func TestDumpsKeepAwkwardTexts(t *testing.T) {

@@ -5,15 +5,14 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"cassbridge/arrowconv"
 	"cassbridge/cql"
 	"cassbridge/hdfsout"
+	"cassbridge/internal/dumptest"
 	"cassbridge/internal/fileformat"
-	"cassbridge/internal/filesystem"
 	"cassbridge/internal/manifest"
 )
 
@@ -106,19 +105,12 @@ func fateOf(t *testing.T, table *cql.Table, row [][]byte, output hdfsout.Options
 }
 
 func dumpRow(t *testing.T, table *cql.Table, row [][]byte, types arrowconv.Options, output hdfsout.Options) string {
-	system, folder, err := filesystem.Open(t.Context(), filepath.Join(t.TempDir(), "out"))
-	must(t, err)
-	dump, err := hdfsout.Begin(system, folder, hdfsout.Rows{Columns: table.Columns, Arrow: types}, output)
-	must(t, err)
-	writer, err := dump.NewWriter()
-	must(t, err)
-	builder := types.NewBuilder(table.Columns)
-	must(t, builder.Append(row))
-	must(t, builder.Flush(writer.Write))
-	must(t, writer.Close())
-	_, err = dump.Commit(t.Context(), manifest.Source{Schema: table.Schema, Columns: cql.ColumnNames(table.Columns)})
-	must(t, err)
-	return folder
+	source := manifest.Source{Schema: table.Schema, Columns: cql.ColumnNames(table.Columns)}
+	return dumptest.Write(t, hdfsout.Rows{Columns: table.Columns, Arrow: types}, output, source, func(writer hdfsout.Writer) {
+		builder := types.NewBuilder(table.Columns)
+		must(t, builder.Append(row))
+		must(t, builder.Flush(writer.Write))
+	})
 }
 
 func loadKey(t *testing.T, table *cql.Table, folder string) (value []byte) {

@@ -10,6 +10,7 @@ import (
 	"hash/maphash"
 	"runtime"
 	"slices"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -40,21 +41,15 @@ var recordType = &cql.Type{Kind: cql.Tuple}
 //
 // with each part after its length, as in a tuple.
 type partitions struct {
-	dump *Dump
+	files *Files
 	// inFolder and inFile are places among the dumped columns.
 	inFolder, inFile []int
 	seed             maphash.Seed
 	sorter           *externalsort.Sorter
 
-	// These are guarded by the dump's lock.
+	mu      sync.Mutex
 	writers int
 	folders map[uint64]bool
-}
-
-// Check refuses options that do not fit the rows.
-func (o Options) Check(rows Rows) error {
-	_, err := o.folderColumns(rows)
-	return err
 }
 
 func (o Options) folderColumns(rows Rows) (places []int, err error) {
@@ -79,20 +74,20 @@ func (o Options) folderColumns(rows Rows) (places []int, err error) {
 	return places, nil
 }
 
-func newPartitions(d *Dump) (p *partitions, err error) {
-	p = &partitions{dump: d, seed: maphash.MakeSeed(), folders: map[uint64]bool{}}
-	if p.inFolder, err = d.options.folderColumns(d.rows); err != nil {
+func newPartitions(f *Files) (p *partitions, err error) {
+	p = &partitions{files: f, seed: maphash.MakeSeed(), folders: map[uint64]bool{}}
+	if p.inFolder, err = f.options.folderColumns(f.rows); err != nil {
 		return nil, err
 	}
-	d.inFiles.Columns = nil
-	for place, column := range d.rows.Columns {
+	f.inFiles.Columns = nil
+	for place, column := range f.rows.Columns {
 		if !slices.Contains(p.inFolder, place) {
-			p.inFile, d.inFiles.Columns = append(p.inFile, place), append(d.inFiles.Columns, column)
+			p.inFile, f.inFiles.Columns = append(p.inFile, place), append(f.inFiles.Columns, column)
 		}
 	}
 	workers := runtime.GOMAXPROCS(0)
 	p.sorter, err = externalsort.New(externalsort.Options{
-		Memory: int64(workers) * sortMemoryPerWorker, Workers: workers, Dir: d.options.TempDir,
+		Memory: int64(workers) * sortMemoryPerWorker, Workers: workers, Dir: f.options.TempDir,
 		Compare: func(a, b []byte) int {
 			first, second := p.parts(a), p.parts(b)
 			return bytes.Compare(first.Next(), second.Next())
@@ -103,12 +98,6 @@ func newPartitions(d *Dump) (p *partitions, err error) {
 
 func (p *partitions) parts(record []byte) cql.Elements { return recordType.Elements(record[8:]) }
 
-func (p *partitions) close() {
-	if p != nil {
-		p.sorter.Close()
-	}
-}
-
 type partitionWriter struct {
 	*partitions
 	buffer               *externalsort.Buffer
@@ -117,23 +106,23 @@ type partitionWriter struct {
 }
 
 func (p *partitions) newWriter() (Writer, error) {
-	p.dump.mu.Lock()
-	defer p.dump.mu.Unlock()
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	if p.writers++; p.writers > len(p.sorter.Buffers) {
 		return nil, errors.New("a dump has more writers than cores")
 	}
 	return &partitionWriter{partitions: p, buffer: p.sorter.Buffers[p.writers-1], known: map[uint64]bool{}, text: []byte{}}, nil
 }
 
-// EndSplit keeps nothing, since no file is written before all rows are sorted.
-func (w *partitionWriter) EndSplit(int) error { return nil }
+// OpenBytes is zero, since no file is written before all rows are sorted.
+func (w *partitionWriter) OpenBytes() int64 { return 0 }
 
 func (w *partitionWriter) Close() error { return nil }
 
-func (w *partitionWriter) Discard() {}
+func (w *partitionWriter) Abort() {}
 
 func (w *partitionWriter) Write(batch arrow.RecordBatch) error {
-	all := w.dump.rows.Columns
+	all := w.files.rows.Columns
 	return arrowconv.EachRow(batch, all, func(values [][]byte) error {
 		w.folder = w.folder[:0]
 		for _, i := range w.inFolder {
@@ -159,7 +148,7 @@ func (w *partitionWriter) addFolder(column *cql.Column, value []byte) error {
 	var text []byte
 	if value != nil {
 		style := arrowconv.Field
-		if column.Type.Kind == cql.Blob && w.dump.options.Dialect == fileformat.Cqlsh {
+		if column.Type.Kind == cql.Blob && w.files.options.Dialect == fileformat.Cqlsh {
 			style = arrowconv.CqlshField
 		}
 		w.text = style.AppendColumn(w.text[:0], column, value)
@@ -191,8 +180,8 @@ func escapeNonASCII(name []byte) (escaped []byte) {
 }
 
 func (w *partitionWriter) countFolder(hash uint64) error {
-	w.dump.mu.Lock()
-	defer w.dump.mu.Unlock()
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	if w.known[hash], w.folders[hash] = true, true; len(w.folders) > maxFolders {
 		return fmt.Errorf("--partition-by would make more than %d folders; choose columns with fewer values", maxFolders)
 	}
@@ -200,25 +189,24 @@ func (w *partitionWriter) countFolder(hash uint64) error {
 }
 
 // writeFolders has one file open for each core.
-func (p *partitions) writeFolders(ctx context.Context) error {
-	defer p.close()
+func (p *partitions) writeFolders(ctx context.Context, create Creator) error {
 	if err := p.sorter.Finish(ctx); err != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	for _, slice := range p.sorter.Slices(len(p.sorter.Buffers)) {
-		group.Go(func() error { return p.writeSlice(ctx, p.sorter.Merge(ctx, slice)) })
+		group.Go(func() error { return p.writeSlice(ctx, p.sorter.Merge(ctx, slice), create) })
 	}
 	return group.Wait()
 }
 
-func (p *partitions) writeSlice(ctx context.Context, records *externalsort.Merger) error {
-	files, err := p.dump.newFileWriter()
+func (p *partitions) writeSlice(ctx context.Context, records *externalsort.Merger, create Creator) error {
+	files, err := p.files.newFileWriter(create)
 	if err != nil {
 		return err
 	}
-	defer files.Discard()
-	builder, values, size := p.dump.inFiles.Arrow.NewBuilder(p.dump.inFiles.Columns), make([][]byte, len(p.dump.inFiles.Columns)), 0
+	defer files.Abort()
+	builder, values, size := p.files.inFiles.Arrow.NewBuilder(p.files.inFiles.Columns), make([][]byte, len(p.files.inFiles.Columns)), 0
 	flush := func() error {
 		if size = 0; builder.Rows() == 0 || ctx.Err() != nil {
 			return context.Cause(ctx)

@@ -108,7 +108,7 @@ func TestInterruptedDumpLeavesNothing(t *testing.T) {
 	table := orders(t)
 	for _, sign := range []func() ([]string, error){
 		func() ([]string, error) { return snapshots(t), nil },
-		func() ([]string, error) { return filepath.Glob(folder + "/.out*/part-*") },
+		func() ([]string, error) { return filepath.Glob(folder + "/.out.cassbridge/*/drafts-*/*") },
 	} {
 		dump := command(t, binary, "dump", "--split-size", "20", table, folder+"/out") // Slow, with so many splits.
 		check(t, dump.Start())

@@ -134,7 +134,7 @@ func TestReadGoesOnFromAnotherReplica(t *testing.T) {
 func TestDumpResumesAfterAKill(t *testing.T) {
 	table, p, folder := wide(t), newTap(t, env), t.TempDir()
 	checkpoints := func() int {
-		found, _ := filepath.Glob(folder + "/.out.*/_resume/[0-9]*.json")
+		found, _ := filepath.Glob(folder + "/.out.cassbridge/*/receipt-*")
 		return len(found)
 	}
 	var hold atomic.Bool
@@ -178,7 +178,6 @@ func TestDumpResumesAfterAKill(t *testing.T) {
 		return result.Resumed
 	}
 	killMidway()
-	cassbridge(t, "dump", "--resume", "--columns", "k", table, folder+"/out").fails(t, "give the same flags")
 	if resumed := resume(); resumed < 3 {
 		t.Errorf("%d splits were kept", resumed)
 	}

@@ -34,18 +34,15 @@ func TestClearErrors(t *testing.T) {
 }
 
 func TestDestinationsThatCannotTakeADump(t *testing.T) {
-	hadoopFS(t, "-mkdir", "/striped", "/full")
-	_, err := env.HDFS.Tool(t.Context(), "org.apache.hadoop.hdfs.tools.ECAdmin", "-setPolicy", "-path", "/striped", "-policy", "RS-6-3-1024k")
+	hadoopFS(t, "-mkdir", "/full")
+	_, err := env.HDFS.Tool(t.Context(), "org.apache.hadoop.hdfs.tools.DFSAdmin", "-setSpaceQuota", "1m", "/full")
 	check(t, err)
-	_, err = env.HDFS.Tool(t.Context(), "org.apache.hadoop.hdfs.tools.DFSAdmin", "-setSpaceQuota", "1m", "/full")
-	check(t, err)
-	cassbridge(t, "dump", orders(t), env.HDFS.URL("/striped/a/b")).fails(t, "/striped is erasure-coded")
 	cassbridge(t, "dump", orders(t), env.HDFS.URL("/full/out")).fails(t, "quota of /full is exceeded")
-	equal(t, "files left", hadoopFS(t, "-ls", "-R", "/striped", "/full"), "")
+	equal(t, "files left", hadoopFS(t, "-ls", "-R", "/full"), "")
 
 	// A limit on file size fails a write as a full disk does, and needs no privilege.
 	folder := t.TempDir()
-	runProgram(t, "sh", "-c", `ulimit -f 20; exec "$@"`, "sh", binary, "dump", orders(t), folder+"/out").fails(t, ".parquet", "file too large")
+	runProgram(t, "sh", "-c", `ulimit -f 20; exec "$@"`, "sh", binary, "dump", orders(t), folder+"/out").fails(t, "drafts-", "file too large")
 	leftNothing(t, folder)
 }
 

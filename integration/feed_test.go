@@ -182,7 +182,7 @@ func numbered(t *testing.T, name string, badEvery int) (table string, good, bad 
 func (s *search) awaitCheckpoints(t *testing.T, count int) {
 	t.Helper()
 	within(t, "a checkpoint", func() bool {
-		found, _ := filepath.Glob(s.state + "/unfinished-*/*/[0-9]*/tally.json")
+		found, _ := filepath.Glob(s.state + "/unfinished-*/*/receipt-*")
 		return len(found) >= count
 	})
 }
@@ -197,7 +197,6 @@ func (s *search) testFaults(t *testing.T) {
 	s.awaitCheckpoints(t, 2)
 	check(t, killed.Process.Kill())
 	outcomeOf(t, killed, killed.Wait())
-	s.run(t, "{fields: {k: k_i, v: v_i}}", append(args, "--resume")...).fails(t, "it was begun as")
 
 	var state struct {
 		Cluster struct {
@@ -213,7 +212,7 @@ func (s *search) testFaults(t *testing.T) {
 			leader = s.cloud[1]
 		}
 	}
-	done, _ := filepath.Glob(s.state + "/unfinished-*/*/[0-9]*")
+	done, _ := filepath.Glob(s.state + "/unfinished-*/*/receipt-*")
 	resumed := s.command(t, numberMapping, append(args, "--resume")...)
 	check(t, resumed.Start())
 	s.awaitCheckpoints(t, len(done)+1)

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"cassbridge/bridge"
+	"cassbridge/bridge/feed"
 	"cassbridge/solrout"
 	"cassbridge/testenv"
 )
@@ -46,7 +46,7 @@ func (s *search) run(t *testing.T, mapping string, args ...string) outcome {
 	return outcomeOf(t, cmd, cmd.Run())
 }
 
-func resultOf(t *testing.T, o outcome, code int) (result bridge.FeedResult) {
+func resultOf(t *testing.T, o outcome, code int) (result feed.Result) {
 	t.Helper()
 	if err := json.Unmarshal([]byte(o.stdout), &result); err != nil || o.code != code {
 		letters, _ := os.ReadFile(result.DeadLetters) // There may be none.
@@ -55,7 +55,7 @@ func resultOf(t *testing.T, o outcome, code int) (result bridge.FeedResult) {
 	return result
 }
 
-func (s *search) feed(t *testing.T, code int, mapping string, args ...string) bridge.FeedResult {
+func (s *search) feed(t *testing.T, code int, mapping string, args ...string) feed.Result {
 	t.Helper()
 	return resultOf(t, s.run(t, mapping, append(args, "--json")...), code)
 }

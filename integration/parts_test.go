@@ -4,7 +4,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 )
 
@@ -22,7 +21,7 @@ func TestDumpInParts(t *testing.T) {
 	if first.Complete || first.Rows == 0 || first.Rows == orderRows {
 		t.Errorf("the first part gave %+v", first)
 	}
-	cassbridge(t, args("1/4")...).fails(t, "begun as 3 parts", "the same flags")
+	cassbridge(t, args("1/4")...).fails(t, "begun with other settings (parts)")
 
 	// The rest run at once, each twice, as speculation would have them.
 	var attempts []*exec.Cmd
@@ -54,11 +53,12 @@ func TestDumpInParts(t *testing.T) {
 
 func TestAPartNeverReadsANewerSnapshot(t *testing.T) {
 	out := filepath.Join(t.TempDir(), "out")
-	contains(t, cassbridge(t, "dump", "--part", "1/2", orders(t), out).succeeds(t), "appears when all parts are written")
+	contains(t, cassbridge(t, "dump", "--job", "one", "--part", "1/2", orders(t), out).succeeds(t), "appears when all parts are written")
 	for _, folder := range snapshots(t) {
 		check(t, os.RemoveAll(folder))
 	}
-	cassbridge(t, "dump", "--part", "2/2", orders(t), out).fails(t, "not found", "delete "+strings.TrimSuffix(out, "out")+".out.cassbridge-parts")
+	cassbridge(t, "dump", "--part", "2/2", orders(t), out).usage(t, "--part needs --job")
+	cassbridge(t, "dump", "--job", "one", "--part", "2/2", orders(t), out).fails(t, "not found", "all parts must run again")
 	if _, err := os.Stat(out); err == nil {
 		t.Error("half a dump was published")
 	}

@@ -68,6 +68,7 @@ type Uploads interface {
 	// only once: for an upload that was completed or aborted before, it changes nothing and may fail with fs.ErrNotExist.
 	Complete(ctx context.Context, name, ticket string) error
 	// AbortAll gives up the uploads that are not completed, of the names below a folder for which matches returns true.
+	// It asks about an upload only after it has listed that upload, and matches may call the store.
 	AbortAll(ctx context.Context, folder string, matches func(name string) bool) error
 	// Abort gives up one finished upload. That there is none is no error.
 	Abort(ctx context.Context, name, ticket string) error

@@ -11,9 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"cassbridge/bridge"
+	"cassbridge/bridge/dump"
 	"cassbridge/cql"
 	"cassbridge/hdfsout"
 	"cassbridge/internal/fileformat"
+	"cassbridge/storage/stores"
 )
 
 // Past this, garbage is collected sooner. Only giant rows or thousands of SSTables come near it.
@@ -22,16 +24,16 @@ const dumpMemory, dumpMemoryPerCore = 128 << 20, 320 << 20
 type dumpFlags struct {
 	readFlags
 	format, compression, dialect, partitionBy, fileSize, tempDir string
-	part, job                                                    string
 	decimals                                                     []string
-	overwrite, writeTime, resume                                 bool
+	overwrite, writeTime                                         bool
+	lifecycle                                                    runFlags
 }
 
 func dumpCommand() *cobra.Command {
 	var f dumpFlags
 	command := &cobra.Command{
 		Use:     "dump KEYSPACE.TABLE DESTINATION",
-		Short:   "Write a table to HDFS or a local folder, as Parquet, Avro, CSV or JSON lines",
+		Short:   "Write a table to HDFS, S3 or a local folder, as Parquet, Avro, CSV or JSON lines",
 		Example: "  cassbridge dump shop.orders hdfs://namenode:8020/warehouse/orders\n  cassbridge dump --columns id,total shop.orders out/\n  cassbridge dump --from /backups/orders shop.orders out/",
 		Args:    takes("a table", "a destination"),
 		RunE:    f.run,
@@ -47,16 +49,14 @@ func dumpCommand() *cobra.Command {
 	flags.StringVar(&f.partitionBy, "partition-by", "", "the `names` of the columns whose values become folders, such as day=2026-01-01")
 	flags.StringVar(&f.tempDir, "temp-dir", "", "the local `folder` in which --partition-by sorts the rows (default: the system's)")
 	flags.StringVar(&f.fileSize, "file-size", "256MiB", "the `size` at which a new file is begun")
-	flags.BoolVar(&f.overwrite, "overwrite", false, "replace an earlier dump, once the new one is whole")
+	flags.BoolVar(&f.overwrite, "overwrite", false, "replace an earlier dump of the same table, once the new one is whole")
 	flags.BoolVar(&f.writeTime, "writetime", false, "add each cell's write time and TTL, which a load restores")
-	flags.BoolVar(&f.resume, "resume", false, "go on with a dump that was cut short, if there is one, and keep this one's work if it fails")
-	flags.StringVar(&f.part, "part", "", "write part `K/N` of a dump that N processes share; the last to finish publishes it")
-	flags.StringVar(&f.job, "job", "", "a `name` that the parts of one run share, and no other run has")
+	f.lifecycle.register(flags, "dump")
 	return command
 }
 
 func (f *dumpFlags) output() (o hdfsout.Options, err error) {
-	o.Overwrite, o.TempDir = f.overwrite, f.tempDir
+	o.TempDir = f.tempDir
 	if o.Format, err = fileformat.ParseFormat(f.format); err != nil {
 		return o, err
 	}
@@ -78,29 +78,32 @@ func (f *dumpFlags) output() (o hdfsout.Options, err error) {
 }
 
 func (f *dumpFlags) run(command *cobra.Command, args []string) (err error) {
-	options := bridge.DumpOptions{Destination: args[1], Resume: f.resume}
+	options := dump.Options{Overwrite: f.overwrite}
 	if options.Output, err = f.output(); err != nil {
 		return err
 	}
-	if f.part != "" {
-		if options.Part, err = bridge.ParsePart(f.part); err != nil {
-			return err
-		}
-		options.Part.Job = f.job
+	if options.Options, err = f.lifecycle.options(); err != nil {
+		return err
 	}
-	f.options.Decimal = strings.Join(f.decimals, " ")
 	b, request, err := f.prepare(command, args[0])
 	if err != nil {
 		return err
 	}
 	defer b.Close()
 	request.AllTimes = f.writeTime
+	options.Allow = request.Allow
+	options.Log = logger(command)
 	defer limitMemory(min(debug.SetMemoryLimit(-1), dumpMemory+dumpMemoryPerCore*int64(runtime.GOMAXPROCS(0))))()
 
 	start := time.Now()
+	store, destination, err := stores.Open(command.Context(), args[1])
+	if err != nil {
+		return failed(err)
+	}
+	defer store.Close()
 	bar := newProgressBar(command.ErrOrStderr(), map[bool]string{false: "Taking a snapshot...", true: "Listing the backup..."}[f.isBackup()])
 	options.Progress = bar.update
-	result, err := b.Dump(command.Context(), request, options)
+	result, err := dump.Run(command.Context(), b.Source(request.ForDump(options.Output)), store, destination, options)
 	bar.erase()
 	if err != nil {
 		return failed(err)
@@ -108,12 +111,12 @@ func (f *dumpFlags) run(command *cobra.Command, args []string) (err error) {
 	return f.report(command, result, time.Since(start).Seconds())
 }
 
-func (f *dumpFlags) report(command *cobra.Command, result *bridge.DumpResult, seconds float64) error {
+func (f *dumpFlags) report(command *cobra.Command, result *dump.Result, seconds float64) error {
 	if f.json {
 		fields := map[string]any{
-			"rows": result.Rows, "bytes": result.Bytes, "seconds": seconds, "files": len(result.Files),
+			"rows": result.Rows, "bytes": result.Bytes, "seconds": seconds, "files": result.Files,
 			"empty_values": result.EmptyValues, "destination": result.Destination, "snapshot_time": result.SnapshotTime, "complete": result.Complete,
-			"resumed_splits": result.ResumedSplits,
+			"resumed": result.Resumed, "resumed_splits": result.ResumedSplits,
 		}
 		if result.Backup != nil {
 			fields["as_of"] = result.Backup.AsOf
@@ -122,19 +125,20 @@ func (f *dumpFlags) report(command *cobra.Command, result *bridge.DumpResult, se
 		return printJSON(command, fields)
 	}
 	summary := fmt.Sprintf("Wrote %s to %s %s: %s in %s.\n",
-		count(result.Rows, "row"), result.Destination, pace(result.Rows, seconds), humanize.IBytes(uint64(result.Bytes)), count(len(result.Files), "file"))
-	if f.part != "" {
+		count(result.Rows, "row"), result.Destination, pace(result.Rows, seconds), humanize.IBytes(uint64(result.Bytes)), count(result.Files, "file"))
+	if f.lifecycle.part != "" {
 		state := map[bool]string{true: "All parts are written, and the dump is in place", false: "The dump appears when all parts are written"}[result.Complete]
-		summary += fmt.Sprintf("That is part %s of the snapshot of %s. %s.\n", f.part, result.SnapshotTime.Format(time.RFC3339), state)
+		summary += fmt.Sprintf("That is part %s of the snapshot of %s. %s.\n", f.lifecycle.part, result.SnapshotTime.Format(time.RFC3339), state)
 	}
-	if result.ResumedSplits > 0 {
-		summary += fmt.Sprintf("An earlier run had finished %s of the snapshot of %s.\n", count(result.ResumedSplits, "split"), result.SnapshotTime.Format(time.RFC3339))
+	if result.Resumed || result.ResumedSplits > 0 {
+		summary += fmt.Sprintf("Resumed an earlier run, which had finished %s of the snapshot of %s.\n",
+			count(result.ResumedSplits, "split"), result.SnapshotTime.Format(time.RFC3339))
 	}
 	if result.Backup != nil {
 		summary += fmt.Sprintf("The backup is of %s, and was read from %s.\n", result.SnapshotTime.Format(time.RFC3339), count(len(result.Backup.Folders), "folder"))
 	}
-	if expired := result.ExpiredRows(); expired != nil && *expired > 0 {
-		summary += fmt.Sprintf("Left out %s that had expired by %s; --as-of chooses another time.\n", count(*expired, "row"), result.TTLClock().Format(time.RFC3339))
+	if result.Backup != nil && result.Backup.ExpiredRows > 0 {
+		summary += fmt.Sprintf("Left out %s that had expired by %s; --as-of chooses another time.\n", count(result.Backup.ExpiredRows, "row"), result.TTLClock().Format(time.RFC3339))
 	}
 	if result.EmptyValues > 0 {
 		summary += fmt.Sprintf("Zero-length values written as null: %s.\n", humanize.Comma(result.EmptyValues))

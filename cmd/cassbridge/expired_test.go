@@ -68,9 +68,9 @@ func TestPartsAddUpTheirExpiredRows(t *testing.T) {
 		t.Fatal("the fixture has no row that expires")
 	}
 	for _, part := range []string{"1/2", "2/2"} {
-		countsOf(t, append(args, root+"/parts", "--part", part)...)
+		countsOf(t, append(args, root+"/parts", "--job", "night", "--part", part)...)
 	}
-	if got := *readManifest(t, root+"/parts").Backup.ExpiredRows; got != want {
+	if got := readManifest(t, root+"/parts").Backup.ExpiredRows; got != want {
 		t.Errorf("the manifest counts %d expired rows, want %d", got, want)
 	}
 	summary := succeed(t, append([]string{"dump", "--format", "jsonl"}, append(args, root+"/again")...)...)

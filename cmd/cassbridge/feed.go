@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cassbridge/bridge"
+	"cassbridge/bridge/feed"
 	"cassbridge/internal/tlsfiles"
 	"cassbridge/solrout"
 )
@@ -23,9 +24,10 @@ const solrPasswordVariable = "CASSBRIDGE_SOLR_PASSWORD"
 
 type feedFlags struct {
 	readFlags
-	feed                                            bridge.FeedOptions
-	mapping, batchSize, part, passwordFile, trusted string
-	dryRun                                          bool
+	feed                                      feed.Options
+	lifecycle                                 runFlags
+	mapping, batchSize, passwordFile, trusted string
+	dryRun                                    bool
 }
 
 func feedCommand() *cobra.Command {
@@ -52,12 +54,10 @@ func feedCommand() *cobra.Command {
 	flags.Int64Var(&o.Solr.Rate, "rate", 0, "the largest `number` of documents a second (default: no limit)")
 	flags.DurationVar(&o.Solr.Patience, "patience", solrout.DefaultPatience, "how `long` to wait for a Solr that is down or overloaded")
 
-	flags.StringVar(&o.State, "state", "", "the `folder`, on HDFS or disk, for checkpoints and reports (default: feed-KEYSPACE.TABLE)")
-	flags.StringVar(&o.DeadLetters, "dead-letters", "", "the `file`, on HDFS or disk, for what Solr rejects (default: a new one in --state)")
+	flags.StringVar(&o.State, "state", "", "the `folder`, on HDFS, S3 or disk, for checkpoints and reports (default: feed-KEYSPACE.TABLE)")
+	flags.StringVar(&o.DeadLetters, "dead-letters", "", "the `file`, on HDFS, S3 or disk, for what Solr rejects (default: a new one in --state)")
 	flags.StringVar(&o.Retry, "retry", "", "send only the rows that a `file` of dead letters names, as they are now")
-	flags.BoolVar(&o.Resume, "resume", false, "go on with a feed that was cut short, if there is one")
-	flags.StringVar(&f.part, "part", "", "send part `K/N` of a feed that N processes share; the last to finish checks the index")
-	flags.StringVar(&o.Part.Job, "job", "", "a `name` that the parts of one run share, and no other run has")
+	f.lifecycle.register(flags, "feed")
 	flags.StringVar(&o.Solr.TempDir, "temp-dir", "", "the local `folder` in which ids are sorted (default: the system's)")
 
 	flags.StringVar(&o.Solr.Username, "solr-username", "", "the `user` for Basic authentication; its password is in "+solrPasswordVariable+" or --solr-password-file")
@@ -81,12 +81,8 @@ func (f *feedFlags) parse(args []string) (err error) {
 	if o.Solr.BatchBytes, err = bridge.ParseSize(f.batchSize); err != nil {
 		return fmt.Errorf("batch size: %w", err)
 	}
-	if job := o.Part.Job; f.part == "" {
-		o.Part.Job = ""
-	} else if o.Part, err = bridge.ParsePart(f.part); err != nil {
+	if o.Options, err = f.lifecycle.options(); err != nil {
 		return err
-	} else {
-		o.Part.Job = job
 	}
 	if f.mapping != "" {
 		text, err := os.ReadFile(f.mapping)
@@ -122,6 +118,9 @@ func (f *feedFlags) run(command *cobra.Command, args []string) error {
 		return err
 	}
 	defer b.Close()
+	f.feed.Columns = request.Columns
+	f.feed.IsFiltered = strings.TrimSpace(request.Where) != ""
+	f.feed.Log = logger(command)
 	if err := f.parseSecurity(); err != nil {
 		return err
 	} else if f.dryRun {
@@ -130,7 +129,7 @@ func (f *feedFlags) run(command *cobra.Command, args []string) error {
 	start := time.Now()
 	bar := newProgressBar(command.ErrOrStderr(), "Looking at Solr, and taking a snapshot...")
 	f.feed.Progress = bar.update
-	result, err := b.Feed(command.Context(), request, f.feed)
+	result, err := feed.Run(command.Context(), b.Source(request), f.feed)
 	if bar.erase(); err != nil {
 		return failed(err)
 	}
@@ -143,8 +142,7 @@ func (f *feedFlags) run(command *cobra.Command, args []string) error {
 func (f *feedFlags) print(command *cobra.Command, b *bridge.Bridge, request bridge.Request) error {
 	signal.Ignore(syscall.SIGPIPE) // Under `| head`, the snapshot must still be released.
 	out := bufio.NewWriter(command.OutOrStdout())
-	f.feed.DryRun = out
-	result, err := b.Feed(command.Context(), request, f.feed)
+	result, err := feed.Print(command.Context(), b.Source(request), f.feed, out)
 	if err = cmp.Or(err, out.Flush()); errors.Is(err, syscall.EPIPE) {
 		return nil
 	} else if err != nil || result.Rejected == 0 {
@@ -154,10 +152,10 @@ func (f *feedFlags) print(command *cobra.Command, b *bridge.Bridge, request brid
 	return errIncomplete
 }
 
-func (f *feedFlags) report(command *cobra.Command, result *bridge.FeedResult, seconds float64) error {
+func (f *feedFlags) report(command *cobra.Command, result *feed.Result, seconds float64) error {
 	if f.json {
 		return printJSON(command, struct {
-			*bridge.FeedResult
+			*feed.Result
 			Rows    int64   `json:"rows"`
 			Seconds float64 `json:"seconds"`
 		}{result, result.Documents, seconds})
@@ -169,8 +167,8 @@ func (f *feedFlags) report(command *cobra.Command, result *bridge.FeedResult, se
 		}
 	}
 	say(true, "Fed %s in %.1f s: %s.", count(result.Documents, "document"), seconds, humanize.IBytes(uint64(result.Bytes)))
-	say(result.ResumedSplits > 0, "An earlier run had finished %s.", count(result.ResumedSplits, "split"))
-	say(!result.Complete, "That is part %s. The last part to finish checks the index; if it dies at that, run any part with --resume.", f.part)
+	say(result.Resumed || result.ResumedSplits > 0, "Resumed an earlier run, which had finished %s.", count(result.ResumedSplits, "split"))
+	say(!result.Complete, "That is part %s. The last part to finish checks the index; if it dies at that, run any part again.", f.lifecycle.part)
 	say(result.Complete && result.Uncommitted == 0, "The index is committed and checked, and %s had to be sent again.", count(result.Resent, "document"))
 	say(result.Uncommitted > 0, "The index is checked, and %s had to be sent again. Solr ignored the commit, so searches lack %s until it commits by itself.",
 		count(result.Resent, "document"), count(result.Uncommitted, "document"))

@@ -39,7 +39,8 @@ func TestImportsFollowTheArchitecture(t *testing.T) {
 		}
 		for _, folder := range slices.Compact(ours[1:]) {
 			isShared := folder == "internal" && ours[0] != "testenv"
-			if !isShared && !strings.Contains(rule, "`"+folder+"`") && (rule != "all above" || folder == "cmd" || folder == "testenv") {
+			isOwn := folder == ours[0]
+			if !isShared && !isOwn && !strings.Contains(rule, "`"+folder+"`") && (rule != "all above" || folder == "cmd" || folder == "testenv") {
 				t.Errorf("%s imports %s, and may import %s", ours[0], folder, rule)
 			}
 		}

@@ -15,10 +15,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"cassbridge/bridge"
-	"cassbridge/internal/allow"
+	runner "cassbridge/bridge/run"
 	"cassbridge/internal/buildversion"
 	"cassbridge/internal/fileformat"
-	"cassbridge/internal/filesystem"
 	"cassbridge/storage/hdfs"
 )
 
@@ -67,7 +66,6 @@ Exit codes: 0 done, 1 failed, 2 usage, 3 done but rows were rejected or a replic
 				return err
 			}
 			command.SetContext(hdfs.WithKerberos(command.Context(), kerberos))
-			command.SetContext(filesystem.WithKerberos(command.Context(), filesystem.Kerberos(kerberos)))
 			_, err := fileformat.Choose("--log-format", command.Flag(logFormatFlag).Value.String(), "text", "json")
 			return err
 		},
@@ -92,8 +90,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	} else if errors.Is(err, errIncomplete) {
 		return exitIncomplete
 	}
-	if ctx.Err() != nil && errors.Is(err, bridge.ErrResumable) {
-		fmt.Fprintln(stderr, "cassbridge: interrupted;", bridge.ErrResumable)
+	if ctx.Err() != nil && errors.Is(err, runner.ErrResumable) {
+		fmt.Fprintln(stderr, "cassbridge: interrupted;", resumeAdvice)
 		return exitInterrupted
 	} else if ctx.Err() != nil && errors.Is(err, bridge.ErrPartlyImported) {
 		fmt.Fprintln(stderr, "cassbridge: interrupted, and", err)
@@ -103,8 +101,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return exitInterrupted
 	}
 	line := strings.NewReplacer("\n\n", "; ", "?\n\t", " ", "\n", "; ").Replace(strings.TrimSpace(err.Error()))
-	if refusal, ok := errors.AsType[*allow.Refusal](err); ok {
-		line += fmt.Sprintf("; to go ahead anyway, give --allow %s", refusal.Reason)
+	if advice := adviceFor(err); advice != "" {
+		line += "; " + advice
 	}
 	if _, ok := errors.AsType[failure](err); ok {
 		fmt.Fprintln(stderr, "cassbridge:", line)

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"cassbridge/bridge"
+	runner "cassbridge/bridge/run"
 )
 
 func expect(t *testing.T, wantCode int, want string, args ...string) {
@@ -89,7 +89,7 @@ func TestFlagsBeatVariablesBeatTheConfigFile(t *testing.T) {
 
 func TestProgressLine(t *testing.T) {
 	const want = "[#####...............]  25%  1,000,000 rows  50,000 rows/s  1m0s left"
-	if got := progressLine(bridge.Progress{Rows: 1e6, Done: 0.25}, 20*time.Second); got != want {
+	if got := progressLine(runner.Progress{Rows: 1e6, Done: 0.25}, 20*time.Second); got != want {
 		t.Errorf("got %q", got)
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"golang.org/x/term"
 
-	"cassbridge/bridge"
+	runner "cassbridge/bridge/run"
 )
 
 const (
@@ -36,7 +36,7 @@ func newProgressBar(out io.Writer, firstStep string) *progressBar {
 	return &progressBar{}
 }
 
-func (b *progressBar) update(progress bridge.Progress) {
+func (b *progressBar) update(progress runner.Progress) {
 	now := time.Now()
 	if b.started.IsZero() {
 		b.started = now
@@ -47,7 +47,7 @@ func (b *progressBar) update(progress bridge.Progress) {
 	}
 }
 
-func progressLine(progress bridge.Progress, elapsed time.Duration) string {
+func progressLine(progress runner.Progress, elapsed time.Duration) string {
 	filled := int(progress.Done*barWidth + 0.5)
 	line := fmt.Sprintf("[%s%s] %3.0f%%  %s rows", strings.Repeat("#", filled), strings.Repeat(".", barWidth-filled),
 		100*progress.Done, humanize.Comma(progress.Rows))

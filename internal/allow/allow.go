@@ -21,6 +21,8 @@ const (
 	LiveFolder Reason = "live-folder"
 	// OldTimes is a write time before 1990.
 	OldTimes Reason = "old-times"
+	// OtherTable is a dump that would overwrite a dump of another table.
+	OtherTable Reason = "other-table"
 	// PartialDump is replacing partitions from a dump that holds only some of their rows or columns.
 	PartialDump Reason = "partial-dump"
 	// PathlessLists is a load of list items with write times and no paths, into a table that has had rows.
@@ -32,7 +34,7 @@ const (
 )
 
 // All lists every reason.
-var All = Set{CDC, ChangedKeys, FutureTimes, LiveFolder, OldTimes, PartialDump, PathlessLists, Stale, Triggers}
+var All = Set{CDC, ChangedKeys, FutureTimes, LiveFolder, OldTimes, OtherTable, PartialDump, PathlessLists, Stale, Triggers}
 
 // Set is the reasons that a user has waived. The zero value has none.
 type Set []Reason

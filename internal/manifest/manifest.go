@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io"
 	"path"
 	"slices"
 	"strings"
@@ -15,7 +14,6 @@ import (
 
 	"cassbridge/cql"
 	"cassbridge/internal/fileformat"
-	"cassbridge/internal/filesystem"
 	"cassbridge/storage"
 )
 
@@ -47,9 +45,19 @@ type Manifest struct {
 	// PartitionBy are the columns whose values name the folders, and are not in the files.
 	PartitionBy []string `json:"partition_by,omitempty"`
 	Source
+	// Run is absent from the dumps of the first release.
+	Run   *Run   `json:"run,omitempty"`
 	Rows  int64  `json:"rows"`
 	Bytes int64  `json:"bytes"`
 	Files []File `json:"files"`
+}
+
+// Run identifies the run that published a dump, so that its other processes recognise the dump and no earlier run replaces it.
+type Run struct {
+	ID           string `json:"id"`
+	SettingsHash string `json:"settings_hash"`
+	// Began is when the run took its snapshot, or listed its backup.
+	Began time.Time `json:"began"`
 }
 
 // Source says where a dump's rows came from.
@@ -75,8 +83,7 @@ type Backup struct {
 	// AsOf decided which cells had expired.
 	AsOf time.Time `json:"as_of"`
 	// ExpiredRows counts the rows that were left out because their TTLs had run out by AsOf.
-	// It is nil for a dump that was resumed, since checkpoints do not keep the count.
-	ExpiredRows *int64 `json:"expired_rows,omitempty"`
+	ExpiredRows int64 `json:"expired_rows"`
 }
 
 // Folder is one that was read.
@@ -104,21 +111,6 @@ func (s Source) Version() int {
 	return FormatVersion
 }
 
-// ExpiredRows is the Backup's count, or nil if there is none.
-func (s Source) ExpiredRows() *int64 {
-	if s.Backup == nil {
-		return nil
-	}
-	return s.Backup.ExpiredRows
-}
-
-// AddPart adds what another part of the same dump has counted.
-func (s *Source) AddPart(part Source) {
-	if s.ExpiredRows() != nil && part.ExpiredRows() != nil {
-		*s.Backup.ExpiredRows += *part.ExpiredRows()
-	}
-}
-
 // File is one data file of a dump.
 type File struct {
 	// Name is the path from the dump's folder.
@@ -142,22 +134,8 @@ func Read(ctx context.Context, store storage.Store, folder string) (*Manifest, e
 		return nil, err
 	}
 	defer file.Close()
-	return decode(file)
-}
-
-// ReadFS is Read for package filesystem.
-func ReadFS(system filesystem.FS, folder string) (*Manifest, error) {
-	file, err := system.Open(path.Join(folder, Name))
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return decode(file)
-}
-
-func decode(file io.Reader) (*Manifest, error) {
 	var manifest Manifest
-	err := json.NewDecoder(file).Decode(&manifest)
+	err = json.NewDecoder(file).Decode(&manifest)
 	_, isJSON := errors.AsType[*json.UnmarshalTypeError](err)
 	if manifest.Kind != Kind && (err == nil || isJSON) {
 		return nil, ErrForeign

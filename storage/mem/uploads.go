@@ -3,6 +3,8 @@ package mem
 import (
 	"context"
 	"io/fs"
+	"maps"
+	"slices"
 	"strings"
 
 	"cassbridge/storage"
@@ -43,15 +45,23 @@ func (u uploads) Complete(ctx context.Context, name, ticket string) error {
 	})
 }
 
+// AbortAll lists first, as S3 does, so matches may call the store.
 func (u uploads) AbortAll(ctx context.Context, folder string, matches func(name string) bool) error {
-	return u.store.step(ctx, "abort", folder, func() error {
+	names := map[string]string{}
+	err := u.store.step(ctx, "abort", folder, func() error {
 		for ticket, pending := range u.store.pending {
-			if strings.HasPrefix(pending.name, prefixOf(folder)) && matches(pending.name) {
-				delete(u.store.pending, ticket)
+			if strings.HasPrefix(pending.name, prefixOf(folder)) {
+				names[ticket] = pending.name
 			}
 		}
 		return nil
 	})
+	for _, ticket := range slices.Sorted(maps.Keys(names)) {
+		if err == nil && matches(names[ticket]) {
+			err = u.Abort(ctx, names[ticket], ticket)
+		}
+	}
+	return err
 }
 
 func (u uploads) Abort(ctx context.Context, name, ticket string) error {

@@ -1,0 +1,171 @@
+package dump
+
+import (
+	"context"
+	"encoding/json"
+	"path"
+	"runtime"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"cassbridge/bridge/run"
+	"cassbridge/hdfsout"
+	"cassbridge/internal/manifest"
+)
+
+// bytesPerWorker keeps a small table on a large machine from becoming many tiny files.
+const bytesPerWorker = 32 << 20
+
+// attempt writes one process's drafts. Its output, as that of each checkpoint, is a JSON list of them.
+type attempt struct {
+	*sink
+	run   *run.Run
+	id    string
+	files *hdfsout.Files
+	// folder holds the drafts, in a store with folders.
+	folder string
+	// begun numbers the files.
+	begun atomic.Int64
+	// unsaved are the drafts that no checkpoint has.
+	unsaved draftList
+}
+
+// draftList collects finished drafts. It is safe for concurrent use.
+type draftList struct {
+	mu     sync.Mutex
+	drafts []draft
+}
+
+func (l *draftList) add(drafts ...draft) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.drafts = append(l.drafts, drafts...)
+}
+
+func (s *sink) Open(ctx context.Context, r *run.Run) (run.Attempt, error) {
+	a := &attempt{sink: s, run: r, id: run.NewID()}
+	a.folder = path.Join(r.Folder, "drafts-"+a.id)
+	isMade, err := s.makeFolderLikeDestination(ctx, r, a.folder)
+	if err != nil {
+		return nil, err
+	}
+	if !isMade {
+		a.folder = s.insideFolder(r.ID)
+	}
+	info := r.Snapshot.Info()
+	a.files, err = hdfsout.New(hdfsout.Rows{Columns: info.Columns, Arrow: info.Arrow}, s.Output)
+	return a, err
+}
+
+func (a *attempt) Workers() int {
+	bytes := a.run.Snapshot.Info().Bytes / int64(max(a.Part.Count, 1))
+	return int(min(int64(runtime.GOMAXPROCS(0)), 1+bytes/bytesPerWorker))
+}
+
+// creator makes the files of one writer, which go to a list when they are finished.
+func (a *attempt) creator(ctx context.Context, finished *draftList) hdfsout.Creator {
+	return func(folder string) (hdfsout.File, error) {
+		number := int(a.begun.Add(1)) - 1
+		name := uniqueName(folder, number, a.id, a.run.ID, a.Output.Extension())
+		writer, err := a.beginDraft(ctx, name, path.Join(a.folder, a.id+"-"+strconv.Itoa(number)))
+		if err != nil {
+			return nil, err
+		}
+		return &dataFile{writer, name, finished}, nil
+	}
+}
+
+type dataFile struct {
+	*draftWriter
+	name     string
+	finished *draftList
+}
+
+func (f *dataFile) Abort() { f.abort() }
+
+func (f *dataFile) Finish(measured manifest.File) error {
+	d := draft{File: measured}
+	d.Name = f.name
+	if err := f.finish(&d); err != nil {
+		return err
+	}
+	f.finished.add(d)
+	return nil
+}
+
+func (a *attempt) NewWriter(ctx context.Context) (run.Writer, error) {
+	w := &writer{attempt: a}
+	var err error
+	w.files, err = a.files.NewWriter(a.creator(ctx, &w.finished))
+	return w, err
+}
+
+func (a *attempt) Finish(ctx context.Context) (json.RawMessage, error) {
+	create := a.creator(ctx, &a.unsaved)
+	if err := a.files.Finish(ctx, create); err != nil {
+		return nil, err
+	}
+	// Readers take the schema from a file, so a table with no rows needs one. It is dropped if any other has rows.
+	if a.begun.Load() == 0 && a.Part.Number <= 1 {
+		if err := a.files.WriteEmpty(create); err != nil {
+			return nil, err
+		}
+	}
+	return json.Marshal(a.unsaved.drafts)
+}
+
+func (a *attempt) Close() { a.files.Close() }
+
+type writer struct {
+	attempt *attempt
+	files   hdfsout.Writer
+	// finished are its drafts since the last checkpoint.
+	finished draftList
+}
+
+func (w *writer) WriteSplit(_ context.Context, read func(func(arrow.RecordBatch) error) error) error {
+	return read(w.files.Write)
+}
+
+// Checkpoint ends the open file early, once that does not make for small files.
+func (w *writer) Checkpoint() (json.RawMessage, error) {
+	if len(w.finished.drafts) == 0 && w.files.OpenBytes() < max(w.attempt.Output.FileBytes/4, 1) {
+		return nil, nil
+	}
+	if err := w.files.Close(); err != nil {
+		return nil, err
+	}
+	drafts := w.finished.drafts
+	w.finished.drafts = nil
+	return json.Marshal(drafts)
+}
+
+func (w *writer) Close() error {
+	if err := w.files.Close(); err != nil {
+		return err
+	}
+	w.attempt.unsaved.add(w.finished.drafts...)
+	return nil
+}
+
+func (w *writer) Abort() { w.files.Abort() }
+
+// filesOf lists the drafts of some receipts that belong in the dump.
+func filesOf(receipts []run.Receipt) (files []draft, err error) {
+	for _, receipt := range receipts {
+		var drafts []draft
+		if err := json.Unmarshal(receipt.Output, &drafts); err != nil {
+			return nil, err
+		}
+		files = append(files, drafts...)
+	}
+	isEmpty := func(d draft) bool { return d.Rows == 0 }
+	if withRows := slices.DeleteFunc(slices.Clone(files), isEmpty); len(withRows) > 0 {
+		return withRows, nil
+	}
+	return files, nil
+}

@@ -1,0 +1,139 @@
+package dump
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"cassbridge/bridge/run"
+	"cassbridge/cql"
+	"cassbridge/internal/allow"
+	"cassbridge/internal/manifest"
+	"cassbridge/storage"
+)
+
+// ErrExists means that the destination has to be overwritten, and that was not asked for.
+var ErrExists = errors.New("already exists")
+
+// earlier is what a destination holds.
+type earlier struct {
+	exists bool
+	// files are the earlier dump's, with any checksums that Hadoop keeps of them, and folders its own, the deepest first.
+	// Both are named from the destination.
+	files, folders []string
+}
+
+// checkDestination fails unless the dump may take the destination's place.
+func (s *sink) checkDestination(ctx context.Context, table cql.Schema) (earlier, error) {
+	url := s.store.URL(s.destination)
+	info, err := s.store.Stat(ctx, s.destination)
+	if errors.Is(err, fs.ErrNotExist) {
+		return earlier{}, nil
+	}
+	if err != nil {
+		return earlier{}, err
+	}
+	var entries []storage.Info
+	if info.Kind == storage.KindFolder {
+		if entries, err = s.listDestination(ctx); err != nil {
+			return earlier{}, err
+		}
+		if len(entries) == 0 && s.store.Folders() == nil { // Only working files make it exist.
+			return earlier{}, nil
+		}
+	}
+	if !s.Overwrite {
+		return earlier{}, fmt.Errorf("%s %w", url, ErrExists)
+	}
+
+	found := earlier{exists: true}
+	var dumped *manifest.Manifest
+	if info.Kind != storage.KindFolder {
+		err = errors.New("it is not a folder")
+	} else if len(entries) > 0 {
+		dumped, err = s.checkOnlyADump(ctx, &found)
+	}
+	if err != nil {
+		return found, fmt.Errorf("%s is not an earlier dump, and nothing else is overwritten: %w", url, err)
+	}
+	// The table's id plays no part, since a table that was made again is still the one that this folder is for.
+	if dumped != nil && (dumped.Schema.Keyspace != table.Keyspace || dumped.Schema.Name != table.Name) {
+		err = s.Allow.Refuse(allow.OtherTable, "%s is a dump of another table, %s.%s", url, cql.Quote(dumped.Schema.Keyspace), cql.Quote(dumped.Schema.Name))
+	}
+	return found, err
+}
+
+// listDestination leaves out the working files.
+func (s *sink) listDestination(ctx context.Context) ([]storage.Info, error) {
+	entries, err := storage.ReadFolder(ctx, s.store, s.destination)
+	return slices.DeleteFunc(entries, func(entry storage.Info) bool { return strings.HasPrefix(entry.Name, workPrefix) }), err
+}
+
+// checkOnlyADump makes sure that deleting the destination's contents loses nothing of the user's, and lists them.
+func (s *sink) checkOnlyADump(ctx context.Context, found *earlier) (*manifest.Manifest, error) {
+	dumped, err := manifest.Read(ctx, s.store, s.destination)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errors.New("it has no " + manifest.Name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	listed := map[string]bool{manifest.Name: true, manifest.SuccessName: true}
+	for _, file := range dumped.Files {
+		listed[file.Name] = true
+	}
+	return dumped, s.checkListed(ctx, "", listed, found)
+}
+
+func (s *sink) checkListed(ctx context.Context, folder string, listed map[string]bool, found *earlier) error {
+	entries, err := storage.ReadFolder(ctx, s.store, path.Join(s.destination, folder))
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		name := path.Join(folder, entry.Name)
+		switch {
+		case strings.HasPrefix(name, workPrefix):
+		case entry.Kind == storage.KindFolder && strings.Contains(entry.Name, "="):
+			if err := s.checkListed(ctx, name, listed, found); err != nil {
+				return err
+			}
+			found.folders = append(found.folders, name)
+		case entry.Kind == storage.KindFolder || !listed[path.Join(folder, withoutChecksumAffixes(entry.Name))]:
+			return fmt.Errorf("its manifest does not list %q", name)
+		case name != manifest.Name && name != manifest.SuccessName:
+			found.files = append(found.files, name)
+		}
+	}
+	return nil
+}
+
+// withoutChecksumAffixes gives NAME for the .NAME.crc that Hadoop's copy to a local disk adds beside each file.
+func withoutChecksumAffixes(name string) string {
+	if summed, isChecksum := strings.CutSuffix(name, ".crc"); isChecksum && strings.HasPrefix(summed, ".") {
+		return summed[1:]
+	}
+	return name
+}
+
+func (s *sink) Published(ctx context.Context) (*run.Publication, error) {
+	info, err := s.store.Stat(ctx, s.destination)
+	if err == nil && info.Kind != storage.KindFolder {
+		return nil, nil
+	}
+	dumped, err := manifest.Read(ctx, s.store, s.destination)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, manifest.ErrForeign) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", s.store.URL(s.destination), err)
+	}
+	if dumped.Run == nil {
+		return &run.Publication{Job: dumped.Job, Taken: dumped.TTLClock()}, nil
+	}
+	return &run.Publication{ID: dumped.Run.ID, Job: dumped.Job, SettingsHash: dumped.Run.SettingsHash, Taken: dumped.Run.Began}, nil
+}

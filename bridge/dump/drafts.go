@@ -1,0 +1,148 @@
+package dump
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"cassbridge/bridge/run"
+	"cassbridge/internal/manifest"
+	"cassbridge/storage"
+)
+
+// A draft is a whole file that no reader sees yet. In a store with folders it lies in a hidden folder, under a name
+// with no extension, which no query engine's pattern matches. In an object store it is an upload that is not completed.
+type draft struct {
+	// File's Name is the one that it will have in the dump, or that it is renamed from.
+	manifest.File
+	// Path is where it lies, and Ticket completes its upload. One of the two is set.
+	Path   string `json:"path,omitempty"`
+	Ticket string `json:"ticket,omitempty"`
+}
+
+// draftWriter is a draft that is being written.
+type draftWriter struct {
+	io.Writer
+	abort func()
+	// finish fills in the draft's Path or Ticket.
+	finish func(*draft) error
+}
+
+// beginDraft takes the draft's name in the dump, and the path that it gets in a store with folders.
+func (s *sink) beginDraft(ctx context.Context, name, draftPath string) (*draftWriter, error) {
+	if uploads := s.store.Uploads(); uploads != nil {
+		upload, err := uploads.Begin(ctx, path.Join(s.destination, name))
+		if err != nil {
+			return nil, err
+		}
+		return &draftWriter{upload, upload.Abort, func(d *draft) (err error) {
+			d.Ticket, err = upload.Finish()
+			return err
+		}}, nil
+	}
+	file, err := s.store.Create(ctx, draftPath)
+	if err != nil {
+		return nil, err
+	}
+	return &draftWriter{file, file.Abort, func(d *draft) error {
+		d.Path = draftPath
+		return file.Commit()
+	}}, nil
+}
+
+// insideFolder holds a run's drafts if they must be made inside the destination, as in an encryption zone.
+func (s *sink) insideFolder(runID string) string {
+	return path.Join(s.destination, workPrefix+"-"+runID)
+}
+
+// makeFolderLikeDestination makes a folder within the run's own that could take the destination's place.
+// Files in it inherit what they would there. It reports false if the store cannot make such a folder.
+func (s *sink) makeFolderLikeDestination(ctx context.Context, r *run.Run, name string) (bool, error) {
+	folders := s.store.Folders()
+	if folders == nil {
+		return false, nil
+	}
+	for _, parent := range []string{r.Folder, path.Dir(name)} {
+		if err := folders.Mkdir(ctx, parent); err != nil && !errors.Is(err, fs.ErrExist) {
+			return false, err
+		}
+	}
+	err := folders.MkdirLike(ctx, name, s.destination)
+	if errors.Is(err, fs.ErrNotExist) { // There is no destination yet.
+		err = folders.Mkdir(ctx, name)
+	}
+	if errors.Is(err, errors.ErrUnsupported) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// uniqueName has the ids of the attempt and the run, since it has to differ from every name in the dump that it replaces.
+func uniqueName(folder string, number int, attemptID, runID, extension string) string {
+	return path.Join(folder, fmt.Sprintf("part-%05d-%s-%s%s", number, attemptID, runID, extension))
+}
+
+var (
+	uniqueNamePattern = regexp.MustCompile(`^(?:[^/]*=[^/]*/)*part-\d+-\w+-(` + run.IDPattern + `)\.[^/]*$`)
+	insidePattern     = regexp.MustCompile(`^` + workPrefix + `-(` + run.IDPattern + `)$`)
+)
+
+func (s *sink) Sweep(ctx context.Context, isOver func(runID string) bool) error {
+	if uploads := s.store.Uploads(); uploads != nil {
+		return uploads.AbortAll(ctx, s.destination, func(name string) bool {
+			name = strings.TrimPrefix(strings.TrimPrefix(name, s.destination), "/")
+			if match := uniqueNamePattern.FindStringSubmatch(name); match != nil {
+				return isOver(match[1])
+			}
+			return name == manifest.Name && isOver(run.AnyRun)
+		})
+	}
+	if info, err := s.store.Stat(ctx, s.destination); err != nil || info.Kind != storage.KindFolder {
+		return ignoreAbsence(err)
+	}
+	entries, err := storage.ReadFolder(ctx, s.store, s.destination)
+	for _, entry := range entries {
+		if match := insidePattern.FindStringSubmatch(entry.Name); match != nil && isOver(match[1]) {
+			err = errors.Join(err, s.store.DeleteAll(ctx, path.Join(s.destination, entry.Name)))
+		}
+	}
+	return err
+}
+
+func ignoreAbsence(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// checkDrafts fails if a file that an earlier attempt wrote has been lost since. Publishing could not be undone by then.
+func (s *sink) checkDrafts(ctx context.Context, drafts []draft) error {
+	sizes := map[string]int64{}
+	var listed []string
+	for _, d := range drafts {
+		if d.Path == "" {
+			continue
+		}
+		if folder := path.Dir(d.Path); !slices.Contains(listed, folder) {
+			listed = append(listed, folder)
+			err := s.store.List(ctx, folder, func(entry storage.Info) error {
+				sizes[path.Join(folder, entry.Name)] = entry.Size
+				return nil
+			})
+			if ignoreAbsence(err) != nil {
+				return err
+			}
+		}
+		if size, found := sizes[d.Path]; !found || size != d.Bytes {
+			return fmt.Errorf("the unfinished file %s is missing or has changed; delete %s", s.store.URL(d.Path), s.store.URL(s.workFolder()))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,178 @@
+package dump
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+
+	"golang.org/x/sync/errgroup"
+
+	"cassbridge/bridge/run"
+	"cassbridge/internal/manifest"
+	"cassbridge/storage"
+)
+
+// concurrentCalls hides the round trips to the store, of which a dump with many files has many.
+const concurrentCalls = 16
+
+func (s *sink) Publish(ctx context.Context, text json.RawMessage) error {
+	var staged record
+	if err := json.Unmarshal(text, &staged); err != nil {
+		return err
+	}
+	if staged.Swap != "" {
+		return s.swap(ctx, &staged)
+	}
+	err := s.publishInPlace(ctx, &staged)
+	if err != nil {
+		s.restoreMarker(ctx, staged.RunID)
+	}
+	return err
+}
+
+func (s *sink) swap(ctx context.Context, staged *record) error {
+	folders := s.store.Folders()
+	isPending, err := storage.Exists(ctx, s.store, staged.result())
+	if err != nil {
+		return err
+	}
+	if !isPending {
+		return s.checkPublished(ctx, staged)
+	}
+	if err := s.placeFiles(ctx, staged.Files, staged.result()); err != nil {
+		return err
+	}
+	if staged.Replaces {
+		// If the old dump has been moved already, either its old name or its new one says so.
+		err := folders.Rename(ctx, s.destination, staged.replaced())
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	return folders.Rename(ctx, staged.result(), s.destination)
+}
+
+func (s *sink) publishInPlace(ctx context.Context, staged *record) error {
+	marker := path.Join(s.destination, manifest.SuccessName)
+	if s.checkPublished(ctx, staged) != nil {
+		if err := s.store.Delete(ctx, marker); err != nil {
+			return err
+		}
+		if err := s.placeFiles(ctx, staged.Files, s.destination); err != nil {
+			return err
+		}
+		if err := ignoreAbsence(s.place(ctx, staged.Manifest, s.destination)); err != nil {
+			return err
+		}
+		if err := s.checkPublished(ctx, staged); err != nil {
+			return err
+		}
+	}
+	err := forEach(ctx, staged.OldFiles, func(name string) error { return s.store.Delete(ctx, path.Join(s.destination, name)) })
+	if err != nil {
+		return err
+	}
+	for _, folder := range staged.OldFolders { // Those that hold new files stay.
+		if err := s.store.Delete(ctx, path.Join(s.destination, folder)); err != nil {
+			return err
+		}
+	}
+	return s.writeMarker(ctx, staged.RunID)
+}
+
+// writeMarker goes by a draft, so that a process which dies leaves no temporary file among the dump's.
+func (s *sink) writeMarker(ctx context.Context, runID string) error {
+	marker := path.Join(s.destination, manifest.SuccessName)
+	folders := s.store.Folders()
+	if folders == nil {
+		return storage.WriteFile(ctx, s.store, marker, nil)
+	}
+	draftPath := path.Join(s.insideFolder(runID), "marker-"+run.NewID())
+	if err := storage.WriteFile(ctx, s.store, draftPath, nil); err != nil {
+		return err
+	}
+	return folders.Replace(ctx, draftPath, marker)
+}
+
+// restoreMarker puts _SUCCESS back if the folder still holds exactly one dump. A process that failed at its
+// first file has taken the marker from the old dump, and one that stalled may have taken it from a later one.
+func (s *sink) restoreMarker(ctx context.Context, runID string) {
+	if _, err := s.checkOnlyADump(ctx, &earlier{}); err == nil {
+		_ = s.writeMarker(ctx, runID) // The failure that led here is the one to tell.
+	}
+}
+
+func (s *sink) checkPublished(ctx context.Context, staged *record) error {
+	published, err := s.Published(ctx)
+	if err == nil && (published == nil || published.ID != staged.RunID) {
+		return fmt.Errorf("the files of the run %s are neither unpublished nor in %s", staged.RunID, s.store.URL(s.destination))
+	}
+	return err
+}
+
+// placeFiles gives drafts their names in a folder. It passes over those that have them already.
+func (s *sink) placeFiles(ctx context.Context, files []draft, folder string) error {
+	if err := s.makeSubfolders(ctx, files, folder); err != nil {
+		return err
+	}
+	return forEach(ctx, files, func(file draft) error {
+		err := s.place(ctx, file, folder)
+		if errors.Is(err, fs.ErrNotExist) {
+			_, err = s.store.Stat(ctx, path.Join(folder, file.Name))
+		}
+		return err
+	})
+}
+
+// place uses a draft up, and so fails with fs.ErrNotExist the second time.
+func (s *sink) place(ctx context.Context, file draft, folder string) error {
+	name := path.Join(folder, file.Name)
+	if uploads := s.store.Uploads(); uploads != nil {
+		return uploads.Complete(ctx, name, file.Ticket)
+	}
+	return s.store.Folders().Replace(ctx, file.Path, name)
+}
+
+func (s *sink) makeSubfolders(ctx context.Context, files []draft, root string) error {
+	folders := s.store.Folders()
+	if folders == nil {
+		return nil
+	}
+	made := map[string]bool{".": true}
+	var makeAll func(folder string) error
+	makeAll = func(folder string) error {
+		if made[folder] {
+			return nil
+		}
+		if err := makeAll(path.Dir(folder)); err != nil {
+			return err
+		}
+		made[folder] = true
+		if err := folders.Mkdir(ctx, path.Join(root, folder)); !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		return nil
+	}
+	for _, file := range files {
+		if err := makeAll(path.Dir(file.Name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// forEach does some work for several items at once, and stops at the first failure.
+func forEach[T any](ctx context.Context, items []T, work func(T) error) error {
+	group, failed := errgroup.WithContext(ctx)
+	group.SetLimit(concurrentCalls)
+	for _, item := range items {
+		if failed.Err() != nil {
+			break
+		}
+		group.Go(func() error { return work(item) })
+	}
+	return errors.Join(group.Wait(), context.Cause(ctx))
+}

@@ -1,0 +1,210 @@
+package dump
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"testing/cryptotest"
+	"testing/synctest"
+
+	"cassbridge/bridge/run/runtest"
+	"cassbridge/cql"
+	"cassbridge/storage/faults"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 1, "the simulation's first seed")
+	seedCount = flag.Uint64("seeds", 150, "the number of interleavings that are simulated")
+)
+
+// simulated is a process, and how it ended.
+type simulated struct {
+	runtest.Process
+	job    job
+	result *Result
+	err    error
+}
+
+func (w *world) process(j job) *simulated {
+	s := &simulated{job: j}
+	s.Work = func(hook faults.Hook) { s.result, s.err = w.dump(j, hook) }
+	return s
+}
+
+// simulate interleaves processes. It checks the store after each of their steps, and at the end what they reported.
+func (w *world) simulate(random *rand.Rand, all ...*simulated) {
+	var processes []*runtest.Process
+	for _, s := range all {
+		processes = append(processes, &s.Process)
+	}
+	runtest.Schedule(random, processes, func() {
+		if err := w.check(); err != nil && !w.t.Failed() {
+			w.t.Errorf("%v; the store has %q", err, w.store.Names())
+		}
+	})
+	for _, s := range all {
+		if s.err == nil {
+			must(w.t, w.checkSuccess(s.result))
+		}
+	}
+}
+
+// finishCleanly runs one more dump with no fault, which must succeed and leave nothing else.
+func (w *world) finishCleanly() {
+	w.t.Helper()
+	version := w.mustDump(overwriting)
+	if last := w.published[len(w.published)-1]; last != version {
+		w.t.Errorf("the last dump was of the snapshot %d, and the destination has %d", version, last)
+	}
+	must(w.t, w.checkNothingLeft())
+}
+
+// atEveryStep fails or kills a job at its first step, then at its second, and so on until it runs through.
+// Before sets the scene, and after runs once the job has ended.
+func atEveryStep(t *testing.T, j job, before func(*world), after func(*world, *simulated)) {
+	for _, kind := range storeKinds {
+		for _, dies := range []bool{false, true} {
+			for step, wasFaulted := 1, true; wasFaulted && !t.Failed(); step++ {
+				synctest.Test(t, func(t *testing.T) {
+					w := newWorld(t, kind)
+					w.output.FileBytes = 40 // Each split gets one file.
+					defer func() {
+						if t.Failed() {
+							t.Logf("the store publishes by %s, and the step %d failed; the process died: %t", kind, step, dies)
+						}
+					}()
+					before(w)
+					victim := w.process(j)
+					victim.FaultAt, victim.Dies = step, dies
+					w.simulate(rand.New(rand.NewPCG(1, 1)), victim)
+					wasFaulted = victim.WasFaulted()
+					if !wasFaulted {
+						must(t, victim.err)
+					}
+					after(w, victim)
+					w.finishCleanly()
+				})
+			}
+		}
+	}
+}
+
+func withEarlierDump(w *world) { w.mustDump(job{}) }
+
+func TestAFaultAtAnyStepLeavesOneWholeDump(t *testing.T) {
+	atEveryStep(t, overwriting, withEarlierDump, func(w *world, victim *simulated) {
+		if victim.err != nil && !victim.Dies {
+			must(w.t, w.checkNothingLeft())
+			if held := w.cluster.Held(); held > 0 {
+				w.t.Errorf("a job that failed with %q left %d snapshots", victim.err, held)
+			}
+		}
+	})
+}
+
+func TestADumpResumesAfterAFaultAtAnyStep(t *testing.T) {
+	atEveryStep(t, overwriting.resuming(), func(*world) {}, func(w *world, _ *simulated) {
+		w.mustDump(overwriting.resuming())
+		must(w.t, w.checkNothingLeft())
+	})
+}
+
+func TestAPartRunsAgainAfterAFaultAtAnyStep(t *testing.T) {
+	first, last := overwriting.asPart("night", 1, 2), overwriting.asPart("night", 2, 2)
+	bothAgain := func(w *world, _ *simulated) {
+		w.mustDump(first)
+		result, err := w.dump(last, nil)
+		must(w.t, err)
+		must(w.t, w.check())
+		must(w.t, w.checkSuccess(result))
+		if !result.Complete {
+			w.t.Error("both parts have succeeded, and the dump is not published")
+		}
+	}
+	atEveryStep(t, first, withEarlierDump, bothAgain)
+	atEveryStep(t, last, func(w *world) {
+		withEarlierDump(w)
+		w.mustDump(first)
+	}, bothAgain)
+}
+
+// TestRivalRunsPartsAndResumes starts a few processes at once in each of several rounds, and faults some of them.
+func TestRivalRunsPartsAndResumes(t *testing.T) {
+	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			cryptotest.SetGlobalRandom(t, seed) // The ids of runs decide ties.
+			synctest.Test(t, func(t *testing.T) { simulateRivals(t, rand.New(rand.NewPCG(seed, 5))) })
+		})
+	}
+}
+
+func simulateRivals(t *testing.T, random *rand.Rand) {
+	w := newWorld(t, storeKinds[random.IntN(len(storeKinds))])
+	w.output.FileBytes = []int64{1, 40, 1 << 20}[random.IntN(3)]
+	if random.IntN(8) == 0 {
+		w.output.PartitionBy = []cql.Name{{Text: "version"}}
+	}
+	for range 1 + random.IntN(3) {
+		var processes []*simulated
+		for range 1 + random.IntN(4) {
+			s := w.process(randomJob(random))
+			if random.IntN(3) == 0 {
+				s.FaultAt = 1 + random.IntN(160)
+				s.Dies = random.IntN(3) > 0
+			}
+			processes = append(processes, s)
+		}
+		w.simulate(random, processes...)
+		if random.IntN(6) == 0 {
+			w.cluster.ExpireSnapshots()
+		}
+	}
+	w.finishCleanly()
+}
+
+func randomJob(random *rand.Rand) job {
+	j := job{Options: Options{Overwrite: random.IntN(6) > 0}}
+	switch random.IntN(4) {
+	case 0:
+		return j
+	case 1:
+		return j.resuming()
+	}
+	return j.asPart([]string{"a", "a", "a", "b"}[random.IntN(4)], 1+random.IntN(2), 2)
+}
+
+// With no fault, every part must succeed, also one that runs twice at once.
+func TestPartsThatRunAtOncePublishOneDump(t *testing.T) {
+	for seed := *firstSeed; seed < *firstSeed+*seedCount/3 && !t.Failed(); seed++ {
+		synctest.Test(t, func(t *testing.T) {
+			random := rand.New(rand.NewPCG(seed, 6))
+			w := newWorld(t, storeKinds[seed%3])
+			j := job{}
+			if random.IntN(2) == 0 {
+				withEarlierDump(w)
+				j = overwriting
+			}
+			earlier := len(w.published)
+			var parts []*simulated
+			for _, number := range []int{1, 2, 3, 1, 3} {
+				parts = append(parts, w.process(j.asPart("night", number, 3)))
+			}
+			w.simulate(random, parts...)
+			for _, part := range parts {
+				if part.err != nil {
+					t.Errorf("seed %d: part %d: %v", seed, part.job.Part.Number, part.err)
+				}
+			}
+			if len(w.published) != earlier+1 {
+				t.Errorf("seed %d: the destination has held the snapshots %v", seed, w.published)
+			}
+			if err := w.checkNothingLeft(); err != nil {
+				t.Errorf("seed %d: %v", seed, err)
+			}
+			if held := w.cluster.Held(); held > 0 {
+				t.Errorf("seed %d: %d snapshots are left", seed, held)
+			}
+		})
+	}
+}

@@ -1,0 +1,169 @@
+// Package feed is the sink that sends a table to Solr, and checks that every document arrived.
+package feed
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"path"
+
+	"cassbridge/bridge/run"
+	"cassbridge/cql"
+	"cassbridge/solrout"
+	"cassbridge/storage"
+	"cassbridge/storage/stores"
+)
+
+// plannedCores plans as for so many, so that a checkpoint stands for little work.
+const plannedCores = 8
+
+// Options say where a table's documents go.
+type Options struct {
+	run.Options
+	Solr solrout.Options
+	// Columns are those that the user chose, and IsFiltered is set if the source leaves rows out.
+	Columns    []cql.Name
+	IsFiltered bool
+	// State is the location of the folder for checkpoints and reports. Empty means feed-KEYSPACE.TABLE.
+	State string
+	// DeadLetters is the location of the file for them. Empty means one in State.
+	DeadLetters string
+	// Retry, unless empty, is the location of a file of dead letters, whose rows alone are sent.
+	Retry string
+	Prune bool
+}
+
+// Result is of the whole feed if it is Complete, and otherwise of this process's part.
+type Result struct {
+	solrout.Tally
+	// Complete is set once the index has been checked.
+	Complete bool `json:"complete"`
+	// Resumed is set if the process went on with an earlier one's feed. ResumedSplits counts the splits that it did not send again.
+	Resumed       bool `json:"resumed"`
+	ResumedSplits int  `json:"resumed_splits"`
+	// Resent counts the documents that the first check found missing.
+	Resent int `json:"resent"`
+	// Uncommitted counts the documents that Solr holds and does not yet show to searches, because it ignores its clients' commits.
+	Uncommitted int `json:"uncommitted"`
+	// Extra counts the documents that the table lacks, and Pruned those of them that were to be deleted.
+	Extra       int64  `json:"extra"`
+	Pruned      int64  `json:"pruned"`
+	ExtraFile   string `json:"extra_file,omitempty"`
+	DeadLetters string `json:"dead_letters,omitempty"`
+}
+
+// sink keeps these in the state folder. ID goes by the table, the targets and the job's name, so that other feeds can share it.
+//
+//	unfinished-ID/                                       the runner's work folder
+//	ended-ID.json                                        the result of a job with a name, for its parts that run again
+//	dead-letters-SNAPSHOT.jsonl, extra-SNAPSHOT.jsonl    the reports
+type sink struct {
+	Options
+	source run.Source
+	solr   *solrout.Solr
+
+	store             storage.Store
+	folder, endedFile string
+}
+
+// connect returns a sink with no state folder yet.
+func connect(ctx context.Context, source run.Source, options Options) (_ *sink, err error) {
+	options.Log = cmp.Or(options.Log, slog.Default())
+	s := &sink{Options: options, source: source}
+	if s.solr, err = solrout.New(options.Solr); err != nil {
+		return nil, err
+	}
+	if err := s.solr.Connect(ctx, options.Prune); err != nil {
+		s.solr.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Run sends a source's rows to Solr.
+func Run(ctx context.Context, source run.Source, options Options) (*Result, error) {
+	s, err := connect(ctx, source, options)
+	if err != nil {
+		return nil, err
+	}
+	defer s.solr.Close()
+	rows, _, err := source.Describe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	table := rows.Table
+	if s.store, s.folder, err = stores.Open(ctx, cmp.Or(s.State, "feed-"+table.Schema.Keyspace+"."+table.Schema.Name)); err != nil {
+		return nil, err
+	}
+	defer s.store.Close()
+
+	id := fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%s %q %q %q", table, s.Solr.Targets, s.Part.Job, s.Retry)))
+	s.endedFile = path.Join(s.folder, "ended-"+id+".json")
+	workFolder := path.Join(s.folder, "unfinished-"+id)
+	if err := run.RemoveObsolete(ctx, s.store, workFolder, "plan/plan.json", source, s.Log); err != nil {
+		return nil, err
+	}
+	done, err := run.Job{Options: s.Options.Options, Source: source, Sink: s, Store: s.store, Folder: workFolder, KeepsProgress: true}.Run(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.summarize(context.WithoutCancel(ctx), done)
+}
+
+func (s *sink) summarize(ctx context.Context, done *run.Result) (*Result, error) {
+	var published record
+	var err error
+	switch {
+	case done.Record != nil:
+		err = json.Unmarshal(done.Record, &published)
+	case done.Complete:
+		published.ending, err = s.readEnding(ctx)
+	default:
+		published.Result.Tally, err = sumOutputs(done.Receipts, nil)
+	}
+	result := published.Result
+	result.Resumed = done.Resumed
+	result.ResumedSplits = done.ResumedSplits
+	return &result, err
+}
+
+func (s *sink) Settings() run.Settings {
+	settings := run.Settings{}
+	settings.Set("route-by", s.Solr.RouteBy)
+	settings.Set("version-field", s.Solr.VersionField)
+	settings.Set("prune", s.Prune)
+	settings.Set("mapping", s.Solr.Mapping)
+	return settings
+}
+
+// Prepare keeps Solr's baseline in the plan. It must be from before the snapshot.
+func (s *sink) Prepare(ctx context.Context, rows run.Rows) (run.Demand, json.RawMessage, error) {
+	if err := s.checkDeadLettersAreNew(ctx); err != nil {
+		return run.Demand{}, nil, err
+	}
+	demand, err := s.demand(ctx, rows)
+	if err != nil {
+		return demand, nil, err
+	}
+	baseline, err := s.solr.TakeBaseline(ctx)
+	if err != nil {
+		return demand, nil, err
+	}
+	state, err := json.Marshal(baseline)
+	return demand, state, err
+}
+
+func (s *sink) demand(ctx context.Context, rows run.Rows) (run.Demand, error) {
+	m, err := s.newMaker(ctx, rows.Table)
+	if err != nil {
+		return run.Demand{}, err
+	}
+	demand := run.Demand{Cores: plannedCores, Columns: m.layout.Columns()}
+	if m.selection != nil {
+		demand.Ranges = m.selection.Ranges()
+	}
+	return demand, nil
+}

@@ -1,0 +1,166 @@
+package feed
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+
+	"cassbridge/bridge/run"
+	"cassbridge/storage"
+	"cassbridge/storage/stores"
+)
+
+// report is a file of JSON lines in a run's folder. It is made for its first line.
+type report struct {
+	name   string
+	create func() (storage.Writer, error)
+	file   storage.Writer
+	buffer *bufio.Writer
+}
+
+func (s *sink) newReport(ctx context.Context, r *run.Run) *report {
+	name := path.Join(r.Folder, "report-"+run.NewID())
+	return &report{name: name, create: func() (storage.Writer, error) { return s.store.Create(ctx, name) }}
+}
+
+func (r *report) add(value any) error {
+	if r.file == nil {
+		file, err := r.create()
+		if err != nil {
+			return err
+		}
+		r.file = file
+		r.buffer = bufio.NewWriter(file)
+	}
+	encoder := json.NewEncoder(r.buffer)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// commit returns the file's name, which is empty if there was no line.
+func (r *report) commit() (string, error) {
+	if r.file == nil {
+		return "", nil
+	}
+	if err := r.buffer.Flush(); err != nil {
+		return "", err
+	}
+	return r.name, r.file.Commit()
+}
+
+func (r *report) abort() {
+	if r.file != nil {
+		r.file.Abort()
+	}
+}
+
+// ending is the result of a whole feed.
+type ending struct {
+	Result
+	Run *run.Publication `json:"run,omitempty"`
+}
+
+// record is a feed's commit. The documents are in Solr by then, so publishing only puts the reports in place.
+type record struct {
+	ending
+	// Letters and Extras are the reports in the run's folder, which go to the locations in the Result.
+	Letters string `json:"letters,omitempty"`
+	Extras  string `json:"extras,omitempty"`
+}
+
+// ErrDeadLettersExist means that the file for the dead letters would replace another.
+var ErrDeadLettersExist = errors.New("already exists")
+
+// deadLettersURL spells the user's location in full, so that a process in another folder finds it too.
+func (s *sink) deadLettersURL(ctx context.Context) (url string, exists bool, err error) {
+	store, name, err := stores.Open(ctx, s.DeadLetters)
+	if err != nil {
+		return "", false, err
+	}
+	defer store.Close()
+	exists, err = storage.Exists(ctx, store, name)
+	return store.URL(name), exists, err
+}
+
+func (s *sink) checkDeadLettersAreNew(ctx context.Context) error {
+	if s.DeadLetters == "" {
+		return nil
+	}
+	url, exists, err := s.deadLettersURL(ctx)
+	if exists {
+		return fmt.Errorf("%s %w", url, ErrDeadLettersExist)
+	}
+	return err
+}
+
+func (s *sink) Publish(ctx context.Context, text json.RawMessage) error {
+	var staged record
+	if err := json.Unmarshal(text, &staged); err != nil {
+		return err
+	}
+	if err := s.copyReport(ctx, staged.Letters, staged.DeadLetters); err != nil {
+		return err
+	}
+	if err := s.copyReport(ctx, staged.Extras, staged.ExtraFile); err != nil {
+		return err
+	}
+	if staged.Run.Job == "" {
+		return nil
+	}
+	text, err := json.Marshal(staged.ending)
+	if err != nil {
+		return err
+	}
+	return storage.WriteFile(ctx, s.store, s.endedFile, text)
+}
+
+func (s *sink) copyReport(ctx context.Context, name, location string) error {
+	if name == "" {
+		return nil
+	}
+	from, err := s.store.Open(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	store, target, err := stores.Open(ctx, location)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	to, err := store.Create(ctx, target)
+	if err != nil {
+		return err
+	}
+	defer to.Abort()
+	if _, err := io.Copy(to, from); err != nil {
+		return err
+	}
+	return to.Commit()
+}
+
+func (s *sink) readEnding(ctx context.Context) (ended ending, err error) {
+	text, err := storage.ReadFile(ctx, s.store, s.endedFile)
+	if err != nil {
+		return ended, err
+	}
+	err = json.Unmarshal(text, &ended)
+	return ended, err
+}
+
+// Published knows only of a job with a name. Solr itself keeps no record of a feed.
+func (s *sink) Published(ctx context.Context) (*run.Publication, error) {
+	ended, err := s.readEnding(ctx)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return ended.Run, err
+}
+
+// Sweep has nothing to do, since all working files are in the run's folder.
+func (s *sink) Sweep(context.Context, func(string) bool) error { return nil }

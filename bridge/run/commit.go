@@ -1,0 +1,158 @@
+package run
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+)
+
+// publishAttempts allows for a step that fails because another process has just taken the next one.
+const publishAttempts = 3
+
+// decision is what becomes of a run. The first that is written holds.
+type decision struct {
+	Aborted bool `json:"aborted,omitempty"`
+	// Record is the sink's commit record.
+	Record json.RawMessage `json:"record,omitempty"`
+}
+
+func (r *runner) decisionFile(id string) string { return path.Join(r.runFolder(id), "decision") }
+
+// commit takes a run whose parts are all finished through the last steps of the protocol.
+func (r *runner) commit(ctx context.Context, p *plan, run *Run, receipts []Receipt) error {
+	var proposed decision
+	isDecided, err := r.get(ctx, r.decisionFile(p.ID), &proposed)
+	if err != nil {
+		return err
+	}
+	if !isDecided {
+		if proposed.Record, err = r.stage(ctx, p, run, receipts); err != nil {
+			return err
+		}
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+
+	// An interrupt from here on would only leave the commit for the next process.
+	ctx = context.WithoutCancel(ctx)
+	d, err := r.decide(ctx, p, proposed)
+	if err != nil {
+		return err
+	}
+	if d.Aborted {
+		return ErrSuperseded
+	}
+	if err := r.publish(ctx, p, d.Record); err != nil {
+		return err
+	}
+	r.result.Record = d.Record
+	r.remove(ctx, p)
+	return nil
+}
+
+func (r *runner) stage(ctx context.Context, p *plan, run *Run, receipts []Receipt) (json.RawMessage, error) {
+	plans, err := r.livePlans(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// The ids of runs that are over can come again, so only a live run knows which are earlier.
+	if err := r.checkLive(ctx, p); err != nil {
+		return nil, err
+	}
+	for _, other := range plans {
+		if other.ID >= p.ID {
+			break
+		}
+		if err := r.settle(ctx, other); err != nil {
+			return nil, fmt.Errorf("end an earlier run: %w", err)
+		}
+	}
+	if err := r.checkNothingLater(ctx, p); err != nil {
+		return nil, err
+	}
+	return r.Sink.Stage(ctx, run, receipts)
+}
+
+// checkNothingLater fails if the destination has got the result of a later snapshot since the run began.
+// Such a run did not see this one, if this one was slow to register.
+func (r *runner) checkNothingLater(ctx context.Context, p *plan) error {
+	now, err := r.Sink.Published(ctx)
+	if err != nil || now == nil {
+		return err
+	}
+	isUnchanged := p.Replaces != nil && p.Replaces.ID == now.ID && p.Replaces.Taken.Equal(now.Taken)
+	if !isUnchanged && now.Taken.After(p.Taken) {
+		return ErrSuperseded
+	}
+	return nil
+}
+
+// decide proposes a decision, and returns the one that holds. It fails with ErrSuperseded if the run is over.
+func (r *runner) decide(ctx context.Context, p *plan, proposed decision) (decision, error) {
+	d := proposed
+	err := r.put(ctx, r.decisionFile(p.ID), proposed)
+	if errors.Is(err, fs.ErrExist) {
+		d = decision{}
+		var found bool
+		found, err = r.get(ctx, r.decisionFile(p.ID), &d)
+		if err == nil && !found {
+			err = ErrSuperseded
+		}
+	}
+	if err != nil {
+		return d, err
+	}
+	return d, r.checkLive(ctx, p)
+}
+
+func (r *runner) publish(ctx context.Context, p *plan, record json.RawMessage) (err error) {
+	for range publishAttempts {
+		if err = r.Sink.Publish(ctx, record); err == nil {
+			return nil
+		}
+		if err := r.checkLive(ctx, p); errors.Is(err, ErrSuperseded) {
+			return err
+		}
+	}
+	return fmt.Errorf("the commit in %s was cut short, and the next run at this destination finishes it: %w", r.Store.URL(r.Folder), err)
+}
+
+// settle ends a run: it aborts the run, or finishes its commit if that has been decided.
+func (r *runner) settle(ctx context.Context, p *plan) error {
+	d, err := r.decide(ctx, p, decision{Aborted: true})
+	if err == nil && !d.Aborted {
+		err = r.publish(ctx, p, d.Record)
+	}
+	if err != nil && !errors.Is(err, ErrSuperseded) {
+		return err
+	}
+	r.remove(ctx, p)
+	return nil
+}
+
+// finishPendingCommits leaves the destination whole, after a process has died while it published.
+func (r *runner) finishPendingCommits(ctx context.Context) error {
+	plans, err := r.livePlans(ctx)
+	if err != nil {
+		return err
+	}
+	for _, p := range plans {
+		isDecided, err := r.get(ctx, r.decisionFile(p.ID), &decision{})
+		if err == nil && isDecided {
+			err = r.settle(ctx, p)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *runner) isPublished(ctx context.Context, p *plan) bool {
+	published, err := r.Sink.Published(ctx)
+	return err == nil && published != nil && published.ID == p.ID
+}

@@ -1,0 +1,124 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"path"
+	"strings"
+	"time"
+
+	"cassbridge/internal/throttle"
+)
+
+const (
+	jobPrefix   = "job-"
+	claimPrefix = "planning-"
+	// pollInterval is the pause between looks for the plan that another part is making.
+	pollInterval = 200 * time.Millisecond
+)
+
+func (r *runner) jobFile(job string) string { return path.Join(r.Folder, jobPrefix+hashOf(job)) }
+
+// joinJob returns the plan that the parts of a named job share, and makes it if this part is the first.
+// It returns nil if the job is published already.
+func (r *runner) joinJob(ctx context.Context) (*plan, error) {
+	claim := path.Join(r.Folder, claimPrefix+hashOf(r.Part.Job))
+	// Parts that wait for one that has died should not all give up at once.
+	patience := cmp.Or(r.Patience, time.Minute+rand.N(time.Minute))
+	for start := time.Now(); ; {
+		p, isPublished, err := r.findJob(ctx)
+		if p != nil || isPublished || err != nil {
+			return p, err
+		}
+		err = r.Store.PutIfAbsent(ctx, claim, nil)
+		if err != nil && !errors.Is(err, fs.ErrExist) {
+			return nil, err
+		}
+		if err == nil || time.Since(start) > patience {
+			err = r.planJob(ctx, claim)
+		} else {
+			err = throttle.Sleep(ctx, min(pollInterval, patience))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+// findJob looks for the job's live run, and then for its result. A run is removed only after it is published, so one of the two shows.
+func (r *runner) findJob(ctx context.Context) (p *plan, isPublished bool, err error) {
+	if p, err = r.readJob(ctx, r.jobFile(r.Part.Job)); err != nil {
+		return nil, false, err
+	}
+	if p != nil {
+		if different := p.Settings.differences(r.settings); len(different) > 0 {
+			return nil, false, fmt.Errorf("the job %.100q was begun with other settings (%s): all its parts need the same, and %w",
+				r.Part.Job, strings.Join(different, ", "), ErrJobNameTaken)
+		}
+		return p, false, nil
+	}
+	isPublished, err = r.isJobPublished(ctx)
+	return nil, isPublished, err
+}
+
+// readJob returns the plan that a job's file names. It deletes a file whose run is over.
+func (r *runner) readJob(ctx context.Context, name string) (*plan, error) {
+	var id string
+	found, err := r.get(ctx, name, &id)
+	if !found {
+		return nil, err
+	}
+	p, err := r.readPlan(ctx, id)
+	if p == nil && err == nil {
+		err = r.Store.Delete(ctx, name)
+	}
+	return p, err
+}
+
+func (r *runner) isJobPublished(ctx context.Context) (bool, error) {
+	published, err := r.Sink.Published(ctx)
+	if err != nil || published == nil || published.Job != r.Part.Job {
+		return false, err
+	}
+	if published.SettingsHash != r.settings.hash() {
+		return false, fmt.Errorf("the job %.100q has finished, with another table or other settings: %w", r.Part.Job, ErrJobNameTaken)
+	}
+	return true, nil
+}
+
+// planJob begins a run, and offers it as the job's. It withdraws the run if another part has been faster.
+func (r *runner) planJob(ctx context.Context, claim string) error {
+	cleanUp := context.WithoutCancel(ctx)
+	defer func() {
+		_ = r.Store.Delete(cleanUp, claim) // A claim that stays only makes the next part wait.
+		_ = r.Store.Delete(cleanUp, r.Folder)
+	}()
+	// The part that held the claim before may have finished since this one looked.
+	if p, isPublished, err := r.findJob(ctx); p != nil || isPublished || err != nil {
+		return err
+	}
+	p, err := r.begin(ctx)
+	if err != nil {
+		if isPublished, _ := r.isJobPublished(cleanUp); isPublished { // The destination was refused for holding this very job.
+			return nil
+		}
+		return err
+	}
+
+	err = r.put(ctx, r.jobFile(r.Part.Job), p.ID)
+	if errors.Is(err, fs.ErrExist) {
+		return r.settle(cleanUp, p)
+	}
+	if err != nil { // The file may be there all the same, so the run stays for the other parts.
+		return err
+	}
+	// The whole job may have been done while this part took its snapshot.
+	if published, _ := r.Sink.Published(ctx); published != nil && published.Job == p.Job && published.ID != p.ID {
+		return r.settle(cleanUp, p)
+	}
+	return nil
+}

@@ -1,0 +1,230 @@
+package run
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"cassbridge/storage"
+)
+
+const (
+	planVersion = 2
+	planPrefix  = "plan-"
+)
+
+// IDPattern matches a run's id. Ids sort in the order in which their runs were registered.
+const IDPattern = `\d{6}-[a-z2-7]{10}`
+
+var runID = regexp.MustCompile("^" + IDPattern + "$")
+
+// NewID returns ten random letters and digits, for a name that no other process chooses.
+func NewID() string { return strings.ToLower(rand.Text()[:10]) }
+
+// plan is what all processes of a run share.
+type plan struct {
+	FormatVersion int `json:"format_version"`
+	Publication
+	Settings Settings `json:"settings"`
+	// Replaces is what the destination held before the snapshot was taken.
+	Replaces *Publication    `json:"replaces,omitempty"`
+	Snapshot json.RawMessage `json:"snapshot"`
+	State    json.RawMessage `json:"state,omitempty"`
+}
+
+func (r *runner) planFile(id string) string  { return path.Join(r.Folder, planPrefix+id) }
+func (r *runner) runFolder(id string) string { return path.Join(r.Folder, id) }
+
+// put writes a value as JSON, unless the file exists.
+func (r *runner) put(ctx context.Context, name string, value any) error {
+	text, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return r.Store.PutIfAbsent(ctx, name, text)
+}
+
+// get reads what put wrote, and reports whether the file exists.
+func (r *runner) get(ctx context.Context, name string, value any) (found bool, err error) {
+	text, err := storage.ReadFile(ctx, r.Store, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	if err := json.Unmarshal(text, value); err != nil {
+		return false, fmt.Errorf("%s is damaged; delete %s: %w", r.Store.URL(name), r.Store.URL(r.Folder), err)
+	}
+	return true, nil
+}
+
+// liveRuns lists the ids of the runs that have a plan, earliest first.
+func (r *runner) liveRuns(ctx context.Context) (ids []string, err error) {
+	entries, err := storage.ReadFolder(ctx, r.Store, r.Folder)
+	for _, entry := range entries {
+		if id, isPlan := strings.CutPrefix(entry.Name, planPrefix); isPlan && runID.MatchString(id) {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids, err
+}
+
+// readPlan returns nil for a run that is over.
+func (r *runner) readPlan(ctx context.Context, id string) (*plan, error) {
+	p := &plan{}
+	found, err := r.get(ctx, r.planFile(id), p)
+	if !found {
+		return nil, err
+	}
+	if p.FormatVersion != planVersion {
+		return nil, fmt.Errorf("%s has format version %d, which needs a later cassbridge", r.Store.URL(r.planFile(id)), p.FormatVersion)
+	}
+	return p, nil
+}
+
+// livePlans reads the plans of all live runs, earliest first.
+func (r *runner) livePlans(ctx context.Context) (plans []*plan, err error) {
+	ids, err := r.liveRuns(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range ids {
+		p, err := r.readPlan(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		if p != nil {
+			plans = append(plans, p)
+		}
+	}
+	return plans, nil
+}
+
+// checkLive fails with ErrSuperseded if the run is over.
+func (r *runner) checkLive(ctx context.Context, p *plan) error {
+	isLive, err := storage.Exists(ctx, r.Store, r.planFile(p.ID))
+	if err == nil && !isLive {
+		return ErrSuperseded
+	}
+	return err
+}
+
+// begin takes a snapshot, and registers a new run. If it fails, it leaves neither.
+func (r *runner) begin(ctx context.Context) (*plan, error) {
+	if err := r.finishPendingCommits(ctx); err != nil {
+		return nil, err
+	}
+	demand, state, err := r.Sink.Prepare(ctx, r.rows)
+	if err != nil {
+		return nil, err
+	}
+	p := &plan{FormatVersion: planVersion, Settings: r.settings, State: state}
+	if p.Replaces, err = r.Sink.Published(ctx); err != nil {
+		return nil, err
+	}
+	demand.Cores *= max(r.Part.Count, 1)
+	if p.Snapshot, err = r.Source.TakeSnapshot(ctx, demand); err != nil {
+		return nil, err
+	}
+	if err := r.register(ctx, p); err != nil {
+		r.remove(context.WithoutCancel(ctx), p)
+		return nil, err
+	}
+	return p, nil
+}
+
+// register writes the plan, under an id that sorts after those of all other live runs.
+func (r *runner) register(ctx context.Context, p *plan) error {
+	snapshot, err := r.Source.Open(p.Snapshot)
+	if err != nil {
+		return err
+	}
+	p.Publication = Publication{Job: r.Part.Job, SettingsHash: r.settings.hash(), Taken: snapshot.Info().Taken}
+	ids, err := r.liveRuns(ctx)
+	for err == nil {
+		p.ID = nextID(ids)
+		if err := r.put(ctx, r.planFile(p.ID), p); err != nil {
+			return err
+		}
+		if ids, err = r.liveRuns(ctx); err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(ids, func(other string) bool { return other > p.ID }) {
+			return nil
+		}
+		// A run that sorts later may have looked for earlier ones already, and would publish without settling this one.
+		err = r.Store.Delete(ctx, r.planFile(p.ID))
+	}
+	return err
+}
+
+func nextID(ids []string) string {
+	sequence := 0
+	if len(ids) > 0 {
+		number, _, _ := strings.Cut(ids[len(ids)-1], "-")
+		sequence, _ = strconv.Atoi(number) // The id has matched its pattern.
+	}
+	return fmt.Sprintf("%06d-%s", sequence+1, NewID())
+}
+
+// findResumable returns the latest run that this process can go on with. It says why it passes over any other.
+func (r *runner) findResumable(ctx context.Context) (*plan, error) {
+	plans, err := r.livePlans(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range slices.Backward(plans) {
+		if different := p.Settings.differences(r.settings); len(different) > 0 {
+			r.Log.Warn("an unfinished run is not resumed, because its settings differ", "run", p.ID, "settings", strings.Join(different, ", "))
+			continue
+		}
+		obstacle, err := r.obstacleToResuming(ctx, p)
+		if err != nil {
+			return nil, err
+		}
+		if obstacle == "" {
+			return p, nil
+		}
+		r.Log.Warn("an unfinished run is not resumed, because "+obstacle, "run", p.ID)
+		if err := r.settle(ctx, p); err != nil {
+			return nil, err
+		}
+	}
+	return nil, nil
+}
+
+// obstacleToResuming is empty if there is none.
+func (r *runner) obstacleToResuming(ctx context.Context, p *plan) (string, error) {
+	var d decision
+	isDecided, err := r.get(ctx, r.decisionFile(p.ID), &d)
+	switch {
+	case err != nil:
+		return "", err
+	case isDecided && d.Aborted:
+		return "it was given up", nil
+	case isDecided: // Its commit needs no snapshot.
+		return "", nil
+	}
+	err = r.checkNothingLater(ctx, p)
+	if errors.Is(err, ErrSuperseded) {
+		return "a later one is in place", nil
+	}
+	if err != nil {
+		return "", err
+	}
+	snapshot, err := r.Source.Open(p.Snapshot)
+	if err == nil && snapshot.IsGone(ctx) {
+		return "its snapshot is gone", nil
+	}
+	return "", err
+}

@@ -1,0 +1,178 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"time"
+
+	"cassbridge/storage"
+)
+
+// Options are those that every job has.
+type Options struct {
+	Part Part
+	// Resume goes on with an unfinished run that has the same settings, and keeps this one's work if it fails.
+	Resume bool
+	// Progress, if set, is called once the job is planned and after each batch, never concurrently.
+	Progress func(Progress)
+	// Log receives warnings. Nil means slog's default.
+	Log *slog.Logger
+	// Patience is how long a part waits for another to take the snapshot, before it takes one itself. Zero means a minute or two.
+	Patience time.Duration
+}
+
+// Job joins a source to a sink.
+type Job struct {
+	Options
+	Source Source
+	Sink   Sink
+	// Folder, in Store, is the work folder. All runs at one destination must have the same.
+	Store  storage.Store
+	Folder string
+	// KeepsProgress leaves a run that fails to be resumed if it has a checkpoint, even without Resume.
+	KeepsProgress bool
+}
+
+// Result describes a job that succeeded.
+type Result struct {
+	// Run is nil if the job had been published before this process began.
+	Run *Run
+	// Complete is false while other parts are missing.
+	Complete bool
+	// Receipts cover this process's part. They are nil if other processes finished the run first.
+	Receipts []Receipt
+	// Record is the commit record, if this process published it.
+	Record json.RawMessage
+	// Resumed is set if the process went on with an earlier one's run. ResumedSplits counts the splits that it did not read again.
+	Resumed       bool
+	ResumedSplits int
+}
+
+var (
+	// ErrResumable marks a failure that left the run's work and its snapshot in place.
+	ErrResumable = errors.New("the work so far is kept")
+	// ErrSuperseded means that the run can no longer be published.
+	ErrSuperseded = errors.New("a later run has taken this one's place, or another process has given it up")
+	// ErrJobNameTaken means that the job's name belongs to a run which this process cannot join.
+	ErrJobNameTaken = errors.New("each run needs a job name of its own")
+)
+
+// runner is one process's view of a job.
+type runner struct {
+	Job
+	rows     Rows
+	settings Settings
+	result   Result
+	// hasCheckpoint is set once any receipt of the run is known.
+	hasCheckpoint bool
+}
+
+// Run does this process's share of a job. If it succeeds and the result is Complete, the run has been published.
+func (j Job) Run(ctx context.Context) (*Result, error) {
+	if j.Part.Count > 0 && j.Part.Job == "" {
+		return nil, errors.New("a job that has parts needs a name")
+	}
+	j.Log = cmp.Or(j.Log, slog.Default())
+	r := &runner{Job: j}
+	if err := r.describe(ctx); err != nil {
+		return nil, err
+	}
+	p, err := r.choosePlan(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if p == nil {
+		return &Result{Complete: true}, nil
+	}
+	if err := r.execute(ctx, p); err != nil {
+		return r.recover(ctx, p, err)
+	}
+	return &r.result, nil
+}
+
+func (r *runner) describe(ctx context.Context) error {
+	rows, settings, err := r.Source.Describe(ctx)
+	if err != nil {
+		return err
+	}
+	r.rows = rows
+	r.settings = maps.Clone(settings)
+	maps.Copy(r.settings, r.Sink.Settings())
+	r.settings.Set("parts", r.Part.Count)
+	return nil
+}
+
+// choosePlan returns nil for a named job that is published already.
+func (r *runner) choosePlan(ctx context.Context) (*plan, error) {
+	if r.Part.Job != "" {
+		return r.joinJob(ctx)
+	}
+	if r.Resume {
+		p, err := r.findResumable(ctx)
+		if p != nil || err != nil {
+			r.result.Resumed = true
+			return p, err
+		}
+	}
+	return r.begin(ctx)
+}
+
+func (r *runner) execute(ctx context.Context, p *plan) error {
+	snapshot, err := r.Source.Open(p.Snapshot)
+	if err != nil {
+		return err
+	}
+	defer snapshot.KeepAlive(ctx)()
+	run := &Run{Publication: p.Publication, Folder: r.runFolder(p.ID), Part: r.Part, Snapshot: snapshot, State: p.State}
+	r.result.Run = run
+
+	if err := r.writePart(ctx, run); err != nil {
+		return err
+	}
+	receipts, err := r.readAllParts(ctx, run)
+	if err != nil {
+		return err
+	}
+	if receipts == nil { // The last part commits, unless the run is over.
+		return r.checkLive(ctx, p)
+	}
+	if err := r.commit(ctx, p, run, receipts); err != nil {
+		return err
+	}
+	r.result.Complete = true
+	return nil
+}
+
+// recover decides what becomes of a run whose process has failed, even if ctx has ended.
+func (r *runner) recover(ctx context.Context, p *plan, cause error) (*Result, error) {
+	ctx = context.WithoutCancel(ctx)
+	// Another process may have been faster, and have removed what this one was using.
+	if r.isPublished(ctx, p) && r.result.Run != nil {
+		if err := r.settle(ctx, p); err != nil {
+			return nil, cause
+		}
+		r.result.Complete = true
+		return &r.result, nil
+	}
+	if errors.Is(r.checkLive(ctx, p), ErrSuperseded) {
+		r.sweep(ctx)
+		return nil, ErrSuperseded
+	}
+
+	isKept := r.Resume || r.Part.Job != "" || r.KeepsProgress && r.hasCheckpoint
+	if !isKept || errors.Is(cause, ErrSuperseded) {
+		if err := r.settle(ctx, p); err != nil {
+			r.Log.Warn("the run is left for the next one to clear up", "folder", r.Store.URL(r.Folder), "error", err)
+		}
+		return nil, cause
+	}
+	if r.Part.Job != "" && r.result.Run != nil && r.result.Run.Snapshot.IsGone(ctx) {
+		return nil, fmt.Errorf("%w; the snapshot of the job %.100q is gone, so all parts must run again, and %w", cause, r.Part.Job, ErrJobNameTaken)
+	}
+	return nil, fmt.Errorf("%w (%w)", cause, ErrResumable)
+}

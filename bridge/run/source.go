@@ -1,0 +1,77 @@
+package run
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"cassbridge/arrowconv"
+	"cassbridge/cql"
+	"cassbridge/internal/manifest"
+)
+
+// Source is where a job's rows come from.
+type Source interface {
+	// Describe looks at the table as it is now, and takes no snapshot. The settings are all that decides which rows are read.
+	Describe(ctx context.Context) (Rows, Settings, error)
+	// TakeSnapshot follows Describe. It returns a JSON object, from which any process can open the snapshot.
+	TakeSnapshot(ctx context.Context, demand Demand) (saved json.RawMessage, err error)
+	// Open touches nothing yet.
+	Open(saved json.RawMessage) (Snapshot, error)
+	// Release frees a snapshot, which may be of another table. A failure is only logged, since the snapshot's lease runs out anyway.
+	Release(ctx context.Context, saved json.RawMessage)
+}
+
+// Rows describes the batches that a source gives.
+type Rows struct {
+	Table   *cql.Table
+	Columns []*cql.Column
+	Arrow   arrowconv.Options
+}
+
+// Demand is what a sink asks of a snapshot.
+type Demand struct {
+	// Cores is the number of splits that one process reads at once.
+	Cores int
+	// Columns, unless nil, take the place of those that were described.
+	Columns []*cql.Column
+	// Ranges, unless nil, hold all the tokens that the sink wants.
+	Ranges []cql.Range
+}
+
+// Snapshot is a table at one moment, cut into splits. It is safe for concurrent use.
+type Snapshot interface {
+	Info() SnapshotInfo
+	// Origin says where the rows come from, for a manifest.
+	Origin(ctx context.Context) (manifest.Source, error)
+	// Read gives a split's rows, and counts those that it left out because they had expired. Nil columns mean the planned ones.
+	Read(ctx context.Context, split int, columns []string, emit func(Batch) error) (expired int64, err error)
+	// IsGone reports whether the snapshot has expired or was released. It is false if that cannot be told.
+	IsGone(ctx context.Context) bool
+	// KeepAlive renews the snapshot's lease until stop is called.
+	KeepAlive(ctx context.Context) (stop func())
+}
+
+// SnapshotInfo is what a snapshot's plan says.
+type SnapshotInfo struct {
+	Rows
+	Name string
+	// Taken orders the snapshots that are published at one destination.
+	Taken time.Time
+	// Bytes estimates the size of the table.
+	Bytes int64
+	// Splits has the share of the work that each split is, in any unit.
+	Splits []float64
+}
+
+// Batch is some rows of a split.
+type Batch struct {
+	// Rows is valid only until the function that received it returns.
+	Rows arrow.RecordBatch
+	// Done is how much of the split has been read, in the unit of SnapshotInfo.Splits.
+	Done float64
+	// EmptyValues counts the zero-length values, of types such as int, that became null.
+	EmptyValues int64
+}

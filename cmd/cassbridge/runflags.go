@@ -1,0 +1,37 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/pflag"
+
+	runner "cassbridge/bridge/run"
+)
+
+// runFlags are those of every job on the runner.
+type runFlags struct {
+	part, job string
+	resume    bool
+}
+
+// register takes the job's noun, such as "dump".
+func (f *runFlags) register(flags *pflag.FlagSet, noun string) {
+	flags.BoolVar(&f.resume, "resume", false, "go on with a "+noun+" that was cut short, if there is one, and keep this one's work if it fails")
+	flags.StringVar(&f.part, "part", "", "do part `K/N` of a "+noun+" that N processes share; the last to finish completes it")
+	flags.StringVar(&f.job, "job", "", "with --part, a `name` that the parts of one run share, and no other run has")
+}
+
+func (f *runFlags) options() (options runner.Options, err error) {
+	options.Resume = f.resume
+	if f.part == "" {
+		return options, nil
+	}
+	if options.Part, err = runner.ParsePart(f.part); err != nil {
+		return options, err
+	}
+	if f.job == "" {
+		return options, errors.New("--part needs --job, with a name that no other run has, such as nightly-2026-01-31")
+	}
+	options.Part.Job = f.job
+	return options, nil
+}
