@@ -15,7 +15,7 @@ func logOf(t *testing.T, process *testenv.Process) string { return fileText(t, p
 
 func TestKerberosAndNameNodeFailover(t *testing.T) {
 	table, session := wide(t), connect(t, env.Nodes[0])
-	h, err := env.StartSecureHDFS(t.Context())
+	h, err := env.StartSecureHDFS(t.Context(), testenv.SecureHDFSOptions{})
 	check(t, err)
 	defer h.Stop()
 	keytab, err := h.KDC.Keytab(t.Context(), "etl", "etl")

@@ -14,43 +14,45 @@ import (
 // Nameservice is the name of a SecureHDFS in URLs.
 const Nameservice = "warehouse"
 
+// SecureHDFSOptions describe a SecureHDFS.
+type SecureHDFSOptions struct {
+	// KMS adds a key server, for encryption zones.
+	KMS bool
+	// HTTPS takes the place of HTTP.
+	HTTPS bool
+	// Settings are added to both core-site.xml and hdfs-site.xml.
+	Settings map[string]string
+}
+
 // SecureHDFS is a pair of NameNodes and a DataNode, with Kerberos, and encryption of calls and of blocks.
 type SecureHDFS struct {
 	KDC *KDC
 	// ConfDir is for HADOOP_CONF_DIR.
 	ConfDir string
+	// Certificate is that of its web servers, as PEM, if they use HTTPS.
+	Certificate string
 	// NameNodes log each operation. The first is active at first.
 	NameNodes [2]*Process
 
 	env      *Env
+	options  SecureHDFSOptions
+	kms      *kms
 	jars     string
 	ports    []int
 	dataNode *Process
 }
 
 // StartSecureHDFS runs one until the environment stops. Anyone may write to its root.
-func (e *Env) StartSecureHDFS(ctx context.Context) (h *SecureHDFS, err error) {
-	h = &SecureHDFS{env: e, ConfDir: filepath.Join(e.Dir, "secure-hdfs")}
-	if h.jars, err = e.Jars(ctx, "hadoop"); err != nil {
-		return nil, err
-	} else if h.ports, err = FreePorts(5); err != nil {
-		return nil, err
-	} else if err = os.MkdirAll(h.path("edits"), 0o755); err != nil {
-		return nil, err
-	} else if h.KDC, err = e.startKDC(ctx, h.ConfDir); err != nil {
-		return nil, err
-	}
-	keytab, err := h.KDC.Keytab(ctx, "hdfs", "hdfs/localhost", "HTTP/localhost")
+func (e *Env) StartSecureHDFS(ctx context.Context, options SecureHDFSOptions) (*SecureHDFS, error) {
+	h := &SecureHDFS{env: e, options: options, ConfDir: filepath.Join(e.Dir, "secure-hdfs")}
+	keytab, err := h.prepare(ctx)
 	if err != nil {
-		return nil, err
-	} else if err := errors.Join(h.configure(keytab), h.KDC.Kinit(ctx, h.path("hdfs.cache"), keytab, "hdfs/localhost")); err != nil {
-		return nil, err
-	} else if _, err := h.Tool(ctx, nameNodeClass, "-Ddfs.ha.namenode.id=0", "-format", "-force"); err != nil {
-		return nil, err
-	} else if err := os.CopyFS(h.path("name1"), os.DirFS(h.path("name0"))); err != nil {
 		return nil, err
 	}
 	var group errgroup.Group
+	if h.kms != nil {
+		group.Go(func() error { return h.kms.startWithKerberos(ctx, h.KDC, keytab) })
+	}
 	group.Go(func() error { return h.StartNameNode(ctx, 0) })
 	group.Go(func() error { return h.StartNameNode(ctx, 1) })
 	if err := group.Wait(); err != nil {
@@ -59,12 +61,63 @@ func (e *Env) StartSecureHDFS(ctx context.Context) (h *SecureHDFS, err error) {
 	h.dataNode, err = e.startServer(ctx, "secure-datanode", h.address(2), h.command(dataNodeClass)...)
 	if err != nil {
 		return nil, err
-	} else if err := h.Promote(ctx, 0); err != nil {
+	}
+	if err := h.Promote(ctx, 0); err != nil {
 		return nil, err
 	}
 	return h, h.dataNode.await(ctx, func() error {
 		_, err := h.Tool(ctx, shellClass, "-put", "-f", h.KDC.Config, "/ready")
 		return err
+	})
+}
+
+// prepare starts the KDC and formats the NameNodes. It returns the servers' keytab.
+func (h *SecureHDFS) prepare(ctx context.Context) (keytab string, err error) {
+	if h.jars, err = h.env.Jars(ctx, "hadoop"); err != nil {
+		return "", err
+	}
+	if h.ports, err = FreePorts(6); err != nil {
+		return "", err
+	}
+	if h.options.KMS {
+		h.kms = &kms{env: h.env, dir: h.path("kms"), port: h.ports[5]}
+	}
+	if err := os.MkdirAll(h.path("edits"), 0o755); err != nil {
+		return "", err
+	}
+	if h.KDC, err = h.env.startKDC(ctx, h.ConfDir); err != nil {
+		return "", err
+	}
+	if keytab, err = h.KDC.Keytab(ctx, "hdfs", "hdfs/localhost", "HTTP/localhost"); err != nil {
+		return "", err
+	}
+	if err := errors.Join(h.configure(keytab), h.configureHTTPS(ctx), h.KDC.Kinit(ctx, h.path("hdfs.cache"), keytab, "hdfs/localhost")); err != nil {
+		return "", err
+	}
+	if _, err := h.Tool(ctx, nameNodeClass, "-Ddfs.ha.namenode.id=0", "-format", "-force"); err != nil {
+		return "", err
+	}
+	return keytab, os.CopyFS(h.path("name1"), os.DirFS(h.path("name0")))
+}
+
+func (h *SecureHDFS) configureHTTPS(ctx context.Context) error {
+	if !h.options.HTTPS {
+		return nil
+	}
+	const password = "password"
+	h.Certificate = h.path("server.pem")
+	for _, arguments := range [][]string{
+		{"-genkeypair", "-keyalg", "EC", "-dname", "CN=localhost", "-ext", "san=dns:localhost"},
+		{"-exportcert", "-rfc", "-file", h.Certificate},
+	} {
+		arguments = append(arguments, "-alias", "server", "-keystore", h.path("server.p12"), "-storepass", password)
+		if _, err := output(ctx, filepath.Join(h.env.JDK.Home, "bin", "keytool"), arguments...); err != nil {
+			return err
+		}
+	}
+	return writeSite(h.ConfDir, "ssl-server.xml", []property{
+		{"ssl.server.keystore.location", h.path("server.p12")},
+		{"ssl.server.keystore.password", password},
 	})
 }
 
@@ -97,6 +150,7 @@ func (h *SecureHDFS) configure(keytab string) error {
 		{"dfs.datanode.address", h.address(2)},
 		{"dfs.datanode.ipc.address", "localhost:0"},
 		{"dfs.datanode.http.address", "localhost:0"},
+		{"dfs.datanode.https.address", "localhost:0"},
 		{"dfs.heartbeat.interval", "1"},
 		{"dfs.replication", "1"},
 		{"dfs.blocksize", "1m"}, // Files then take several blocks.
@@ -106,20 +160,29 @@ func (h *SecureHDFS) configure(keytab string) error {
 		{"dfs.encrypt.data.transfer.cipher.suites", "AES/CTR/NoPadding"},
 		{"ignore.secure.ports.for.testing", "true"},
 	}
+	webAddress := "dfs.namenode.http-address."
+	if h.options.HTTPS {
+		webAddress = "dfs.namenode.https-address."
+		site = append(site, property{"dfs.http.policy", "HTTPS_ONLY"})
+	}
 	for i := range 2 {
 		suffix := Nameservice + "." + strconv.Itoa(i)
-		site = append(site, property{"dfs.namenode.rpc-address." + suffix, h.address(i)}, property{"dfs.namenode.http-address." + suffix, h.address(3 + i)})
+		site = append(site, property{"dfs.namenode.rpc-address." + suffix, h.address(i)}, property{webAddress + suffix, h.address(3 + i)})
 	}
 	return errors.Join(
-		writeSite(h.ConfDir, "hdfs-site.xml", site),
-		writeSite(h.ConfDir, "core-site.xml", []property{
+		writeSite(h.ConfDir, "hdfs-site.xml", withSettings(h.options.Settings, site)),
+		writeSite(h.ConfDir, "core-site.xml", withSettings(h.options.Settings, []property{
 			{"fs.defaultFS", "hdfs://" + Nameservice},
 			{"hadoop.tmp.dir", h.path("tmp")},
 			{"hadoop.security.authentication", "kerberos"},
+			{"hadoop.security.key.provider.path", h.kms.uri()},
+			{"hadoop.http.authentication.type", "kerberos"},
+			{"hadoop.http.authentication.kerberos.principal", "HTTP/localhost@" + Realm},
+			{"hadoop.http.authentication.kerberos.keytab", keytab},
 			{"hadoop.rpc.protection", "privacy"},
 			{"ipc.client.connect.max.retries", "1"},
 			{"ipc.client.connect.retry.interval", "200"},
-		}),
+		})),
 		os.WriteFile(h.path("simplelogger.properties"),
 			[]byte(hadoopLogLevels+"org.slf4j.simpleLogger.log.org.apache.hadoop.hdfs.server.namenode.FSNamesystem.audit=info\n"), 0o644),
 	)

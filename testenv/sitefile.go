@@ -11,6 +11,14 @@ type property struct {
 	Value string `xml:"value"`
 }
 
+// withSettings puts settings after the properties, where they win.
+func withSettings(settings map[string]string, properties []property) []property {
+	for name, value := range settings {
+		properties = append(properties, property{name, value})
+	}
+	return properties
+}
+
 // writeSite writes one of Hadoop's files of settings.
 func writeSite(dir, name string, properties []property) error {
 	text, err := xml.MarshalIndent(struct {

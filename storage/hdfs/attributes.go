@@ -1,7 +1,9 @@
 package hdfs
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -22,6 +24,9 @@ var (
 	actionLetters = []string{"---", "--x", "-w-", "-wx", "r--", "r-x", "rw-", "rwx"}
 )
 
+// builtInPolicies are the erasure-coding policies that a NameNode gives only by their number.
+var builtInPolicies = map[int]string{1: "RS-6-3-1024k", 2: "RS-3-2-1024k", 3: "RS-LEGACY-6-3-1024k", 4: "XOR-2-1-1024k", 5: "RS-10-4-1024k"}
+
 func (f *fileSystem) Attributes(ctx context.Context, folder string) (hadoop.Attributes, error) {
 	status, err := f.fileStatus(ctx, folder)
 	if err != nil {
@@ -33,8 +38,8 @@ func (f *fileSystem) Attributes(ctx context.Context, folder string) (hadoop.Attr
 		Mode:            status.Permission.Perm & 0o1777,
 		IsSnapshottable: status.Flags&snapshottableFlag != 0,
 	}
-	if status.ECPolicy != nil {
-		attributes.ErasureCoding = status.ECPolicy.Name
+	if policy := status.ECPolicy; policy != nil {
+		attributes.ErasureCoding = cmp.Or(policy.Name, builtInPolicies[policy.ID], fmt.Sprint("number ", policy.ID))
 	}
 	if status.Flags&hasACLFlag != 0 || status.Permission.Perm&hasACLModeBit != 0 {
 		if attributes.ACL, err = f.acl(ctx, folder); err != nil {

@@ -22,11 +22,15 @@ type dataNodeID struct {
 	XferPort int    `json:"xferPort"`
 	InfoPort int    `json:"infoPort"`
 	IPCPort  int    `json:"ipcPort"`
+	// InfoSecurePort is that of HTTPS, or zero.
+	InfoSecurePort int `json:"infoSecurePort"`
 }
 
 // dataNodeInfo is DatanodeInfoProto.
 type dataNodeInfo struct {
 	ID dataNodeID `json:"id"`
+	// Location is its rack, without which the NameNode cannot exclude it.
+	Location string `json:"location"`
 }
 
 // blockID is ExtendedBlockProto.
@@ -75,12 +79,15 @@ type operationReply struct {
 	}
 }
 
-func (f *fileSystem) addressOf(node dataNodeID) string {
-	host := node.IPAddr
+func (f *fileSystem) hostOf(node dataNodeID) string {
 	if f.cluster.Settings.IsTrue("dfs.client.use.datanode.hostname") {
-		host = node.HostName
+		return node.HostName
 	}
-	return net.JoinHostPort(host, strconv.Itoa(node.XferPort))
+	return node.IPAddr
+}
+
+func (f *fileSystem) addressOf(node dataNodeID) string {
+	return net.JoinHostPort(f.hostOf(node), strconv.Itoa(node.XferPort))
 }
 
 func (f *fileSystem) failureOf(node dataNodeID, err error) error {

@@ -47,7 +47,7 @@ func Open(ctx context.Context, authority string) (storage.Store, error) {
 		return nil, errors.Join(err, store.Close())
 	}
 	system.defaults = reply.ServerDefaults
-	system.web, system.noWeb = system.openWeb()
+	system.relay = webhdfs.Relay{Settings: cluster.Client, HTTP: system.http, Names: system, FindDataNode: system.findRelay}
 	system.leasing.Go(func() { system.keepLeaseAlive(leasing) })
 	return store, nil
 }
@@ -83,32 +83,16 @@ type fileSystem struct {
 
 	// A bad replica says nothing of its node's health, so reads and writes keep their suspects apart.
 	readSuspects  hadoop.Suspects[dataNodeID]
-	writeSuspects hadoop.Suspects[dataNodeID]
+	writeSuspects hadoop.Suspects[dataNodeInfo]
 	// wireKey is nil until a connection needs it.
 	wireKey atomic.Pointer[wireKey]
 
-	// http calls the key server.
+	// http calls the key server, and the DataNodes of relay.
 	http *hadoop.HTTPClient
-	// web reads and writes erasure-coded files. If it is nil, noWeb says why.
-	web   hadoop.FileSystem
-	noWeb error
-}
-
-// openWeb connects to nothing yet.
-func (f *fileSystem) openWeb() (hadoop.FileSystem, error) {
-	protocol := hadoop.HTTP
-	if strings.Contains(strings.ToUpper(f.cluster.Settings["dfs.http.policy"]), "HTTPS") {
-		protocol = hadoop.HTTPS
-	}
-	if protocol == hadoop.HTTP && f.dataProtection() > authentication {
-		return nil, errors.New("erasure-coded files go through WebHDFS, which lacks the protection that this cluster's " +
-			"data transfers have unless dfs.http.policy allows HTTPS")
-	}
-	cluster, err := f.cluster.Through(protocol)
-	if err != nil {
-		return nil, err
-	}
-	return webhdfs.NewFileSystem(cluster), nil
+	// relay reads and writes erasure-coded files.
+	relay webhdfs.Relay
+	// relayToken is nil until the relay needs one.
+	relayToken atomic.Pointer[relayToken]
 }
 
 // keepLeaseAlive keeps other clients from taking over the files that we are writing. A lease lasts a minute.
@@ -136,7 +120,4 @@ func (f *fileSystem) Close() {
 	f.leasing.Wait()
 	f.nameNodes.close()
 	f.http.Close()
-	if f.web != nil {
-		f.web.Close()
-	}
 }

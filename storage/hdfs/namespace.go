@@ -20,8 +20,11 @@ type fileStatus struct {
 	FileID             uint64 `json:",string"`
 	FileEncryptionInfo *encryptionInfo
 	StoragePolicy      uint32
-	ECPolicy           *struct{ Name string }
-	Flags              uint32
+	ECPolicy           *struct {
+		ID   int
+		Name string
+	}
+	Flags uint32
 }
 
 var kinds = map[string]storage.Kind{"IS_FILE": storage.KindFile, "IS_DIR": storage.KindFolder, "IS_SYMLINK": storage.KindLink}

@@ -2,7 +2,9 @@ package hdfs
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"sync"
@@ -39,6 +41,9 @@ type pipeline struct {
 	closing bool
 	// culprit is the place in the line of the node that failed last.
 	culprit int
+	// hungUp is set if the failure was only the end of the connection, which any node of the line may have caused.
+	hungUp     bool
+	reconnects int
 
 	// mu guards writes to conn, which heartbeats make too, and changes of conn itself.
 	mu        sync.Mutex
@@ -51,6 +56,8 @@ const (
 	window = 8
 	// heartbeatSequence marks a packet that only keeps an idle pipeline open, and its acknowledgement.
 	heartbeatSequence = -1
+	// mostReconnects is how often a block's first node may hang up before it counts as failed.
+	mostReconnects = 3
 )
 
 func (p *pipeline) start() error { return p.connect("PIPELINE_SETUP_CREATE", 0) }
@@ -114,7 +121,7 @@ func (p *pipeline) write(packet *outPacket) error {
 			break
 		}
 	}
-	return p.blame(0, err)
+	return p.blameConnection(err)
 }
 
 // readAck reads one acknowledgement, which may be a heartbeat's.
@@ -122,7 +129,7 @@ func (p *pipeline) readAck() error {
 	const ackSequenceField, ackStatusField = 1, 2
 	wire, err := readDelimited(p.conn)
 	if err != nil {
-		return p.blame(0, err)
+		return p.blameConnection(err)
 	}
 	var sequence int64
 	var statuses []uint64
@@ -159,17 +166,29 @@ func (p *pipeline) readAck() error {
 // blame notes which node has failed, and returns the error for it.
 func (p *pipeline) blame(place int, err error) error {
 	p.culprit = place
+	p.hungUp = false
 	if p.ctx.Err() != nil {
 		return context.Cause(p.ctx)
 	}
 	return p.system.failureOf(p.block.Locs[place].ID, err)
 }
 
+func (p *pipeline) blameConnection(err error) error {
+	failure := p.blame(0, err)
+	p.hungUp = !errors.Is(err, os.ErrDeadlineExceeded)
+	return failure
+}
+
 // recoverFrom goes on without the node that has failed.
 func (p *pipeline) recoverFrom(failure error) error {
 	for hadoop.IsDataNodeFailure(failure) {
 		p.disconnect()
-		p.system.writeSuspects.Add(p.block.Locs[p.culprit].ID)
+		if p.hungUp && p.reconnects < mostReconnects { // Setting up the same line again shows which node has failed, if any.
+			p.reconnects++
+			failure = p.resume()
+			continue
+		}
+		p.system.writeSuspects.Add(p.block.Locs[p.culprit])
 		if len(p.block.Locs) == 1 {
 			return fmt.Errorf("no replica of the block is left: %w", failure)
 		}
@@ -191,7 +210,12 @@ func without[T any](items []T, place int) []T {
 // resume takes the four steps that are described above.
 func (p *pipeline) resume() error {
 	clientName := p.system.clientName
-	var reply struct{ Block locatedBlock }
+	var reply struct {
+		Block struct {
+			B          blockID
+			BlockToken blockToken
+		}
+	}
 	if err := p.system.call(p.ctx, "updateBlockForPipeline", fields{"block": p.block.B, "clientName": clientName}, &reply); err != nil {
 		return err
 	}
@@ -234,6 +258,7 @@ func (p *pipeline) connect(stage string, newStamp uint64) error {
 	socketTimeout := p.system.cluster.Client.SocketTimeout
 	timeout := socketTimeout + time.Duration(len(p.block.Locs))*5*time.Second
 	p.culprit = 0
+	p.hungUp = false
 	conn, err := p.system.dialDataNode(p.ctx, p.block.Locs[0].ID, p.block.BlockToken, timeout)
 	if err == nil {
 		err = p.requestWrite(conn, stage, newStamp)
@@ -242,7 +267,7 @@ func (p *pipeline) connect(stage string, newStamp uint64) error {
 		return context.Cause(p.ctx)
 	}
 	if hadoop.IsDataNodeFailure(err) {
-		p.system.writeSuspects.Add(p.block.Locs[p.culprit].ID)
+		p.system.writeSuspects.Add(p.block.Locs[p.culprit])
 	}
 	if err != nil {
 		return err

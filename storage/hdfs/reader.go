@@ -42,10 +42,7 @@ func (f *fileSystem) Open(ctx context.Context, name string, status hadoop.Status
 		return nil, errors.New("the file is still being written")
 	}
 	if located.ECPolicy != nil {
-		if f.web == nil {
-			return nil, f.noWeb
-		}
-		return f.web.Open(ctx, name, status)
+		return f.relay.Open(ctx, name, status)
 	}
 	s.key, err = f.fetchKey(ctx, located.FileEncryptionInfo)
 	return s, err

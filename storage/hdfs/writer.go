@@ -33,6 +33,24 @@ type draft struct {
 }
 
 func (f *fileSystem) Create(ctx context.Context, folder string) (hadoop.Draft, error) {
+	created, status, err := f.createDraft(ctx, folder)
+	if err != nil {
+		return nil, err
+	}
+	if status.ECPolicy != nil {
+		created.Discard()
+		return f.relay.Create(ctx, folder)
+	}
+	key, err := f.fetchKey(ctx, status.FileEncryptionInfo)
+	if err != nil {
+		created.Discard()
+		return nil, err
+	}
+	created.cipher = key.cipherAt(0)
+	return created, nil
+}
+
+func (f *fileSystem) createDraft(ctx context.Context, folder string) (*draft, fileStatus, error) {
 	const createOnly = 1
 	name := hadoop.TemporaryName(folder)
 	// The parent is made again if another process has deleted it while it was empty.
@@ -47,23 +65,11 @@ func (f *fileSystem) Create(ctx context.Context, folder string) (hadoop.Draft, e
 		if ctx.Err() != nil { // The NameNode may have got the call.
 			hadoop.RemoveTemporary(ctx, f, name)
 		}
-		return nil, err
-	}
-	if reply.Fs.ECPolicy != nil {
-		hadoop.RemoveTemporary(ctx, f, name)
-		if f.web == nil {
-			return nil, f.noWeb
-		}
-		return f.web.Create(ctx, folder)
-	}
-	key, err := f.fetchKey(ctx, reply.Fs.FileEncryptionInfo)
-	if err != nil {
-		hadoop.RemoveTemporary(ctx, f, name)
-		return nil, err
+		return nil, reply.Fs, err
 	}
 	f.openDrafts.Add(1)
 	endLease := sync.OnceFunc(func() { f.openDrafts.Add(-1) })
-	return &draft{ctx: ctx, system: f, name: name, fileID: reply.Fs.FileID, cipher: key.cipherAt(0), endLease: endLease}, nil
+	return &draft{ctx: ctx, system: f, name: name, fileID: reply.Fs.FileID, endLease: endLease}, reply.Fs, nil
 }
 
 func (d *draft) Write(p []byte) (int, error) {
@@ -127,57 +133,33 @@ func (d *draft) endBlock() error {
 	return nil
 }
 
-// openPipeline gets a new block, and gives it back for another as long as one of its DataNodes fails.
+// openPipeline gets a new block, and gives it back for another if one of its DataNodes fails.
 func (d *draft) openPipeline() (*pipeline, error) {
 	var opened *pipeline
-	policy := retry.Policy{
-		Backoff:     retry.Backoff{First: time.Millisecond, Max: time.Second},
-		Patience:    10 * time.Second,
-		IsTransient: hadoop.IsDataNodeFailure,
-	}
-	err := policy.Do(d.ctx, func() (err error) {
-		opened, err = d.tryDataNodes()
-		return err
+	err := hadoop.RetryDataNodes(d.ctx, func() error {
+		block, err := d.addBlock()
+		if err != nil {
+			return err
+		}
+		opened = &pipeline{ctx: d.ctx, system: d.system, block: block}
+		failure := opened.start()
+		if !hadoop.IsDataNodeFailure(failure) {
+			return failure
+		}
+		abandon := fields{"b": block.B, "src": d.name, "holder": d.system.clientName, "fileId": d.fileID}
+		return cmp.Or(d.system.call(d.ctx, "abandonBlock", abandon, nil), failure)
 	})
 	return opened, err
 }
 
-// tryDataNodes asks for blocks until one can be written, or until the NameNode has only suspects to offer.
-func (d *draft) tryDataNodes() (*pipeline, error) {
-	const mostBlocks = 10
-	var failure error
-	for range mostBlocks {
-		block, onlySuspects, err := d.addBlock()
-		if err != nil {
-			return nil, err
-		}
-		opened := &pipeline{ctx: d.ctx, system: d.system, block: block}
-		failure = opened.start()
-		if !hadoop.IsDataNodeFailure(failure) {
-			return opened, failure
-		}
-		abandon := fields{"b": block.B, "src": d.name, "holder": d.system.clientName, "fileId": d.fileID}
-		if err := d.system.call(d.ctx, "abandonBlock", abandon, nil); err != nil {
-			return nil, err
-		}
-		if onlySuspects {
-			break
-		}
-	}
-	return nil, failure
-}
-
-func (d *draft) addBlock() (block locatedBlock, onlySuspects bool, err error) {
-	var excluded []dataNodeInfo
-	for _, node := range d.system.writeSuspects.List() {
-		excluded = append(excluded, dataNodeInfo{node})
-	}
+// addBlock avoids the suspects, unless too few other DataNodes are left.
+func (d *draft) addBlock() (locatedBlock, error) {
+	excluded := d.system.writeSuspects.List()
 	request := fields{"src": d.name, "clientName": d.system.clientName, "fileId": d.fileID, "previous": d.previous, "excludeNodes": excluded}
 	var reply struct{ Block locatedBlock }
-	err = d.system.call(d.ctx, "addBlock", request, &reply)
+	err := d.system.call(d.ctx, "addBlock", request, &reply)
 	// A NameNode that finds no place for a block throws a plain IOException.
-	onlySuspects = len(excluded) > 0 && hadoop.ExceptionClass(err) == "IOException"
-	if onlySuspects {
+	if len(excluded) > 0 && hadoop.ExceptionClass(err) == "IOException" {
 		d.system.writeSuspects.Clear()
 		delete(request, "excludeNodes")
 		err = d.system.call(d.ctx, "addBlock", request, &reply)
@@ -185,7 +167,7 @@ func (d *draft) addBlock() (block locatedBlock, onlySuspects bool, err error) {
 	if err == nil && len(reply.Block.Locs) == 0 {
 		err = errNotHadoop
 	}
-	return reply.Block, onlySuspects, err
+	return reply.Block, err
 }
 
 var errNotReported = errors.New("no DataNode has reported the last block to the NameNode")

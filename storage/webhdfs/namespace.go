@@ -61,8 +61,8 @@ func (f *fileSystem) ListPage(ctx context.Context, folder, after string) (entrie
 }
 
 // modeParameters are for a new file or folder. Below a default ACL, HDFS takes the unmasked mode.
-func (f *fileSystem) modeParameters(mode uint32) map[string]string {
-	return map[string]string{"permission": octal(mode &^ f.cluster.Client.Umask), "unmaskedpermission": octal(mode)}
+func (r *Relay) modeParameters(mode uint32) map[string]string {
+	return map[string]string{"permission": octal(mode &^ r.Settings.Umask), "unmaskedpermission": octal(mode)}
 }
 
 func octal(mode uint32) string { return strconv.FormatUint(uint64(mode), 8) }

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/url"
 	"strings"
 
 	"cassbridge/storage"
@@ -27,7 +26,7 @@ func Open(ctx context.Context, authority string, useTLS bool) (storage.Store, er
 	if err != nil {
 		return nil, err
 	}
-	system := NewFileSystem(cluster)
+	system := newFileSystem(cluster)
 	store := hadoop.NewStore(cluster, system)
 	if _, err := system.Status(ctx, "/"); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", cluster.URL("/"), err), store.Close())
@@ -35,26 +34,23 @@ func Open(ctx context.Context, authority string, useTLS bool) (storage.Store, er
 	return store, nil
 }
 
-// NewFileSystem connects to nothing yet. Package hdfs uses it for erasure-coded files.
-func NewFileSystem(cluster *hadoop.Cluster) hadoop.FileSystem {
-	return &fileSystem{cluster: cluster, failover: hadoop.Failover{Cluster: cluster}, http: hadoop.NewHTTPClient()}
-}
-
+// fileSystem is a hadoop.FileSystem.
 type fileSystem struct {
+	Relay
 	cluster  *hadoop.Cluster
 	failover hadoop.Failover
-	http     *hadoop.HTTPClient
-	// suspects are the HTTP addresses of DataNodes.
-	suspects hadoop.Suspects[string]
 }
 
-func (f *fileSystem) Close() { f.http.Close() }
-
-// operation is one request to the NameNode.
-type operation struct {
-	method, op, name string
-	parameters       map[string]string
+func newFileSystem(cluster *hadoop.Cluster) *fileSystem {
+	f := &fileSystem{cluster: cluster, failover: hadoop.Failover{Cluster: cluster}}
+	f.Relay = Relay{Settings: cluster.Client, HTTP: hadoop.NewHTTPClient(), Names: f, FindDataNode: f.findDataNode}
+	return f
 }
+
+func (f *fileSystem) Close() { f.HTTP.Close() }
+
+// operation is a Request of any kind, to the NameNode.
+type operation Request
 
 // call decodes the NameNode's answer into reply, unless that is nil.
 func (f *fileSystem) call(ctx context.Context, o operation, reply any) error {
@@ -77,7 +73,7 @@ func (f *fileSystem) exchange(ctx context.Context, o operation, read func(*http.
 		if err != nil {
 			return err
 		}
-		response, err := f.http.Do(request)
+		response, err := f.HTTP.Do(request)
 		if err == nil {
 			defer response.Body.Close()
 			err = read(response)
@@ -101,24 +97,18 @@ func classify(o operation, err error) error {
 	// Over HTTP, a NameNode would run a repeated call twice, and a second rename would fail where the first had succeeded.
 	failure, isNetwork := errors.AsType[*net.OpError](err)
 	wasNotSent := isNetwork && failure.Op == "dial"
-	if o.op == "RENAME" && !wasNotSent {
+	if o.Op == "RENAME" && !wasNotSent {
 		return fmt.Errorf("the NameNode's answer was lost: %w", err)
 	}
 	return hadoop.Unreachable{Err: err}
 }
 
 func (f *fileSystem) newRequest(ctx context.Context, address string, o operation) (*http.Request, error) {
-	query := url.Values{"op": {o.op}}
-	for name, value := range o.parameters {
-		query.Set(name, value)
-	}
+	target := Request(o).URL(f.scheme(), address)
 	if f.cluster.Token != nil {
-		query.Set("delegation", hadoop.EncodeToken(f.cluster.Token))
+		target.RawQuery += "&delegation=" + hadoop.EncodeToken(f.cluster.Token)
 	}
-	target := url.URL{Scheme: f.scheme(), Host: address, Path: "/webhdfs/v1" + o.name, RawQuery: query.Encode()}
-	// The server gives a meaning to characters such as ; and + that a path may leave unescaped.
-	target.RawPath = strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(target.Path))
-	request, err := http.NewRequestWithContext(ctx, o.method, target.String(), nil)
+	request, err := http.NewRequestWithContext(ctx, o.Method, target.String(), nil)
 	if err != nil {
 		return nil, fmt.Errorf("%s is no address", address) // The error itself would show the token.
 	}

@@ -7,9 +7,7 @@ import (
 	"net/http"
 	"os"
 	"strconv"
-	"time"
 
-	"cassbridge/internal/retry"
 	"cassbridge/internal/scratch"
 	"cassbridge/storage/internal/hadoop"
 )
@@ -18,7 +16,7 @@ import (
 // So the bytes wait in a local temporary file, from which they can be sent again.
 type draft struct {
 	ctx    context.Context
-	system *fileSystem
+	relay  *Relay
 	folder string
 	spool  *os.File
 	size   int64
@@ -26,12 +24,13 @@ type draft struct {
 	name string
 }
 
-func (f *fileSystem) Create(ctx context.Context, folder string) (hadoop.Draft, error) {
+// Create is that of a hadoop.FileSystem.
+func (r *Relay) Create(ctx context.Context, folder string) (hadoop.Draft, error) {
 	spool, err := scratch.Create("")
 	if err != nil {
 		return nil, err
 	}
-	return &draft{ctx: ctx, system: f, folder: folder, spool: spool}, nil
+	return &draft{ctx: ctx, relay: r, folder: folder, spool: spool}, nil
 }
 
 func (d *draft) Write(p []byte) (int, error) {
@@ -45,12 +44,7 @@ func (d *draft) Write(p []byte) (int, error) {
 
 func (d *draft) Finish() (string, error) {
 	defer d.spool.Close()
-	policy := retry.Policy{
-		Backoff:     retry.Backoff{First: 10 * time.Millisecond, Max: time.Second},
-		Patience:    time.Minute,
-		IsTransient: hadoop.IsDataNodeFailure,
-	}
-	err := policy.Do(d.ctx, d.upload)
+	err := hadoop.RetryDataNodes(d.ctx, d.upload)
 	return d.name, err
 }
 
@@ -58,11 +52,11 @@ func (d *draft) Finish() (string, error) {
 func (d *draft) upload() error {
 	d.removeUpload()
 	d.name = hadoop.TemporaryName(d.folder)
-	location, err := d.system.findDataNode(d.ctx, operation{http.MethodPut, "CREATE", d.name, d.parameters()})
+	location, err := d.relay.FindDataNode(d.ctx, Request{http.MethodPut, "CREATE", d.name, d.parameters()})
 	if err != nil {
 		return err
 	}
-	sending := d.system.newTransfer(d.ctx, location, d.system.relayTimeout())
+	sending := d.relay.newTransfer(d.ctx, location)
 	defer sending.end()
 	var body io.Reader
 	if d.size > 0 {
@@ -76,8 +70,8 @@ func (d *draft) upload() error {
 }
 
 func (d *draft) parameters() map[string]string {
-	settings := d.system.cluster.Client
-	parameters := d.system.modeParameters(hadoop.FileMode)
+	settings := d.relay.Settings
+	parameters := d.relay.modeParameters(hadoop.FileMode)
 	parameters["createparent"] = "true" // Another process may have deleted the folder while it was empty.
 	if settings.Replication > 0 {
 		parameters["replication"] = strconv.Itoa(int(settings.Replication))
@@ -90,7 +84,7 @@ func (d *draft) parameters() map[string]string {
 
 func (d *draft) removeUpload() {
 	if d.name != "" {
-		hadoop.RemoveTemporary(d.ctx, d.system, d.name)
+		hadoop.RemoveTemporary(d.ctx, d.relay.Names, d.name)
 	}
 }
 
@@ -106,6 +100,6 @@ type watchedReader struct {
 }
 
 func (r watchedReader) Read(p []byte) (int, error) {
-	r.transfer.watchdog.Reset(r.transfer.timeout)
+	r.transfer.startWaiting()
 	return r.from.Read(p)
 }

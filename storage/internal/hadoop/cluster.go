@@ -100,27 +100,12 @@ func (c *Cluster) resolveDefault() error {
 	return c.resolve(c.Settings.authorityOf(c.Protocol, given.Host))
 }
 
-// Through returns the same file system, with the same login, as a web protocol reaches it. c's own protocol is RPC.
-func (c *Cluster) Through(protocol Protocol) (*Cluster, error) {
-	web := &Cluster{Protocol: protocol, Settings: c.Settings, Client: c.Client, Login: c.Login, Token: c.Token}
-	return web, web.resolve(c.Settings.authorityOf(protocol, c.Name))
-}
-
 // authorityOf translates the authority of an hdfs URL for another protocol.
 func (s Settings) authorityOf(protocol Protocol, rpcAuthority string) string {
 	if s.isNameservice(splitAddress(rpcAuthority)) {
 		return rpcAuthority
 	}
-	for name, value := range s {
-		suffix, found := strings.CutPrefix(name, RPC.addressSetting+".")
-		if found && value == rpcAuthority {
-			return s.addressOf(protocol, rpcAuthority, "."+suffix)
-		}
-	}
-	// The settings may be those of another cluster, so only their port is used.
-	host, _ := splitAddress(rpcAuthority)
-	_, port := splitAddress(s.addressOf(protocol, rpcAuthority, ""))
-	return net.JoinHostPort(host, port)
+	return s.addressOf(protocol, rpcAuthority, "")
 }
 
 // addressOf returns where the NameNode whose settings end in suffix serves a protocol.

@@ -28,6 +28,9 @@ type Failover struct {
 	answered atomic.Bool
 }
 
+// Current returns the address of the NameNode that answered last.
+func (f *Failover) Current() string { return f.Cluster.NameNodes[f.current.Load()] }
+
 // Do makes a call to each NameNode in turn until an active one answers. It waits two minutes for a standby to take
 // over, and for a NameNode that asks for patience.
 func (f *Failover) Do(ctx context.Context, call func(address string) error) error {

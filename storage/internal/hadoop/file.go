@@ -7,9 +7,7 @@ import (
 	"io/fs"
 	"slices"
 	"sync"
-	"time"
 
-	"cassbridge/internal/retry"
 	"cassbridge/storage"
 )
 
@@ -32,35 +30,12 @@ func CheckUnchanged(ctx context.Context, system FileSystem, name string, opened 
 	return err
 }
 
-// DataNodeFailure is the failure of one DataNode, where another may succeed.
-type DataNodeFailure struct {
-	Address string
-	Err     error
-}
-
-// Error is not matched by that of Err: a DataNode's io.EOF is not the end of the file.
-func (f *DataNodeFailure) Error() string {
-	return "the DataNode at " + f.Address + ": " + f.Err.Error()
-}
-
-// IsDataNodeFailure reports whether an error is a DataNodeFailure.
-func IsDataNodeFailure(err error) bool {
-	_, is := errors.AsType[*DataNodeFailure](err)
-	return is
-}
-
 const (
 	// mostIdleStreams bounds the connections that a file keeps between reads.
 	mostIdleStreams = 4
 	// longestSkip is how many bytes cost less to read past than a new connection does.
 	longestSkip = 256 << 10
 )
-
-var readPolicy = retry.Policy{
-	Backoff:     retry.Backoff{First: 10 * time.Millisecond, Max: time.Second},
-	Patience:    10 * time.Second,
-	IsTransient: IsDataNodeFailure,
-}
 
 // file keeps the streams of its latest reads open, since the next read mostly starts where one of them ended.
 type file struct {
@@ -100,7 +75,7 @@ func (f *file) ReadAt(p []byte, offset int64) (int, error) {
 	wanted := int(min(int64(len(p)), max(f.status.Size-offset, 0)))
 	var done int
 	for done < wanted {
-		err := readPolicy.Do(f.ctx, func() error {
+		err := RetryDataNodes(f.ctx, func() error {
 			n, err := f.readSome(p[done:wanted], offset+int64(done))
 			done += n
 			return err

@@ -1,9 +1,46 @@
 package hadoop
 
 import (
+	"context"
+	"errors"
 	"sync"
 	"time"
+
+	"cassbridge/internal/retry"
 )
+
+// DataNodeFailure is the failure of one DataNode, where another may succeed. It does not unwrap, since a
+// DataNode's io.EOF is not the end of the file.
+type DataNodeFailure struct {
+	Address string
+	Err     error
+}
+
+func (f *DataNodeFailure) Error() string {
+	return "the DataNode at " + f.Address + ": " + f.Err.Error()
+}
+
+// IsDataNodeFailure reports whether an error is a DataNodeFailure.
+func IsDataNodeFailure(err error) bool {
+	_, is := errors.AsType[*DataNodeFailure](err)
+	return is
+}
+
+// RetryDataNodes repeats an attempt for as long as it is a DataNode that fails, up to ten times.
+// That takes five seconds if they refuse at once, and minutes if all are silent.
+func RetryDataNodes(ctx context.Context, attempt func() error) error {
+	const mostAttempts = 10
+	var attempts int
+	policy := retry.Policy{
+		Backoff:     retry.Backoff{First: 20 * time.Millisecond, Max: time.Second},
+		Patience:    5 * time.Minute,
+		IsTransient: func(err error) bool { return IsDataNodeFailure(err) && attempts < mostAttempts },
+	}
+	return policy.Do(ctx, func() error {
+		attempts++
+		return attempt()
+	})
+}
 
 // suspicion lasts as long as a NameNode takes to declare a DataNode dead. Until then it goes on handing the node out.
 const suspicion = 630 * time.Second
