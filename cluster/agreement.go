@@ -6,7 +6,10 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
+
+	"github.com/gocql/gocql"
 
 	"cassbridge/cql"
 	"cassbridge/internal/panics"
@@ -73,5 +76,22 @@ func (c *Conn) peerDissents(ctx context.Context, address string, table *cql.Tabl
 	if err != nil {
 		return !errors.Is(err, errQueryFailed)
 	}
-	return !reflect.DeepEqual(theirTable.Schema, table.Schema) || !maps.Equal(theirReplication, replication)
+	if !reflect.DeepEqual(theirTable.Schema, table.Schema) || !maps.Equal(theirReplication, replication) {
+		return true
+	}
+	return conn.lacksColumns(ctx, table) && !c.lacksColumns(ctx, table)
+}
+
+// lacksColumns asks the schema that the node runs on. A node writes a change to system_schema
+// and flushes it before it applies it, which can take seconds.
+func (c *Conn) lacksColumns(ctx context.Context, table *cql.Table) bool {
+	var names []string
+	for _, column := range table.Columns {
+		names = append(names, quoteName(column.Name))
+	}
+	query := "SELECT JSON " + strings.Join(names, ", ") + " FROM " + quoteName(table.Schema.Keyspace) + "." + quoteName(table.Schema.Name)
+	// The query is only prepared, which reads no row and needs no permission.
+	stopOncePrepared := func(*gocql.QueryInfo) ([]any, error) { return nil, errors.New("prepared") }
+	err := c.session.Bind(query, stopOncePrepared).WithContext(ctx).Exec()
+	return hasCode(err, gocql.ErrCodeInvalid)
 }

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"context"
+	"errors"
 	"net/netip"
 	"strings"
 	"testing"
@@ -93,6 +94,16 @@ func TestLoadWaitsForSchemaAgreement(t *testing.T) {
 	check(t, second(lagging.Nodetool(t.Context(), "disablegossip")))
 	rejoin := func() { check(t, second(lagging.Nodetool(context.Background(), "enablegossip"))) }
 	defer rejoin()
+	// A node sends a change to all that it takes to be up, and Cassandra refuses a read at ALL once it knows better.
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(100 * time.Millisecond) {
+		err := session.Query("SELECT k FROM shop.agreed WHERE k = 1").Consistency(gocql.All).Exec()
+		if _, isDown := errors.AsType[*gocql.RequestErrUnavailable](err); isDown {
+			break
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("the node still counts as up: %v", err)
+		}
+	}
 	// The comment keeps the session from waiting for agreement.
 	execute(t, session, "/**/ ALTER TABLE shop.lagging ADD v text")
 	input := numbers(t, 10)

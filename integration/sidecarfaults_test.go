@@ -31,8 +31,8 @@ func TestLoadLeavesAFrozenSidecar(t *testing.T) {
 	}
 	var log bytes.Buffer
 	b := bridge.New(bridge.Config{
-		Hosts: []string{env.Nodes[0].Address}, Log: slog.New(slog.DiscardHandler),
-		Sidecars: sidecar.ClientOptions{Port: p.port, StallTimeout: 8 * time.Second, Log: slog.New(slog.NewTextHandler(&log, nil))},
+		Hosts: []string{env.Nodes[0].Address}, Log: slog.New(slog.NewTextHandler(&log, nil)),
+		Sidecars: sidecar.ClientOptions{Port: p.port, StallTimeout: 8 * time.Second},
 	})
 	t.Cleanup(b.Close)
 	request, err := bridge.LoadOptions{Table: "shop.frozen", Sources: []string{numbers(t, 100)}}.Parse()
