@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/gocql/gocql"
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
 	"cassbridge/cql"
 	"cassbridge/internal/panics"
@@ -89,9 +89,9 @@ func (c *Conn) lacksColumns(ctx context.Context, table *cql.Table) bool {
 	for _, column := range table.Columns {
 		names = append(names, quoteName(column.Name))
 	}
-	query := "SELECT JSON " + strings.Join(names, ", ") + " FROM " + quoteName(table.Schema.Keyspace) + "." + quoteName(table.Schema.Name)
+	query := selectAsText + strings.Join(names, ", ") + " FROM " + quoteName(table.Schema.Keyspace) + "." + quoteName(table.Schema.Name)
 	// The query is only prepared, which reads no row and needs no permission.
 	stopOncePrepared := func(*gocql.QueryInfo) ([]any, error) { return nil, errors.New("prepared") }
-	err := c.session.Bind(query, stopOncePrepared).WithContext(ctx).Exec()
+	err := c.session.Bind(query, stopOncePrepared).ExecContext(ctx)
 	return hasCode(err, gocql.ErrCodeInvalid)
 }
