@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Store holds files. It is safe for concurrent use.
+// Store holds files. It is safe for concurrent use, and comparable, so that it can be the key of a map.
 //
 // Names are absolute and clean, with slashes. Errors match fs.ErrNotExist, fs.ErrExist and fs.ErrPermission
 // where those apply, name the file by its URL, and fit on one line. What a call has done is durable once it succeeds.
