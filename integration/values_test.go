@@ -66,31 +66,31 @@ print(*duckdb.read_parquet(sys.argv[1] + "/*.parquet").aggregate("max(total), ma
 
 func TestKeysComeBackOrTheReadFails(t *testing.T) {
 	session := connect(t, env.Nodes[0])
-	createWithCopies(t, session, "odd", "(t tuple<text, int, int>, n varint, c int, f double, s int STATIC, v int, PRIMARY KEY ((t, n), c, f))", "csv", "jsonl")
+	createWithCopies(t, session, "oddkeys", "(t tuple<text, int, int>, n varint, c int, f double, s int STATIC, v int, PRIMARY KEY ((t, n), c, f))", "csv", "jsonl")
 	execute(t, session,
-		"INSERT INTO shop.odd (t, n, c, f, v) VALUES (('a', 1), 1, 1, 0.5, 1)",
-		"INSERT INTO shop.odd (t, n, c, f, v) VALUES (('a', 1, null), 1, 1, 0.5, 2)",
-		"INSERT INTO shop.odd (t, n, c, f, v) VALUES (('b', blobAsInt(0x), 2), blobAsVarint(0x0001), 1, blobAsDouble(0xfff8000000000001), 3)",
-		"INSERT INTO shop.odd (t, n, c, f, s) VALUES (('c', 1, 2), 1, blobAsInt(0x), blobAsDouble(0x), 4)",
-		"INSERT INTO shop.odd (t, n, s) VALUES (('d', 1, 2), blobAsVarint(0x), 5)")
-	want := tokensAndBytes(t, session, "shop.odd")
+		"INSERT INTO shop.oddkeys (t, n, c, f, v) VALUES (('a', 1), 1, 1, 0.5, 1)",
+		"INSERT INTO shop.oddkeys (t, n, c, f, v) VALUES (('a', 1, null), 1, 1, 0.5, 2)",
+		"INSERT INTO shop.oddkeys (t, n, c, f, v) VALUES (('b', blobAsInt(0x), 2), blobAsVarint(0x0001), 1, blobAsDouble(0xfff8000000000001), 3)",
+		"INSERT INTO shop.oddkeys (t, n, c, f, s) VALUES (('c', 1, 2), 1, blobAsInt(0x), blobAsDouble(0x), 4)",
+		"INSERT INTO shop.oddkeys (t, n, s) VALUES (('d', 1, 2), blobAsVarint(0x), 5)")
+	want := tokensAndBytes(t, session, "shop.oddkeys")
 	equal(t, "rows in Cassandra", len(want), 5)
-	copyThroughDump(t, "shop.odd", "shop.odd_csv", "--format", "csv")
-	equal(t, "rows through CSV", tokensAndBytes(t, session, "shop.odd_csv"), want)
-	copyThroughDump(t, "shop.odd", "shop.odd_jsonl", "--format", "jsonl", "--partition-by", "n,c")
-	equal(t, "rows through JSON lines", tokensAndBytes(t, session, "shop.odd_jsonl"), want)
+	copyThroughDump(t, "shop.oddkeys", "shop.oddkeys_csv", "--format", "csv")
+	equal(t, "rows through CSV", tokensAndBytes(t, session, "shop.oddkeys_csv"), want)
+	copyThroughDump(t, "shop.oddkeys", "shop.oddkeys_jsonl", "--format", "jsonl", "--partition-by", "n,c")
+	equal(t, "rows through JSON lines", tokensAndBytes(t, session, "shop.oddkeys_jsonl"), want)
 
 	folder := t.TempDir()
-	cassbridge(t, "dump", "--where", "t = ('a', 1) AND n = 1", "shop.odd", folder+"/out").
+	cassbridge(t, "dump", "--where", "t = ('a', 1) AND n = 1", "shop.oddkeys", folder+"/out").
 		fails(t, "the row with t = ('a', 1) AND n = 1 AND c = 1 AND f = 0.5", "fewer fields", "csv or jsonl", "--allow changed-keys")
-	cassbridge(t, "dump", "--format", "avro", "--where", "s = 4", "shop.odd", folder+"/out").
+	cassbridge(t, "dump", "--format", "avro", "--where", "s = 4", "shop.oddkeys", folder+"/out").
 		fails(t, "the row with t = ('c', 1, 2) AND n = 1 AND c = blobAsInt(0x)", "zero-length")
 	leftNothing(t, folder)
 
 	const script = `import json, sys
 from pyarrow import flight
 client = flight.connect("grpc://" + sys.argv[1])
-info = client.get_flight_info(flight.FlightDescriptor.for_command(json.dumps({"table": "shop.odd", "where": "v = 1"})))
+info = client.get_flight_info(flight.FlightDescriptor.for_command(json.dumps({"table": "shop.oddkeys", "where": "v = 1"})))
 try:
     for endpoint in info.endpoints:
         client.do_get(endpoint.ticket).read_all()
