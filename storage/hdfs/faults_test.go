@@ -143,8 +143,8 @@ func (c cluster) corrupt(t *testing.T, node int, block []byte) {
 		if entry == nil || !strings.HasPrefix(entry.Name(), "blk_") {
 			return nil
 		}
-		if info, err := entry.Info(); err != nil || info.Size() != int64(len(block)) { //nolint:nilerr // Other blocks come and go.
-			return nil
+		if info, err := entry.Info(); err != nil || info.Size() != int64(len(block)) {
+			return nil //nolint:nilerr // Other blocks come and go.
 		}
 		found = true
 		damaged := bytes.Clone(block)

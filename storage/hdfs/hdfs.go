@@ -118,6 +118,6 @@ func (f *fileSystem) blockSize() int64 {
 func (f *fileSystem) Close() {
 	f.stopLeasing()
 	f.leasing.Wait()
-	f.nameNodes.close()
+	f.close()
 	f.http.Close()
 }
