@@ -99,7 +99,7 @@ func (c cluster) testStalledDataNode(t *testing.T) {
 	wantFiles(t, overHTTP, files)
 }
 
-func (c cluster) testDyingDataNodes(t *testing.T) {
+func (c cluster) testDyingDataNodes(t *testing.T, command *dumper) {
 	folder := newName()
 	files := append(beginFiles(t, overRPC, folder), beginFiles(t, overHTTP, folder)...)
 	stripes := beginFiles(t, overRPC, c.folder(t, "", striped))[:4]
@@ -112,6 +112,7 @@ func (c cluster) testDyingDataNodes(t *testing.T) {
 	check(t, group.Wait())
 	wantFiles(t, overRPC, append(files, stripes...))
 	wantFiles(t, overHTTP, files)
+	t.Run("dump", command.testDeadDataNode)
 
 	c.DataNodes[2].Kill()
 	finishFiles(&group, later)

@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	zone    = "/zone"
-	striped = "SETECPOLICY&ecpolicy=XOR-2-1-1024k"
+	zone     = "/zone"
+	dumpZone = "/dump-zone"
+	striped  = "SETECPOLICY&ecpolicy=XOR-2-1-1024k"
 )
 
 // TestOnHDFS holds both stores to one cluster. The faults come last, since they leave a DataNode dead.
@@ -32,7 +33,7 @@ func TestOnHDFS(t *testing.T) {
 	check(t, err)
 	c := cluster{started}
 	t.Setenv("HADOOP_CONF_DIR", c.ConfDir())
-	_, err = c.Tool(t.Context(), "testdata/Admin.java", "zone", zone)
+	_, err = c.Tool(t.Context(), "testdata/Admin.java", "zone", zone, "zone", dumpZone)
 	check(t, err)
 	c.request(t, http.MethodPut, "/", "ENABLEECPOLICY&ecpolicy=XOR-2-1-1024k")
 
@@ -52,9 +53,11 @@ func TestOnHDFS(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) { eachProtocol(t, test.run) })
 	}
+	command := newDumper(t, c)
+	t.Run("dump over a protected folder", command.testOverwrite)
 	t.Run("corrupt replicas", c.testCorruptReplicas)
 	t.Run("stalled DataNode", c.testStalledDataNode)
-	t.Run("dying DataNodes", c.testDyingDataNodes)
+	t.Run("dying DataNodes", func(t *testing.T) { c.testDyingDataNodes(t, command) })
 }
 
 func testContract(t *testing.T, over protocol) {
