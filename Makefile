@@ -62,7 +62,7 @@ bench: build jar $(SPARK_3)
 
 test: lint build jar $(SPARK_3) $(SPARK_4)
 	$(MVN) --file connector/pom.xml test
-	go test -count=1 -p=1 -timeout=27m ./...
+	go test -count=1 -p=1 -timeout=30m ./...
 
 # Cassandra 4.0 and 4.1 need TESTENV_JAVA11_HOME. For example: make test-matrix MATRIX=-cassandra=4.1
 MATRIX := -cassandra=4.0 -cassandra=4.1 -format=nb -format=oa -format=da -random

@@ -122,7 +122,7 @@ func (s *sink) summarize(ctx context.Context, done *run.Result) (*Result, error)
 	case done.Complete:
 		published.ending, err = s.readEnding(ctx)
 	default:
-		published.Result.Tally, err = sumOutputs(done.Receipts, nil)
+		published.Tally, err = sumOutputs(done.Receipts, nil)
 	}
 	result := published.Result
 	result.Resumed = done.Resumed

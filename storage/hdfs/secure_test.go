@@ -170,3 +170,11 @@ func TestKerberosWithIntegrityAndHTTPS(t *testing.T) {
 		wantError(t, err, "does not offer privacy")
 	})
 }
+
+// Hadoop's default protection only logs the client in, and leaves calls and blocks as they are.
+func TestKerberosWithAuthenticationAlone(t *testing.T) {
+	c := startSecure(t, testenv.SecureHDFSOptions{Settings: map[string]string{
+		"hadoop.rpc.protection": "authentication", "dfs.encrypt.data.transfer": "false", "dfs.data.transfer.protection": "authentication",
+	}})
+	c.testLogins(t, overHTTP)
+}
