@@ -85,6 +85,7 @@ func (f *dumpFlags) run(command *cobra.Command, args []string) (err error) {
 	if options.Options, err = f.lifecycle.options(); err != nil {
 		return err
 	}
+	f.options.Decimal = strings.Join(f.decimals, " ")
 	b, request, err := f.prepare(command, args[0])
 	if err != nil {
 		return err
