@@ -72,6 +72,7 @@ test-matrix: build jar $(PYTHON_ENV)
 		go test -count=1 -timeout=1h ./integration -run '^Test(EqualsCQL|LoadEqualsInsert|LoadRestores.*)$$' $$cluster || exit; \
 	done
 	go test -count=1 -timeout=1h ./integration -run '^TestConcurrentJobs' -history-seeds 200
+	go test -count=1 -timeout=1h ./bridge/dump -run '^TestRivalRuns' -seeds 10000
 
 FUZZTIME := 10m
 fuzz:

@@ -96,11 +96,11 @@ var (
 func (s *sink) Sweep(ctx context.Context, isOver func(runID string) bool) error {
 	if uploads := s.store.Uploads(); uploads != nil {
 		return uploads.AbortAll(ctx, s.destination, func(name string) bool {
-			name = strings.TrimPrefix(strings.TrimPrefix(name, s.destination), "/")
+			name = s.nameInDump(name)
 			if match := uniqueNamePattern.FindStringSubmatch(name); match != nil {
 				return isOver(match[1])
 			}
-			return name == manifest.Name && isOver(run.AnyRun)
+			return (name == manifest.Name || name == manifest.SuccessName) && isOver(run.AnyRun)
 		})
 	}
 	if info, err := s.store.Stat(ctx, s.destination); err != nil || info.Kind != storage.KindFolder {
@@ -113,6 +113,10 @@ func (s *sink) Sweep(ctx context.Context, isOver func(runID string) bool) error 
 		}
 	}
 	return err
+}
+
+func (s *sink) nameInDump(name string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(name, s.destination), "/")
 }
 
 func ignoreAbsence(err error) error {

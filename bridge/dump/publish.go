@@ -10,8 +10,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"cassbridge/bridge/run"
-	"cassbridge/internal/manifest"
 	"cassbridge/storage"
 )
 
@@ -28,7 +26,8 @@ func (s *sink) Publish(ctx context.Context, text json.RawMessage) error {
 	}
 	err := s.publishInPlace(ctx, &staged)
 	if err != nil {
-		s.restoreMarker(ctx, staged.RunID)
+		// A process that stalled may have taken the marker from a later dump. The failure that led here is the one to tell.
+		_ = s.writeMarker(ctx, staged.RunID, "")
 	}
 	return err
 }
@@ -56,9 +55,8 @@ func (s *sink) swap(ctx context.Context, staged *record) error {
 }
 
 func (s *sink) publishInPlace(ctx context.Context, staged *record) error {
-	marker := path.Join(s.destination, manifest.SuccessName)
 	if s.checkPublished(ctx, staged) != nil {
-		if err := s.store.Delete(ctx, marker); err != nil {
+		if err := s.removeMarker(ctx); err != nil {
 			return err
 		}
 		if err := s.placeFiles(ctx, staged.Files, s.destination); err != nil {
@@ -80,29 +78,7 @@ func (s *sink) publishInPlace(ctx context.Context, staged *record) error {
 			return err
 		}
 	}
-	return s.writeMarker(ctx, staged.RunID)
-}
-
-// writeMarker goes by a draft, so that a process which dies leaves no temporary file among the dump's.
-func (s *sink) writeMarker(ctx context.Context, runID string) error {
-	marker := path.Join(s.destination, manifest.SuccessName)
-	folders := s.store.Folders()
-	if folders == nil {
-		return storage.WriteFile(ctx, s.store, marker, nil)
-	}
-	draftPath := path.Join(s.insideFolder(runID), "marker-"+run.NewID())
-	if err := storage.WriteFile(ctx, s.store, draftPath, nil); err != nil {
-		return err
-	}
-	return folders.Replace(ctx, draftPath, marker)
-}
-
-// restoreMarker puts _SUCCESS back if the folder still holds exactly one dump. A process that failed at its
-// first file has taken the marker from the old dump, and one that stalled may have taken it from a later one.
-func (s *sink) restoreMarker(ctx context.Context, runID string) {
-	if _, err := s.checkOnlyADump(ctx, &earlier{}); err == nil {
-		_ = s.writeMarker(ctx, runID) // The failure that led here is the one to tell.
-	}
+	return s.writeMarker(ctx, staged.RunID, staged.RunID)
 }
 
 func (s *sink) checkPublished(ctx context.Context, staged *record) error {

@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
+
+	"cassbridge/storage"
 )
 
 // publishAttempts allows for a step that fails because another process has just taken the next one.
@@ -150,6 +153,28 @@ func (r *runner) finishPendingCommits(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// IsCommitPending reports whether a run in a work folder has decided to commit, and has yet to replace the published run.
+func IsCommitPending(ctx context.Context, store storage.Store, folder, publishedID string) (bool, error) {
+	r := &runner{Job: Job{Store: store, Folder: folder}}
+	plans, err := r.livePlans(ctx)
+	if err != nil {
+		return false, err
+	}
+	// If the published run is still live, those before it are over, though their plans may be left.
+	published := slices.IndexFunc(plans, func(p *plan) bool { return p.ID == publishedID })
+	for _, p := range plans[published+1:] {
+		var d decision
+		isDecided, err := r.get(ctx, r.decisionFile(p.ID), &d)
+		if err != nil {
+			return false, err
+		}
+		if isDecided && !d.Aborted {
+			return true, nil
+		}
+	}
+	return false, nil
 }
 
 func (r *runner) isPublished(ctx context.Context, p *plan) bool {

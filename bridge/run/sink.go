@@ -21,7 +21,7 @@ type Sink interface {
 	Stage(ctx context.Context, run *Run, receipts []Receipt) (record json.RawMessage, err error)
 	// Publish carries out a commit record, which may be that of a run with other settings. It may be repeated, and
 	// run by several processes at once. One of them may stall until the run is removed and later ones are published,
-	// so each step that changes the destination must use up something that Stage made.
+	// so each step that changes the destination must use up something that no later run leaves intact, such as a draft from Stage.
 	Publish(ctx context.Context, record json.RawMessage) error
 	// Published describes the result that is at the destination, or returns nil.
 	Published(ctx context.Context) (*Publication, error)
