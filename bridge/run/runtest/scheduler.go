@@ -65,10 +65,13 @@ func Schedule(random *rand.Rand, processes []*Process, check func()) {
 	for {
 		synctest.Wait() // From here on, no other goroutine runs.
 		check()
+		mu.Lock()
 		if running == 0 {
+			mu.Unlock()
 			return
 		}
 		if len(waiting) == 0 {
+			mu.Unlock()
 			time.Sleep(10 * time.Second) // A process waits for time to pass, and the bubble's clock jumps.
 			continue
 		}
@@ -81,6 +84,7 @@ func Schedule(random *rand.Rand, processes []*Process, check func()) {
 		}
 		chosen := waiting[next]
 		waiting = slices.Delete(waiting, next, next+1)
+		mu.Unlock()
 		current = chosen.process
 		chosen.proceed <- processes[current].takeStep()
 	}
