@@ -60,17 +60,18 @@ func (s *sink) destroyMarkerDrafts(ctx context.Context) error {
 }
 
 // writeMarker marks the dump that the destination holds, unless a commit is changing it. That commit writes its own marker.
-// WholeRun is a run whose commit the caller has carried out, or empty.
-func (s *sink) writeMarker(ctx context.Context, runID, wholeRun string) (err error) {
+// committedRunID names a run whose commit the caller has just carried out, so that its files need no check. It may be empty.
+func (s *sink) writeMarker(ctx context.Context, runID, committedRunID string) (err error) {
 	for range markerAttempts {
-		if err = s.writeMarkerOnce(ctx, runID, wholeRun); !errors.Is(err, fs.ErrNotExist) {
+		err = s.writeMarkerOnce(ctx, runID, committedRunID)
+		if !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
 	}
 	return err
 }
 
-func (s *sink) writeMarkerOnce(ctx context.Context, runID, wholeRun string) error {
+func (s *sink) writeMarkerOnce(ctx context.Context, runID, committedRunID string) error {
 	writer, err := s.beginDraft(ctx, manifest.SuccessName, path.Join(s.insideFolder(runID), markerDraftPrefix+run.NewID()))
 	if err != nil {
 		return err
@@ -80,15 +81,15 @@ func (s *sink) writeMarkerOnce(ctx context.Context, runID, wholeRun string) erro
 	if err := writer.finish(&marker); err != nil {
 		return err
 	}
-	isAtRest, err := s.isAtRest(ctx, wholeRun)
-	if err != nil || !isAtRest {
+	isSettled, err := s.holdsOneSettledDump(ctx, committedRunID)
+	if err != nil || !isSettled {
 		return err // The sweep removes the draft.
 	}
 	return s.place(ctx, marker, s.destination)
 }
 
-// isAtRest reports whether the destination holds exactly one dump, which no commit is about to replace.
-func (s *sink) isAtRest(ctx context.Context, wholeRun string) (bool, error) {
+// holdsOneSettledDump reports whether the destination holds exactly one dump, which no commit is about to replace.
+func (s *sink) holdsOneSettledDump(ctx context.Context, committedRunID string) (bool, error) {
 	published, err := s.Published(ctx)
 	if err != nil || published == nil {
 		return false, err
@@ -97,7 +98,7 @@ func (s *sink) isAtRest(ctx context.Context, wholeRun string) (bool, error) {
 	if err != nil || isPending {
 		return false, err
 	}
-	if published.ID == wholeRun && wholeRun != "" {
+	if published.ID == committedRunID && committedRunID != "" {
 		return true, nil
 	}
 	_, mixed := s.checkOnlyADump(ctx, &earlier{})

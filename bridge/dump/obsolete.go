@@ -28,7 +28,7 @@ func (s *sink) clearObsolete(ctx context.Context) error {
 		}
 		return nil
 	})
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if ignoreAbsence(err) != nil {
 		return err
 	}
 	for _, folder := range folders {

@@ -19,7 +19,7 @@ const resends = 2
 // checker compares the index with the snapshot, and sends again what is missing.
 type checker struct {
 	*sink
-	*maker
+	*documentMaker
 	snapshot        run.Snapshot
 	baseline        solrout.Baseline
 	letters, extras *report
@@ -41,7 +41,7 @@ func (s *sink) Stage(ctx context.Context, r *run.Run, receipts []run.Receipt) (_
 	if err := json.Unmarshal(r.State, &c.baseline); err != nil {
 		return nil, err
 	}
-	if c.maker, err = s.newMaker(ctx, r.Snapshot.Info().Table); err != nil {
+	if c.documentMaker, err = s.newDocumentMaker(ctx, r.Snapshot.Info().Table); err != nil {
 		return nil, err
 	}
 	if c.result.Tally, err = sumOutputs(receipts, func(letters string) error { return c.takeLetters(ctx, letters) }); err != nil {
@@ -63,7 +63,7 @@ func (c *checker) takeLetters(ctx context.Context, name string) error {
 }
 
 func (c *checker) record(ctx context.Context, r *run.Run) (_ json.RawMessage, err error) {
-	staged := record{ending: ending{Result: c.result, Run: &r.Publication}}
+	staged := record{outcome: outcome{Result: c.result, Run: &r.Publication}}
 	staged.Complete = true
 	if staged.Letters, err = c.letters.commit(); err != nil {
 		return nil, err

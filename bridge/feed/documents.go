@@ -16,20 +16,20 @@ import (
 // shownFaults is how many bad documents a dry run logs.
 const shownFaults = 20
 
-// maker turns the rows of one table into documents.
-type maker struct {
+// documentMaker turns the rows of one table into documents.
+type documentMaker struct {
 	layout *solrout.Layout
 	// selection is nil unless this is a retry.
 	selection *solrout.Selection
 }
 
-// newMaker takes the table as a snapshot has it, since it may have been altered since.
-func (s *sink) newMaker(ctx context.Context, table *cql.Table) (*maker, error) {
+// newDocumentMaker takes the table as a snapshot has it, since it may have been altered since.
+func (s *sink) newDocumentMaker(ctx context.Context, table *cql.Table) (*documentMaker, error) {
 	chosen, err := table.Select(s.Columns)
 	if err != nil {
 		return nil, err
 	}
-	m := &maker{}
+	m := &documentMaker{}
 	if m.layout, err = s.solr.NewLayout(table, chosen); err != nil || s.Retry == "" {
 		return m, err
 	}
@@ -54,7 +54,7 @@ func (s *sink) newMaker(ctx context.Context, table *cql.Table) (*maker, error) {
 }
 
 // build makes the documents of the batches that read gives.
-func (m *maker) build(idsOnly bool, read func(emit func(arrow.RecordBatch) error) error, use func(*solrout.Document) error) error {
+func (m *documentMaker) build(idsOnly bool, read func(emit func(arrow.RecordBatch) error) error, use func(*solrout.Document) error) error {
 	builder := m.layout.NewBuilder(idsOnly, func(d *solrout.Document) error {
 		if !m.selection.Has(d) {
 			return nil
@@ -68,7 +68,7 @@ func (m *maker) build(idsOnly bool, read func(emit func(arrow.RecordBatch) error
 }
 
 // readSplit makes a split's documents, or only their ids.
-func (m *maker) readSplit(ctx context.Context, snapshot run.Snapshot, split int, idsOnly bool, use func(*solrout.Document) error) error {
+func (m *documentMaker) readSplit(ctx context.Context, snapshot run.Snapshot, split int, idsOnly bool, use func(*solrout.Document) error) error {
 	var columns []string
 	if idsOnly {
 		columns = cql.ColumnNames(m.layout.IDColumns())
@@ -113,7 +113,7 @@ func Print(ctx context.Context, source run.Source, options Options, out io.Write
 }
 
 func (s *sink) print(ctx context.Context, snapshot run.Snapshot, out io.Writer) (*Result, error) {
-	m, err := s.newMaker(ctx, snapshot.Info().Table)
+	m, err := s.newDocumentMaker(ctx, snapshot.Info().Table)
 	if err != nil {
 		return nil, err
 	}

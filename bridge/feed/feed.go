@@ -120,7 +120,7 @@ func (s *sink) summarize(ctx context.Context, done *run.Result) (*Result, error)
 	case done.Record != nil:
 		err = json.Unmarshal(done.Record, &published)
 	case done.Complete:
-		published.ending, err = s.readEnding(ctx)
+		published.outcome, err = s.readOutcome(ctx)
 	default:
 		published.Tally, err = sumOutputs(done.Receipts, nil)
 	}
@@ -157,7 +157,7 @@ func (s *sink) Prepare(ctx context.Context, rows run.Rows) (run.Demand, json.Raw
 }
 
 func (s *sink) demand(ctx context.Context, rows run.Rows) (run.Demand, error) {
-	m, err := s.newMaker(ctx, rows.Table)
+	m, err := s.newDocumentMaker(ctx, rows.Table)
 	if err != nil {
 		return run.Demand{}, err
 	}

@@ -59,15 +59,15 @@ func (r *report) abort() {
 	}
 }
 
-// ending is the result of a whole feed.
-type ending struct {
+// outcome is the result of a whole feed.
+type outcome struct {
 	Result
 	Run *run.Publication `json:"run,omitempty"`
 }
 
 // record is a feed's commit. The documents are in Solr by then, so publishing only puts the reports in place.
 type record struct {
-	ending
+	outcome
 	// Letters and Extras are the reports in the run's folder, which go to the locations in the Result.
 	Letters string `json:"letters,omitempty"`
 	Extras  string `json:"extras,omitempty"`
@@ -112,7 +112,7 @@ func (s *sink) Publish(ctx context.Context, text json.RawMessage) error {
 	if staged.Run.Job == "" {
 		return nil
 	}
-	text, err := json.Marshal(staged.ending)
+	text, err := json.Marshal(staged.outcome)
 	if err != nil {
 		return err
 	}
@@ -144,7 +144,7 @@ func (s *sink) copyReport(ctx context.Context, name, location string) error {
 	return to.Commit()
 }
 
-func (s *sink) readEnding(ctx context.Context) (ended ending, err error) {
+func (s *sink) readOutcome(ctx context.Context) (ended outcome, err error) {
 	text, err := storage.ReadFile(ctx, s.store, s.endedFile)
 	if err != nil {
 		return ended, err
@@ -155,7 +155,7 @@ func (s *sink) readEnding(ctx context.Context) (ended ending, err error) {
 
 // Published knows only of a job with a name. Solr itself keeps no record of a feed.
 func (s *sink) Published(ctx context.Context) (*run.Publication, error) {
-	ended, err := s.readEnding(ctx)
+	ended, err := s.readOutcome(ctx)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}

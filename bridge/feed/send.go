@@ -42,12 +42,12 @@ func sumOutputs(receipts []run.Receipt, visit func(letters string) error) (total
 
 type attempt struct {
 	*sink
-	*maker
+	*documentMaker
 	run *run.Run
 }
 
 func (s *sink) Open(ctx context.Context, r *run.Run) (run.Attempt, error) {
-	m, err := s.newMaker(ctx, r.Snapshot.Info().Table)
+	m, err := s.newDocumentMaker(ctx, r.Snapshot.Info().Table)
 	return &attempt{s, m, r}, err
 }
 

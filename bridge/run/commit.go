@@ -24,10 +24,15 @@ type decision struct {
 
 func (r *runner) decisionFile(id string) string { return path.Join(r.runFolder(id), "decision") }
 
+// readDecision reports whether a run has a decision, and returns it.
+func (r *runner) readDecision(ctx context.Context, p *plan) (d decision, isDecided bool, err error) {
+	isDecided, err = r.get(ctx, r.decisionFile(p.ID), &d)
+	return d, isDecided, err
+}
+
 // commit takes a run whose parts are all finished through the last steps of the protocol.
 func (r *runner) commit(ctx context.Context, p *plan, run *Run, receipts []Receipt) error {
-	var proposed decision
-	isDecided, err := r.get(ctx, r.decisionFile(p.ID), &proposed)
+	proposed, isDecided, err := r.readDecision(ctx, p)
 	if err != nil {
 		return err
 	}
@@ -99,9 +104,8 @@ func (r *runner) decide(ctx context.Context, p *plan, proposed decision) (decisi
 	d := proposed
 	err := r.put(ctx, r.decisionFile(p.ID), proposed)
 	if errors.Is(err, fs.ErrExist) {
-		d = decision{}
 		var found bool
-		found, err = r.get(ctx, r.decisionFile(p.ID), &d)
+		d, found, err = r.readDecision(ctx, p)
 		if err == nil && !found {
 			err = ErrSuperseded
 		}
@@ -114,7 +118,8 @@ func (r *runner) decide(ctx context.Context, p *plan, proposed decision) (decisi
 
 func (r *runner) publish(ctx context.Context, p *plan, record json.RawMessage) (err error) {
 	for range publishAttempts {
-		if err = r.Sink.Publish(ctx, record); err == nil {
+		err = r.Sink.Publish(ctx, record)
+		if err == nil {
 			return nil
 		}
 		if err := r.checkLive(ctx, p); errors.Is(err, ErrSuperseded) {
@@ -144,7 +149,7 @@ func (r *runner) finishPendingCommits(ctx context.Context) error {
 		return err
 	}
 	for _, p := range plans {
-		isDecided, err := r.get(ctx, r.decisionFile(p.ID), &decision{})
+		_, isDecided, err := r.readDecision(ctx, p)
 		if err == nil && isDecided {
 			err = r.settle(ctx, p)
 		}
@@ -165,8 +170,7 @@ func IsCommitPending(ctx context.Context, store storage.Store, folder, published
 	// If the published run is still live, those before it are over, though their plans may be left.
 	published := slices.IndexFunc(plans, func(p *plan) bool { return p.ID == publishedID })
 	for _, p := range plans[published+1:] {
-		var d decision
-		isDecided, err := r.get(ctx, r.decisionFile(p.ID), &d)
+		d, isDecided, err := r.readDecision(ctx, p)
 		if err != nil {
 			return false, err
 		}

@@ -1,7 +1,6 @@
 package run
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,7 +27,7 @@ func (r *runner) jobFile(job string) string { return path.Join(r.Folder, jobPref
 func (r *runner) joinJob(ctx context.Context) (*plan, error) {
 	claim := path.Join(r.Folder, claimPrefix+hashOf(r.Part.Job))
 	// Parts that wait for one that has died should not all give up at once.
-	patience := cmp.Or(r.Patience, time.Minute+rand.N(time.Minute))
+	patience := time.Minute + rand.N(time.Minute)
 	for start := time.Now(); ; {
 		p, isPublished, err := r.findJob(ctx)
 		if p != nil || isPublished || err != nil {
@@ -41,7 +40,7 @@ func (r *runner) joinJob(ctx context.Context) (*plan, error) {
 		if err == nil || time.Since(start) > patience {
 			err = r.planJob(ctx, claim)
 		} else {
-			err = throttle.Sleep(ctx, min(pollInterval, patience))
+			err = throttle.Sleep(ctx, pollInterval)
 		}
 		if err != nil {
 			return nil, err

@@ -205,8 +205,7 @@ func (r *runner) findResumable(ctx context.Context) (*plan, error) {
 
 // obstacleToResuming is empty if there is none.
 func (r *runner) obstacleToResuming(ctx context.Context, p *plan) (string, error) {
-	var d decision
-	isDecided, err := r.get(ctx, r.decisionFile(p.ID), &d)
+	d, isDecided, err := r.readDecision(ctx, p)
 	switch {
 	case err != nil:
 		return "", err

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"time"
 
 	"cassbridge/storage"
 )
@@ -22,8 +21,6 @@ type Options struct {
 	Progress func(Progress)
 	// Log receives warnings. Nil means slog's default.
 	Log *slog.Logger
-	// Patience is how long a part waits for another to take the snapshot, before it takes one itself. Zero means a minute or two.
-	Patience time.Duration
 }
 
 // Job joins a source to a sink.
@@ -90,7 +87,7 @@ func (j Job) Run(ctx context.Context) (*Result, error) {
 		return &Result{Complete: true}, nil
 	}
 	if err := r.execute(ctx, p); err != nil {
-		return r.recover(ctx, p, err)
+		return r.handleFailure(ctx, p, err)
 	}
 	return &r.result, nil
 }
@@ -148,8 +145,8 @@ func (r *runner) execute(ctx context.Context, p *plan) error {
 	return nil
 }
 
-// recover decides what becomes of a run whose process has failed, even if ctx has ended.
-func (r *runner) recover(ctx context.Context, p *plan, cause error) (*Result, error) {
+// handleFailure decides what becomes of a run whose process has failed, even if ctx has ended.
+func (r *runner) handleFailure(ctx context.Context, p *plan, cause error) (*Result, error) {
 	ctx = context.WithoutCancel(ctx)
 	// Another process may have been faster, and have removed what this one was using.
 	if r.isPublished(ctx, p) && r.result.Run != nil {
