@@ -6,8 +6,6 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"math"
-	"strconv"
-	"time"
 
 	"cassbridge/cql"
 )
@@ -27,6 +25,8 @@ const (
 	cqlshLiteral
 )
 
+func (s Style) isCqlsh() bool { return s >= CqlshField }
+
 // Append spells a well-formed value. A field cannot be null.
 func (s Style) Append(text []byte, t *cql.Type, value []byte) []byte {
 	return s.appendValue(text, t, value, false)
@@ -43,59 +43,67 @@ func (s Style) AppendColumn(text []byte, column *cql.Column, value []byte) []byt
 	return s.appendValue(text, column.Type, value, column.IsKey())
 }
 
+func isText(kind cql.Kind) bool { return kind == cql.Text || kind == cql.ASCII }
+
 func (s Style) appendValue(text []byte, t *cql.Type, value []byte, isKey bool) []byte {
-	isText := t.Kind == cql.Text || t.Kind == cql.ASCII
 	switch {
-	case isKey && !isText && needsBlobCall(t, value):
+	case value != nil && isText(t.Kind):
+		return s.appendString(text, value)
+	case isKey && needsBlobCall(t, value):
 		return s.appendBlobCall(text, t, value)
-	case value == nil || len(value) == 0 && !isText && t.Kind != cql.Blob:
+	case value == nil || len(value) == 0 && t.Kind != cql.Blob:
 		return append(text, "null"...)
-	case t.Kind >= cql.List && s >= CqlshField:
-		return cqlshLiteral.appendNested(text, t, value, ", ", ": ", isKey)
-	case t.Kind == cql.Vector && s == Field: // DSBulk needs the space.
-		return JSON.appendNested(text, t, value, ", ", ":", isKey)
 	case t.Kind >= cql.List:
-		return JSON.appendNested(text, t, value, ",", ":", isKey)
-	case isText && s == JSON:
+		return s.appendNested(text, t, value, isKey)
+	}
+	quote := s.quoteFor(t.Kind)
+	if quote == 0 {
+		return s.appendScalar(text, t.Kind, value)
+	}
+	return append(s.appendScalar(append(text, quote), t.Kind, value), quote)
+}
+
+// quoteFor is what stands around every value of a scalar kind, or zero.
+func (s Style) quoteFor(kind cql.Kind) byte {
+	switch kind {
+	case cql.Text, cql.ASCII, cql.Inet, cql.Timestamp, cql.Date, cql.Time:
+		return [...]byte{JSON: '"', cqlshLiteral: '\''}[s]
+	case cql.Blob, cql.UUID, cql.TimeUUID, cql.Duration:
+		return [...]byte{JSON: '"', cqlshLiteral: 0}[s]
+	}
+	return 0
+}
+
+func (s Style) appendString(text, value []byte) []byte {
+	switch s {
+	case JSON:
 		return AppendJSONString(text, value)
-	case isText && s == cqlshLiteral:
-		return append(append(append(text, '\''), bytes.ReplaceAll(value, []byte("'"), []byte("''"))...), '\'')
-	case isText:
-		return append(text, value...)
+	case cqlshLiteral:
+		text = append(text, '\'')
+		text = append(text, bytes.ReplaceAll(value, []byte("'"), []byte("''"))...)
+		return append(text, '\'')
 	}
-	if quote := s.quoteFor(t.Kind, value); quote != 0 {
-		return append(s.appendScalar(append(text, quote), t.Kind, value), quote)
-	}
-	return s.appendScalar(text, t.Kind, value)
+	return append(text, value...)
 }
 
-func (s Style) quoteFor(kind cql.Kind, value []byte) byte {
-	switch {
-	case s == cqlshLiteral && (kind == cql.Inet || kind == cql.Timestamp || kind == cql.Date || kind == cql.Time):
-		return '\''
-	case s != JSON, integerSizes[kind] > 0, kind == cql.VarInt, kind == cql.Decimal, kind == cql.Boolean:
-		return 0
-	case kind == cql.Float || kind == cql.Double:
-		if f := floatOf(value); !math.IsNaN(f) && !math.IsInf(f, 0) {
-			return 0
-		}
+// escapes reports whether appendString would do more to a value than put it in quotes.
+func (s Style) escapes(value []byte) bool {
+	switch s {
+	case JSON:
+		return plainJSONPrefix(value) < len(value)
+	case cqlshLiteral:
+		return bytes.IndexByte(value, '\'') >= 0
 	}
-	return '"'
+	return false
 }
 
-func floatOf(value []byte) float64 {
-	if len(value) == 4 {
-		return float64(math.Float32frombits(binary.BigEndian.Uint32(value)))
-	}
-	return math.Float64frombits(binary.BigEndian.Uint64(value))
-}
-
+// appendScalar leaves out the quotes of quoteFor.
 func (s Style) appendScalar(text []byte, kind cql.Kind, value []byte) []byte {
 	switch kind {
 	case cql.Boolean:
-		return append(text, [...][2]string{{"0", "1"}, {"false", "true"}, {"False", "True"}, {"False", "True"}}[s][min(value[0], 1)]...)
+		return append(text, booleanTexts[s][min(value[0], 1)]...)
 	case cql.Float, cql.Double:
-		return appendFloatText(text, floatOf(value), 8*len(value))
+		return s.appendFloatValue(text, floatOf(value), 8*len(value))
 	case cql.VarInt:
 		return appendDecimalText(text, value, 0)
 	case cql.Decimal:
@@ -105,116 +113,112 @@ func (s Style) appendScalar(text []byte, kind cql.Kind, value []byte) []byte {
 	case cql.Inet:
 		return appendAddress(text, value, false)
 	case cql.Blob:
-		if s >= CqlshField {
-			return hex.AppendEncode(append(text, "0x"...), value)
-		}
-		return base64.StdEncoding.AppendEncode(text, value)
+		return s.appendBlobText(text, value)
 	case cql.Date:
-		return appendTimeText(text, time.Unix((int64(binary.BigEndian.Uint32(value))-dateOffset)*secondsPerDay, 0), time.DateOnly)
+		return appendDateText(text, int64(binary.BigEndian.Uint32(value))-dateOffset)
 	case cql.Time:
-		return appendClockText(text, signedInteger(value))
+		return appendClockText(text, integerOf(value))
 	case cql.Timestamp:
-		if s >= CqlshField {
-			return appendTimeText(text, time.UnixMilli(signedInteger(value)), "2006-01-02 15:04:05.000-0700")
-		}
-		return appendTimeText(text, time.UnixMilli(signedInteger(value)), time.RFC3339Nano)
+		return s.appendTimestampText(text, integerOf(value))
 	case cql.Duration:
 		months, days, nanoseconds, _ := cql.SplitDuration(value)
 		return appendDurationText(text, months, days, nanoseconds)
 	}
-	return strconv.AppendInt(text, signedInteger(value), 10)
+	return appendIntegerText(text, integerOf(value))
 }
 
-func appendTimeText(text []byte, t time.Time, layout string) []byte {
-	const year10000 = 253_402_300_800
-	if t.Unix() >= year10000 {
-		text = append(text, '+') // ISO 8601 asks for it.
+// booleanTexts has false and true for each style.
+var booleanTexts = [...][2]string{Field: {"0", "1"}, JSON: {"false", "true"}, CqlshField: {"False", "True"}, cqlshLiteral: {"False", "True"}}
+
+func integerOf(value []byte) int64 {
+	if len(value) == 8 {
+		return int64(binary.BigEndian.Uint64(value))
 	}
-	return t.UTC().AppendFormat(text, layout)
+	return signedInteger(value)
 }
 
-func appendClockText(text []byte, nanoseconds int64) []byte {
-	if nanoseconds < 0 || nanoseconds >= secondsPerDay*1e9 {
-		return strconv.AppendInt(text, nanoseconds, 10)
+func floatOf(value []byte) float64 {
+	if len(value) == 4 {
+		return float64(math.Float32frombits(binary.BigEndian.Uint32(value)))
 	}
-	return time.Unix(0, nanoseconds).UTC().AppendFormat(text, "15:04:05.999999999")
+	return math.Float64frombits(binary.BigEndian.Uint64(value))
 }
 
-// appendFloatText follows Java: 2.0, 0.001, 1.0E-4, 1.0E7.
-func appendFloatText(text []byte, value float64, size int) []byte {
+// appendFloatValue quotes the values that are no JSON numbers.
+func (s Style) appendFloatValue(text []byte, value float64, size int) []byte {
+	if s == JSON && (math.IsNaN(value) || math.IsInf(value, 0)) {
+		return append(appendFloatText(append(text, '"'), value, size), '"')
+	}
+	return appendFloatText(text, value, size)
+}
+
+func (s Style) appendBlobText(text, value []byte) []byte {
+	if s.isCqlsh() {
+		return hex.AppendEncode(append(text, "0x"...), value)
+	}
+	return base64.StdEncoding.AppendEncode(text, value)
+}
+
+// nesting is how a style writes a value that has parts.
+type nesting struct {
+	partStyle    Style
+	open, close  byte
+	comma, colon string
+}
+
+func (s Style) nestingOf(kind cql.Kind) nesting {
+	n := nesting{partStyle: JSON, open: '[', close: ']', comma: ",", colon: ":"}
 	switch {
-	case math.IsInf(value, 1):
-		return append(text, "Infinity"...)
-	case math.IsInf(value, -1):
-		return append(text, "-Infinity"...)
-	case math.IsNaN(value):
-		return append(text, "NaN"...)
+	case s.isCqlsh():
+		n.partStyle, n.comma, n.colon = cqlshLiteral, ", ", ": "
+	case s == Field && kind == cql.Vector: // DSBulk needs the space.
+		n.comma = ", "
 	}
-	format := byte('f')
-	if magnitude := math.Abs(value); magnitude != 0 && (magnitude < 1e-3 || magnitude >= 1e7) {
-		format = 'e'
+	switch {
+	case kind == cql.Map, kind == cql.UserType, kind == cql.Set && s.isCqlsh():
+		n.open, n.close = '{', '}'
+	case kind == cql.Tuple && s.isCqlsh():
+		n.open, n.close = '(', ')'
 	}
-	var scratch [32]byte
-	digits, exponentText, hasExponent := bytes.Cut(strconv.AppendFloat(scratch[:0], value, format, -1, size), []byte("e"))
-	if text = append(text, digits...); bytes.IndexByte(digits, '.') < 0 {
-		text = append(text, ".0"...)
+	return n
+}
+
+// quotesKeys reports whether a map's key is spelled as a Field, and that text then as a string. JSON has no other keys.
+func (n nesting) quotesKeys() bool { return n.partStyle == JSON }
+
+// appendLead appends what comes between the bracket or the part before, and a value's part i.
+func (n nesting) appendLead(text []byte, t *cql.Type, i int) []byte {
+	switch {
+	case t.Kind == cql.Map && i%2 == 1:
+		return append(text, n.colon...)
+	case i > 0:
+		text = append(text, n.comma...)
 	}
-	if !hasExponent {
+	if t.Kind != cql.UserType {
 		return text
 	}
-	exponent, _ := strconv.ParseInt(string(exponentText), 10, 64)
-	return strconv.AppendInt(append(text, 'E'), exponent, 10)
+	name := t.FieldNames[i]
+	if n.partStyle == JSON || cql.Quote(name) != name {
+		return append(AppendJSONString(text, name), n.colon...)
+	}
+	return append(append(text, name...), n.colon...)
 }
 
-func (s Style) appendNested(text []byte, t *cql.Type, value []byte, comma, colon string, isKey bool) []byte {
-	brackets := "[]"
-	if t.Kind == cql.Map || t.Kind == cql.UserType || t.Kind == cql.Set && s == cqlshLiteral {
-		brackets = "{}"
-	} else if t.Kind == cql.Tuple && s == cqlshLiteral {
-		brackets = "()"
-	}
-	text = append(text, brackets[0])
+func (s Style) appendNested(text []byte, t *cql.Type, value []byte, isKey bool) []byte {
+	n := s.nestingOf(t.Kind)
+	text = append(text, n.open)
 	parts := t.Elements(value)
 	for i := range parts.Len {
 		if isKey && parts.AtEnd() {
 			break
 		}
 		elem, part := t.Elems[i%len(t.Elems)], parts.Next()
-		if t.Kind == cql.Map && i%2 == 1 {
-			text = append(text, colon...)
-		} else if i > 0 {
-			text = append(text, comma...)
-		}
-		switch {
-		case t.Kind == cql.Map && i%2 == 0 && s == JSON:
+		text = n.appendLead(text, t, i)
+		if t.Kind == cql.Map && i%2 == 0 && n.quotesKeys() {
 			text = AppendJSONString(text, Field.appendValue(nil, elem, part, isKey))
-		case t.Kind != cql.UserType:
-			text = s.appendValue(text, elem, part, isKey)
-		case s == JSON || cql.Quote(t.FieldNames[i]) != t.FieldNames[i]:
-			text = s.appendValue(append(AppendJSONString(text, t.FieldNames[i]), colon...), elem, part, isKey)
-		default:
-			text = s.appendValue(append(append(text, t.FieldNames[i]...), colon...), elem, part, isKey)
-		}
-	}
-	return append(text, brackets[1])
-}
-
-// AppendJSONString quotes a string. Bytes that are not UTF-8 stay as they are,
-// where a JSON library would put U+FFFD and lose them.
-func AppendJSONString[Text ~string | ~[]byte](text []byte, value Text) []byte {
-	text = append(text, '"')
-	start := 0
-	for i := range len(value) {
-		c := value[i]
-		if c >= ' ' && c != '"' && c != '\\' {
-			continue
-		}
-		text, start = append(append(text, value[start:i]...), '\\'), i+1
-		if short := bytes.IndexByte([]byte("\"\\\n\r\t"), c); short >= 0 {
-			text = append(text, `"\nrt`[short])
 		} else {
-			text = hex.AppendEncode(append(text, "u00"...), []byte{c})
+			text = n.partStyle.appendValue(text, elem, part, isKey)
 		}
 	}
-	return append(append(text, value[start:]...), '"')
+	return append(text, n.close)
 }

@@ -2,6 +2,7 @@ package arrowconv
 
 import (
 	"encoding/binary"
+	"encoding/hex"
 	"math/bits"
 	"net/netip"
 	"slices"
@@ -14,14 +15,31 @@ import (
 var uuidDigits = [16]uint8{0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34}
 
 func appendUUID(text, value []byte) []byte {
-	const digits = "0123456789abcdef"
 	start := len(text)
-	text = append(text, "00000000-0000-0000-0000-000000000000"...)
-	out := (*[36]byte)(text[start:])
-	for i, at := range &uuidDigits {
-		out[at], out[at+1] = digits[value[i]>>4], digits[value[i]&0xf]
-	}
+	text = slices.Grow(text, 36)[:start+36]
+	out, in := (*[36]byte)(text[start:]), (*[16]byte)(value)
+	second, third := hexDigits(in[4:8]), hexDigits(in[8:12])
+	binary.LittleEndian.PutUint64(out[0:], hexDigits(in[0:4]))
+	binary.LittleEndian.PutUint32(out[9:], uint32(second))
+	binary.LittleEndian.PutUint32(out[14:], uint32(second>>32))
+	binary.LittleEndian.PutUint32(out[19:], uint32(third))
+	binary.LittleEndian.PutUint32(out[24:], uint32(third>>32))
+	binary.LittleEndian.PutUint64(out[28:], hexDigits(in[12:16]))
+	out[8], out[13], out[18], out[23] = '-', '-', '-', '-'
 	return text
+}
+
+// hexPairs has the two digits of each byte, the first one lowest.
+var hexPairs = func() (pairs [256]uint16) {
+	for b := range pairs {
+		pairs[b] = binary.LittleEndian.Uint16(hex.AppendEncode(nil, []byte{byte(b)}))
+	}
+	return pairs
+}()
+
+// hexDigits spells four bytes, with the first digit lowest.
+func hexDigits(four []byte) uint64 {
+	return uint64(hexPairs[four[0]]) | uint64(hexPairs[four[1]])<<16 | uint64(hexPairs[four[2]])<<32 | uint64(hexPairs[four[3]])<<48
 }
 
 // appendDecimalText spells unscaled × 10^-scale as Java's BigDecimal does, and
@@ -58,7 +76,7 @@ func appendMagnitude(text, varint []byte) []byte {
 	}
 	high, low := magnitude128(varint)
 	if high == 0 {
-		return strconv.AppendUint(text, low, 10)
+		return appendUnsignedText(text, low)
 	}
 	const lowDigits = 19
 	upper, lower := bits.Div64(high, low, 1e19)

@@ -1,255 +1,157 @@
 package hdfsout
 
 import (
-	"compress/flate"
+	"bytes"
+	"crypto/rand"
 	"encoding/binary"
 	"encoding/json"
-	"fmt"
 	"hash/crc32"
 	"io"
-	"strconv"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/decimal128"
-	"github.com/klauspost/compress/s2"
-	"github.com/twmb/avro"
-	"github.com/twmb/avro/ocf"
+	"github.com/klauspost/compress/flate"
+	"github.com/klauspost/compress/zstd"
 
+	"cassbridge/internal/columnar"
 	"cassbridge/internal/fileformat"
 )
 
-// avroEncoder encodes rows from Arrow's arrays, and leaves blocks and compression to the library.
-type avroEncoder struct {
-	schema      *avro.Schema
-	compression fileformat.Compression
+// avroBlockBytes is the plain size at which a block ends.
+const avroBlockBytes = 64 << 10
 
-	file      meter
-	container *ocf.Writer
-	row       []byte
+// avroEncoder writes Avro's object container files:
+//
+//	| "Obj" 1 | metadata | sync marker (16 bytes) | block | block | ...
+//
+// A block is | rows | size | the rows, compressed | sync marker |. The libraries take
+// one row at a time and allocate each block, which costs more than encoding the rows.
+type avroEncoder struct {
+	// header is the start of a file, up to its sync marker.
+	header   []byte
+	compress avroCompressor
+	record   *avroRecord
+
+	file meter
+	sync [16]byte
+	// block has the rows that wait for a block to fill.
+	block     []byte
+	blockRows int
 }
+
+// An avroCompressor's result is valid until its next call.
+type avroCompressor func(plain []byte) ([]byte, error)
 
 func newAvroEncoder(rows Rows, compression fileformat.Compression) (*avroEncoder, error) {
-	text, err := json.Marshal(new(avroSchemas).record(rows.Arrow.Schema(rows.Columns).Fields()))
+	fields := rows.Arrow.Schema(rows.Columns).Fields()
+	schema, err := json.Marshal(new(avroSchemas).record(fields))
 	if err != nil {
 		return nil, err
 	}
-	schema, err := avro.Parse(string(text))
+	codecName, compress, err := newAvroCompressor(compression)
 	if err != nil {
 		return nil, err
 	}
-	return &avroEncoder{schema: schema, compression: compression}, nil
+	const metadataEntries = 2
+	header := appendAvroLong([]byte("Obj\x01"), metadataEntries)
+	for _, text := range []string{"avro.schema", string(schema), "avro.codec", codecName} {
+		header = append(appendAvroLong(header, int64(len(text))), text...)
+	}
+	header = appendAvroLong(header, 0)
+	return &avroEncoder{header: header, compress: compress, record: newAvroRecord(fields)}, nil
 }
 
-// newAvroCodec returns nil for no compression. A codec is closed with its file.
-func newAvroCodec(compression fileformat.Compression) (ocf.Codec, error) {
+func newAvroCompressor(compression fileformat.Compression) (name string, _ avroCompressor, _ error) {
+	var block []byte
 	switch compression {
 	case fileformat.Snappy:
-		return &fastSnappy{Codec: ocf.SnappyCodec()}, nil
+		return "snappy", func(plain []byte) ([]byte, error) {
+			block = fileformat.AppendSnappy(block[:0], plain)
+			block = binary.BigEndian.AppendUint32(block, crc32.ChecksumIEEE(plain))
+			return block, nil
+		}, nil
 	case fileformat.Gzip:
-		return ocf.DeflateCodec(flate.DefaultCompression), nil
-	case fileformat.Zstd:
-		return ocf.ZstdCodec(nil, nil)
-	}
-	return nil, nil
-}
-
-// fastSnappy compresses at Snappy's usual level. The library's codec takes a slower one.
-type fastSnappy struct {
-	ocf.Codec
-	block []byte
-}
-
-// Compress returns | one Snappy block | CRC32 of the plain bytes |, which is valid until the next call.
-func (c *fastSnappy) Compress(plain []byte) ([]byte, error) {
-	c.block = s2.EncodeSnappy(c.block[:cap(c.block)], plain)
-	c.block = binary.BigEndian.AppendUint32(c.block, crc32.ChecksumIEEE(plain))
-	return c.block, nil
-}
-
-// avroSchemas numbers its records, since each needs a name of its own.
-type avroSchemas struct{ records int }
-
-func (s *avroSchemas) record(fields []arrow.Field) any {
-	name := "row"
-	if s.records++; s.records > 1 {
-		name = "record" + strconv.Itoa(s.records-1)
-	}
-	var described []any
-	taken := map[string]bool{}
-	for _, field := range fields {
-		taken[field.Name] = true
-	}
-	for _, field := range fields {
-		entry := map[string]any{"name": field.Name, "type": s.field(field)}
-		if allowed := avroName(field.Name); allowed != field.Name {
-			for taken[allowed] {
-				allowed += "_"
+		var buffer bytes.Buffer
+		deflater, err := flate.NewWriter(&buffer, flate.DefaultCompression)
+		return "deflate", func(plain []byte) ([]byte, error) {
+			buffer.Reset()
+			deflater.Reset(&buffer)
+			if _, err := deflater.Write(plain); err != nil {
+				return nil, err
 			}
-			entry["name"], entry[fileformat.AvroNameProperty], taken[allowed] = allowed, field.Name, true
-		}
-		if described = append(described, entry); field.Nullable {
-			entry["default"] = nil
-		}
+			err := deflater.Close()
+			return buffer.Bytes(), err
+		}, err
+	case fileformat.Zstd:
+		encoder, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1))
+		return "zstandard", func(plain []byte) ([]byte, error) {
+			block = encoder.EncodeAll(plain, block[:0])
+			return block, nil
+		}, err
 	}
-	return map[string]any{"type": "record", "name": name, "fields": described}
-}
-
-// avroName spells by its code each character that Avro does not allow.
-func avroName(name string) (allowed string) {
-	for i, r := range name {
-		if r == '_' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || i > 0 && '0' <= r && r <= '9' {
-			allowed += string(r)
-		} else {
-			allowed += fmt.Sprintf("_x%X", r)
-		}
-	}
-	return allowed
-}
-
-func (s *avroSchemas) field(field arrow.Field) any {
-	if field.Nullable {
-		return []any{"null", s.value(field.Type)}
-	}
-	return s.value(field.Type)
-}
-
-func (s *avroSchemas) value(dataType arrow.DataType) any {
-	switch t := dataType.(type) {
-	case *arrow.MapType:
-		if t.KeyType().ID() == arrow.STRING {
-			return map[string]any{"type": "map", "values": s.field(t.ItemField())}
-		}
-		return map[string]any{"type": "array", "items": s.record([]arrow.Field{t.KeyField(), t.ItemField()})}
-	case *arrow.ListType:
-		return map[string]any{"type": "array", "items": s.field(t.ElemField())}
-	case *arrow.StructType:
-		return s.record(t.Fields())
-	case *arrow.Date32Type:
-		return map[string]any{"type": "int", "logicalType": "date"}
-	case *arrow.TimestampType:
-		return map[string]any{"type": "long", "logicalType": "timestamp-millis"}
-	case *arrow.Decimal128Type:
-		return map[string]any{"type": "bytes", "logicalType": "decimal", "precision": t.Precision, "scale": t.Scale}
-	}
-	return map[arrow.Type]string{
-		arrow.BOOL: "boolean", arrow.INT8: "int", arrow.INT16: "int", arrow.INT32: "int", arrow.INT64: "long",
-		arrow.FLOAT32: "float", arrow.FLOAT64: "double", arrow.STRING: "string", arrow.BINARY: "bytes",
-	}[dataType.ID()]
+	return "null", func(plain []byte) ([]byte, error) { return plain, nil }, nil
 }
 
 func (e *avroEncoder) Begin(file io.Writer) error {
-	codec, err := newAvroCodec(e.compression)
-	if err != nil {
+	e.file = meter{out: file}
+	e.block, e.blockRows = e.block[:0], 0
+	if _, err := rand.Read(e.sync[:]); err != nil {
 		return err
 	}
-	e.file = meter{out: file}
-	e.container, err = ocf.NewWriter(&e.file, e.schema, ocf.WithCodec(codec))
-	return err
+	return e.emit(e.header, e.sync[:])
 }
 
-func (e *avroEncoder) Size() int64 { return e.file.size }
-
-func (e *avroEncoder) End() error { return e.container.Close() }
-
 func (e *avroEncoder) Write(batch arrow.RecordBatch) error {
-	write := avroFields(batch.Schema().Fields(), func(i int) arrow.Array { return batch.Column(i) })
-	for row := range int(batch.NumRows()) {
-		e.row = write(e.row[:0], row)
-		if _, err := e.container.Write(e.row); err != nil {
+	for from, to := range columnar.Steps(batch, stepBytes) {
+		if err := e.addRows(e.record.encode(batch.Column, from, to)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// An avroWriter appends an array's value. Avro's integers are Go's varints.
-type avroWriter func(out []byte, i int) []byte
-
-func avroFields(fields []arrow.Field, values func(int) arrow.Array) avroWriter {
-	writers := make([]avroWriter, len(fields))
-	for i, field := range fields {
-		writers[i] = avroField(field, values(i))
-	}
-	return func(out []byte, i int) []byte {
-		for _, write := range writers {
-			out = write(out, i)
+// addRows ends a block with each row that fills one.
+func (e *avroEncoder) addRows(rows columnar.Strings) error {
+	for from := 0; from < rows.Len(); {
+		room := avroBlockBytes - len(e.block)
+		to, _ := slices.BinarySearch(rows.Offsets, rows.Offsets[from]+room)
+		if to > rows.Len() {
+			e.block = append(e.block, rows.Range(from, rows.Len())...)
+			e.blockRows += rows.Len() - from
+			return nil
 		}
-		return out
-	}
-}
-
-func avroField(field arrow.Field, values arrow.Array) avroWriter {
-	write := avroValue(values)
-	if !field.Nullable {
-		return write
-	}
-	return func(out []byte, i int) []byte {
-		if values.IsNull(i) {
-			return binary.AppendVarint(out, 0)
+		e.block = append(e.block, rows.Range(from, to)...)
+		e.blockRows += to - from
+		if err := e.endBlock(); err != nil {
+			return err
 		}
-		return write(binary.AppendVarint(out, 1), i)
+		from = to
 	}
+	return nil
 }
 
-func avroIntegers[T ~int8 | ~int16 | ~int32 | ~int64](values []T) avroWriter {
-	return func(out []byte, i int) []byte { return binary.AppendVarint(out, int64(values[i])) }
-}
-
-func appendAvroBytes[T string | []byte](out []byte, value T) []byte {
-	return append(binary.AppendVarint(out, int64(len(value))), value...)
-}
-
-func avroValue(values arrow.Array) avroWriter {
-	switch values := values.(type) {
-	case array.ListLike: // A map's bytes are those of a list of its pairs.
-		item := avroField(values.DataType().(arrow.ListLikeType).ElemField(), values.ListValues())
-		return func(out []byte, i int) []byte {
-			start, end := values.ValueOffsets(i)
-			if start < end {
-				out = binary.AppendVarint(out, end-start)
-			}
-			for ; start < end; start++ {
-				out = item(out, int(start))
-			}
-			return append(out, 0)
-		}
-	case *array.Struct:
-		return avroFields(values.DataType().(*arrow.StructType).Fields(), values.Field)
-	case *array.String:
-		return func(out []byte, i int) []byte { return appendAvroBytes(out, values.Value(i)) }
-	case *array.Binary:
-		return func(out []byte, i int) []byte { return appendAvroBytes(out, values.Value(i)) }
-	case *array.Boolean:
-		return func(out []byte, i int) []byte {
-			if values.Value(i) {
-				return append(out, 1)
-			}
-			return append(out, 0)
-		}
-	case *array.Decimal128:
-		return func(out []byte, i int) []byte { return appendAvroDecimal(out, values.Value(i)) }
-	case *array.Int8:
-		return avroIntegers(values.Values())
-	case *array.Int16:
-		return avroIntegers(values.Values())
-	case *array.Int32:
-		return avroIntegers(values.Values())
-	case *array.Int64:
-		return avroIntegers(values.Values())
-	case *array.Date32:
-		return avroIntegers(values.Values())
-	case *array.Timestamp:
-		return avroIntegers(values.Values())
+func (e *avroEncoder) endBlock() error {
+	if e.blockRows == 0 {
+		return nil
 	}
-	// Floats are little-endian, as in Arrow.
-	width, data := values.DataType().(arrow.FixedWidthDataType).Bytes(), values.Data().Buffers()[1].Bytes()
-	return func(out []byte, i int) []byte { return append(out, data[i*width:][:width]...) }
+	compressed, err := e.compress(e.block)
+	if err != nil {
+		return err
+	}
+	counts := appendAvroLong(appendAvroLong(nil, int64(e.blockRows)), int64(len(compressed)))
+	e.block, e.blockRows = e.block[:0], 0
+	return e.emit(counts, compressed, e.sync[:])
 }
 
-// appendAvroDecimal writes the unscaled value big-endian.
-func appendAvroDecimal(out []byte, value decimal128.Num) []byte {
-	out = binary.AppendVarint(out, int64(arrow.Decimal128SizeBytes))
-	out = binary.BigEndian.AppendUint64(out, uint64(value.HighBits()))
-	return binary.BigEndian.AppendUint64(out, value.LowBits())
+func (e *avroEncoder) emit(parts ...[]byte) error {
+	for _, part := range parts {
+		if _, err := e.file.Write(part); err != nil {
+			return err
+		}
+	}
+	return nil
 }
+
+func (e *avroEncoder) Size() int64 { return e.file.size }
+
+func (e *avroEncoder) End() error { return e.endBlock() }

@@ -2,50 +2,53 @@ package hdfsout
 
 import (
 	"bytes"
-	"cmp"
-	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/maphash"
 	"runtime"
 	"slices"
+	"strconv"
 	"sync"
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"golang.org/x/sync/errgroup"
 
 	"cassbridge/arrowconv"
 	"cassbridge/cql"
+	"cassbridge/internal/columnar"
 	"cassbridge/internal/externalsort"
 	"cassbridge/internal/fileformat"
 )
 
 const (
 	sortMemoryPerWorker = 64 << 20
-	batchBytes          = 256 << 10
+	// recordBytes is about the most that a record of ordinary rows takes. It is well within one of the sorter's blocks.
+	recordBytes = 12 << 10
+	// maxKnownFolders bounds what a writer remembers from batch to batch.
+	maxKnownFolders = 10_000
 	// maxFolderName is what HDFS and local disks allow.
 	maxFolderName = 255
 	// maxFolders stops a dump by a column such as an id before it floods the NameNode.
 	maxFolders = 100_000
 )
 
-var recordType = &cql.Type{Kind: cql.Tuple}
-
 // partitions sorts rows by their folder. Rows come in token order, which scatters
 // each folder's, so that writing them as they come would take either an open
-// file for every folder or a great many small ones. A record is
+// file for every folder or a great many small ones. The rows of a batch that share
+// a folder are sorted together, and stay in columns. A record is
 //
-//	| hash of the folder (8 bytes) | folder | value | value | ...
+//	| hash of the folder (8 bytes) | its length (4) | folder | rows (4) | column | column | ...
 //
-// with each part after its length, as in a tuple.
+// with each column packed by a columnar.Packer.
 type partitions struct {
 	files *Files
 	// inFolder and inFile are places among the dumped columns.
 	inFolder, inFile []int
-	seed             maphash.Seed
-	sorter           *externalsort.Sorter
+	// schema is that of the files.
+	schema *arrow.Schema
+	seed   maphash.Seed
+	sorter *externalsort.Sorter
 
 	mu      sync.Mutex
 	writers int
@@ -85,24 +88,52 @@ func newPartitions(f *Files) (p *partitions, err error) {
 			p.inFile, f.inFiles.Columns = append(p.inFile, place), append(f.inFiles.Columns, column)
 		}
 	}
+	p.schema = f.inFiles.Arrow.Schema(f.inFiles.Columns)
 	workers := runtime.GOMAXPROCS(0)
 	p.sorter, err = externalsort.New(externalsort.Options{
 		Memory: int64(workers) * sortMemoryPerWorker, Workers: workers, Dir: f.options.TempDir,
 		Compare: func(a, b []byte) int {
-			first, second := p.parts(a), p.parts(b)
-			return bytes.Compare(first.Next(), second.Next())
+			return bytes.Compare(folderOf(a), folderOf(b))
 		},
 	})
 	return p, err
 }
 
-func (p *partitions) parts(record []byte) cql.Elements { return recordType.Elements(record[8:]) }
+// folderStart is where a record's folder begins.
+const folderStart = 12
+
+func folderOf(record []byte) []byte {
+	return record[folderStart:][:binary.LittleEndian.Uint32(record[8:])]
+}
+
+func rowsOf(record []byte) (rows int, columns []byte) {
+	rest := record[folderStart+len(folderOf(record)):]
+	return int(binary.LittleEndian.Uint32(rest)), rest[4:]
+}
+
+// folder is one that a writer has met.
+type folder struct {
+	// head is how its records start, up to their number of rows.
+	head []byte
+	// rows are those of the current batch.
+	rows []int32
+	// count is how many those will be.
+	count int
+}
 
 type partitionWriter struct {
 	*partitions
-	buffer               *externalsort.Buffer
-	known                map[uint64]bool
-	folder, text, record []byte
+	buffer   *externalsort.Buffer
+	spellers []*arrowconv.ColumnSpeller
+	// known finds a folder by the texts of its columns, each after its length.
+	known map[string]*folder
+
+	// inBatch has the current batch's folders, folderOfRow that of each row, and grouped is the memory of their rows.
+	inBatch, folderOfRow []*folder
+	grouped              []int32
+
+	packer         columnar.Packer
+	folder, record []byte
 }
 
 func (p *partitions) newWriter() (Writer, error) {
@@ -111,7 +142,15 @@ func (p *partitions) newWriter() (Writer, error) {
 	if p.writers++; p.writers > len(p.sorter.Buffers) {
 		return nil, errors.New("a dump has more writers than cores")
 	}
-	return &partitionWriter{partitions: p, buffer: p.sorter.Buffers[p.writers-1], known: map[uint64]bool{}, text: []byte{}}, nil
+	w := &partitionWriter{partitions: p, buffer: p.sorter.Buffers[p.writers-1], known: map[string]*folder{}}
+	for _, place := range p.inFolder {
+		column, style := p.files.rows.Columns[place], arrowconv.Field
+		if column.Type.Kind == cql.Blob && p.files.options.Dialect == fileformat.Cqlsh {
+			style = arrowconv.CqlshField
+		}
+		w.spellers = append(w.spellers, p.files.rows.Arrow.NewColumnSpeller(style, column))
+	}
+	return w, nil
 }
 
 // OpenBytes is zero, since no file is written before all rows are sorted.
@@ -122,40 +161,125 @@ func (w *partitionWriter) Close() error { return nil }
 func (w *partitionWriter) Abort() {}
 
 func (w *partitionWriter) Write(batch arrow.RecordBatch) error {
-	all := w.files.rows.Columns
-	return arrowconv.EachRow(batch, all, func(values [][]byte) error {
-		w.folder = w.folder[:0]
-		for _, i := range w.inFolder {
-			if err := w.addFolder(all[i], values[i]); err != nil {
+	for i, place := range w.inFile {
+		if field := w.schema.Field(i); !arrow.TypeEqual(batch.Column(place).DataType(), field.Type) {
+			return fmt.Errorf("column %s is of the type %s, not %s", cql.Quote(field.Name), batch.Column(place).DataType(), field.Type)
+		}
+	}
+	if err := w.findFolders(batch); err != nil {
+		return err
+	}
+	w.groupRows()
+	rowsPerRecord := columnar.RowsIn(batch, recordBytes)
+	for _, f := range w.inBatch {
+		for rows := range slices.Chunk(f.rows, rowsPerRecord) {
+			w.record = binary.LittleEndian.AppendUint32(append(w.record[:0], f.head...), uint32(len(rows)))
+			for _, place := range w.inFile {
+				w.record = w.packer.Append(w.record, batch.Column(place).Data(), rows)
+			}
+			if err := w.buffer.Add(w.record); err != nil {
 				return err
 			}
 		}
-		hash := maphash.Bytes(w.seed, w.folder)
-		if !w.known[hash] {
-			if err := w.countFolder(hash); err != nil {
-				return err
-			}
-		}
-		w.record = cql.AppendElement(binary.BigEndian.AppendUint64(w.record[:0], hash), w.folder)
-		for _, i := range w.inFile {
-			w.record = cql.AppendElement(w.record, values[i])
-		}
-		return w.buffer.Add(w.record)
-	})
+	}
+	return nil
 }
 
-func (w *partitionWriter) addFolder(column *cql.Column, value []byte) error {
-	var text []byte
-	if value != nil {
-		style := arrowconv.Field
-		if column.Type.Kind == cql.Blob && w.files.options.Dialect == fileformat.Cqlsh {
-			style = arrowconv.CqlshField
+// findFolders fills inBatch and folderOfRow, and counts each folder's rows.
+func (w *partitionWriter) findFolders(batch arrow.RecordBatch) error {
+	for _, f := range w.inBatch {
+		f.count, f.rows = 0, nil
+	}
+	w.inBatch, w.folderOfRow = w.inBatch[:0], w.folderOfRow[:0]
+	if len(w.known) > maxKnownFolders {
+		clear(w.known)
+	}
+	columns, err := w.spellFolderColumns(batch)
+	if err != nil {
+		return err
+	}
+	var key, lastKey []byte
+	var current *folder
+	for row := range int(batch.NumRows()) {
+		key = key[:0]
+		for i := range columns {
+			key = cql.AppendElement(key, columns[i].at(row))
 		}
-		w.text = style.AppendColumn(w.text[:0], column, value)
-		if column.Type.Kind == cql.Boolean && len(w.text) == 1 { // For 1 and 0, Hive and Spark write true and false.
-			w.text = arrowconv.JSON.Append(w.text[:0], column.Type, value)
+		if !bytes.Equal(key, lastKey) {
+			if current = w.known[string(key)]; current == nil {
+				if current, err = w.newFolder(columns, row); err != nil {
+					return err
+				}
+				w.known[string(key)] = current
+			}
+			key, lastKey = lastKey, key
 		}
-		text = w.text
+		if current.count == 0 {
+			w.inBatch = append(w.inBatch, current)
+		}
+		current.count++
+		w.folderOfRow = append(w.folderOfRow, current)
+	}
+	return nil
+}
+
+// groupRows gives each folder its rows, in their order.
+func (w *partitionWriter) groupRows() {
+	w.grouped = slices.Grow(w.grouped[:0], len(w.folderOfRow))
+	start := 0
+	for _, f := range w.inBatch {
+		f.rows = w.grouped[start : start : start+f.count]
+		start += f.count
+	}
+	for row, f := range w.folderOfRow {
+		f.rows = append(f.rows, int32(row))
+	}
+}
+
+// folderColumn is a batch's values of a column that names folders.
+type folderColumn struct {
+	texts columnar.Strings
+	nulls columnar.Nulls
+}
+
+// at is nil for null, and only for that.
+func (c *folderColumn) at(row int) []byte {
+	if c.nulls.Has(row) {
+		return nil
+	}
+	if text := c.texts.At(row); text != nil {
+		return text
+	}
+	return []byte{}
+}
+
+func (w *partitionWriter) spellFolderColumns(batch arrow.RecordBatch) (columns []folderColumn, _ error) {
+	for i, place := range w.inFolder {
+		texts, err := w.spellers[i].Spell(batch, place, 0, int(batch.NumRows()))
+		if err != nil {
+			return nil, err
+		}
+		columns = append(columns, folderColumn{texts, columnar.NullsOf(batch.Column(place).Data(), 0)})
+	}
+	return columns, nil
+}
+
+func (w *partitionWriter) newFolder(columns []folderColumn, row int) (*folder, error) {
+	w.folder = w.folder[:0]
+	for i, place := range w.inFolder {
+		if err := w.addFolder(w.files.rows.Columns[place], columns[i].at(row)); err != nil {
+			return nil, err
+		}
+	}
+	hash := maphash.Bytes(w.seed, w.folder)
+	head := binary.BigEndian.AppendUint64(make([]byte, 0, folderStart+len(w.folder)), hash)
+	head = binary.LittleEndian.AppendUint32(head, uint32(len(w.folder)))
+	return &folder{head: append(head, w.folder...)}, w.countFolder(hash)
+}
+
+func (w *partitionWriter) addFolder(column *cql.Column, text []byte) error {
+	if column.Type.Kind == cql.Boolean && len(text) == 1 { // For 1 and 0, Hive and Spark write true and false.
+		text = strconv.AppendBool(nil, text[0] == '1')
 	}
 	start := len(w.folder)
 	w.folder = append(fileformat.AppendFolder(w.folder, column.Name, text), '/')
@@ -182,55 +306,9 @@ func escapeNonASCII(name []byte) (escaped []byte) {
 func (w *partitionWriter) countFolder(hash uint64) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.known[hash], w.folders[hash] = true, true; len(w.folders) > maxFolders {
+	w.folders[hash] = true
+	if len(w.folders) > maxFolders {
 		return fmt.Errorf("--partition-by would make more than %d folders; choose columns with fewer values", maxFolders)
 	}
 	return nil
-}
-
-// writeFolders has one file open for each core.
-func (p *partitions) writeFolders(ctx context.Context, create Creator) error {
-	if err := p.sorter.Finish(ctx); err != nil {
-		return err
-	}
-	group, ctx := errgroup.WithContext(ctx)
-	for _, slice := range p.sorter.Slices(len(p.sorter.Buffers)) {
-		group.Go(func() error { return p.writeSlice(ctx, p.sorter.Merge(ctx, slice), create) })
-	}
-	return group.Wait()
-}
-
-func (p *partitions) writeSlice(ctx context.Context, records *externalsort.Merger, create Creator) error {
-	files, err := p.files.newFileWriter(create)
-	if err != nil {
-		return err
-	}
-	defer files.Abort()
-	builder, values, size := p.files.inFiles.Arrow.NewBuilder(p.files.inFiles.Columns), make([][]byte, len(p.files.inFiles.Columns)), 0
-	flush := func() error {
-		if size = 0; builder.Rows() == 0 || ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		return builder.Flush(files.Write)
-	}
-	for records.Next() {
-		parts := p.parts(records.Record())
-		if folder := parts.Next(); string(folder) != files.folder {
-			if err := cmp.Or(flush(), files.Close()); err != nil {
-				return err
-			}
-			files.folder = string(folder)
-		}
-		for i := range values {
-			values[i] = parts.Next()
-		}
-		err := builder.Append(values)
-		if size += len(records.Record()); err == nil && size >= batchBytes {
-			err = flush()
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return cmp.Or(records.Err(), flush(), files.Close())
 }

@@ -1,133 +1,103 @@
 package hdfsout
 
 import (
-	"bytes"
-	"fmt"
 	"io"
-	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"cassbridge/arrowconv"
-	"cassbridge/cql"
+	"cassbridge/internal/columnar"
 	"cassbridge/internal/fileformat"
 )
 
+// stepBytes is how much of a batch is turned into rows at a time, so that it stays in the processor's cache.
+const stepBytes = 96 << 10
+
 // textEncoder writes CSV, with a header, or JSON lines.
 type textEncoder struct {
-	columns []*cql.Column
-	options Options
-	// keys has what comes before each column's value in JSON.
-	keys [][]byte
+	compression fileformat.Compression
+	header      []byte
+	spellers    []*arrowconv.ColumnSpeller
+	// quoters has one for each column, or nil if the column's texts never need quotes.
+	quoters []*csvQuoter
+	parts   []columnar.Part
+	lineEnd []byte
 
-	file                  meter
-	out                   io.WriteCloser
-	lines, field, escaped []byte
+	file  meter
+	out   io.WriteCloser
+	lines columnar.Strings
 }
 
-func newTextEncoder(columns []*cql.Column, options Options) *textEncoder {
-	e := &textEncoder{columns: columns, options: options}
-	for i, column := range columns {
-		e.keys = append(e.keys, append(arrowconv.AppendJSONString([]byte{"{,"[min(i, 1)]}, column.Name), ':'))
+func newTextEncoder(rows Rows, options Options) *textEncoder {
+	e := &textEncoder{compression: options.Compression, quoters: make([]*csvQuoter, len(rows.Columns))}
+	if options.Format == fileformat.CSV {
+		e.layOutCSV(rows, options.Dialect)
+	} else {
+		e.layOutJSON(rows)
 	}
 	return e
 }
 
-func (e *textEncoder) Begin(file io.Writer) (err error) {
-	e.file, e.lines = meter{out: file}, e.lines[:0]
-	if e.options.Format == fileformat.CSV {
-		for _, column := range e.columns {
-			e.lines = append(e.appendField(e.lines, []byte(column.Name)), ',')
-		}
-		e.lines[len(e.lines)-1] = '\n'
+func (e *textEncoder) layOutJSON(rows Rows) {
+	separator := "{"
+	for _, column := range rows.Columns {
+		prefix := append(arrowconv.AppendJSONString(columnar.Constant(separator), column.Name), ':')
+		e.parts = append(e.parts, columnar.Part{Prefix: prefix})
+		e.spellers = append(e.spellers, rows.Arrow.NewColumnSpeller(arrowconv.JSON, column))
+		separator = ","
 	}
-	e.out, err = e.options.Compression.NewWriter(&e.file)
+	e.lineEnd = columnar.Constant("}\n")
+}
+
+func (e *textEncoder) layOutCSV(rows Rows, dialect fileformat.Dialect) {
+	style := arrowconv.Field
+	if dialect == fileformat.Cqlsh {
+		style = arrowconv.CqlshField
+	}
+	separator := ""
+	for i, column := range rows.Columns {
+		quoter := newCSVQuoter(dialect)
+		e.header = quoter.appendField(append(e.header, separator...), []byte(column.Name))
+		e.parts = append(e.parts, columnar.Part{Prefix: columnar.Constant(separator)})
+		e.spellers = append(e.spellers, rows.Arrow.NewColumnSpeller(style, column))
+		if mayNeedQuotes(column.Type) {
+			e.quoters[i] = quoter
+		}
+		separator = ","
+	}
+	e.header = append(e.header, '\n')
+	e.lineEnd = columnar.Constant("\n")
+}
+
+func (e *textEncoder) Begin(file io.Writer) (err error) {
+	e.file = meter{out: file}
+	if e.out, err = e.compression.NewWriter(&e.file); err != nil {
+		return err
+	}
+	_, err = e.out.Write(e.header)
 	return err
 }
 
 func (e *textEncoder) Write(batch arrow.RecordBatch) error {
-	return arrowconv.EachRow(batch, e.columns, func(values [][]byte) error {
-		if e.options.Format == fileformat.CSV {
-			e.addCSV(values)
-		} else {
-			e.addJSON(values)
+	for from, to := range columnar.Steps(batch, stepBytes) {
+		for i, speller := range e.spellers {
+			texts, err := speller.Spell(batch, i, from, to)
+			if err != nil {
+				return err
+			}
+			if quoter := e.quoters[i]; quoter != nil {
+				texts = quoter.quote(texts, columnar.NullsOf(batch.Column(i).Data(), from))
+			}
+			e.parts[i].Values = texts
 		}
-		if len(e.lines) < 64<<10 {
-			return nil
+		e.lines.Interleave(e.parts, e.lineEnd)
+		if _, err := e.out.Write(e.lines.Bytes); err != nil {
+			return err
 		}
-		return e.flush()
-	})
-}
-
-func (e *textEncoder) flush() error {
-	_, err := e.out.Write(e.lines)
-	e.lines = e.lines[:0]
-	return err
-}
-
-func (e *textEncoder) Size() int64 { return e.file.size + int64(len(e.lines)) }
-
-func (e *textEncoder) End() error {
-	if err := e.flush(); err != nil {
-		return err
 	}
-	return e.out.Close()
+	return nil
 }
 
-func (e *textEncoder) addJSON(values [][]byte) {
-	for i, value := range values {
-		e.lines = arrowconv.JSON.AppendColumn(append(e.lines, e.keys[i]...), e.columns[i], value)
-	}
-	e.lines = append(e.lines, "}\n"...)
-}
+func (e *textEncoder) Size() int64 { return e.file.size }
 
-// addCSV writes null as nothing, and the empty string as "".
-func (e *textEncoder) addCSV(values [][]byte) {
-	for i, value := range values {
-		switch {
-		case value == nil:
-		case e.options.Dialect == fileformat.Cqlsh:
-			e.field = arrowconv.CqlshField.AppendColumn(e.field[:0], e.columns[i], value)
-			e.escaped = appendDisplayEscapes(e.escaped[:0], e.field)
-			e.lines = e.appendField(e.lines, e.escaped)
-		default:
-			e.field = arrowconv.Field.AppendColumn(e.field[:0], e.columns[i], value)
-			e.lines = e.appendField(e.lines, e.field)
-		}
-		e.lines = append(e.lines, ',')
-	}
-	e.lines[len(e.lines)-1] = '\n'
-}
-
-// appendField also quotes a backslash, so that the dialect shows, and spaces that a reader might trim.
-func (e *textEncoder) appendField(line, text []byte) []byte {
-	if len(text) > 0 && text[0] != ' ' && text[len(text)-1] != ' ' && !bytes.ContainsAny(text, ",\"\r\n\\") {
-		return append(line, text...)
-	}
-	line = append(line, '"')
-	for _, c := range text {
-		if e.options.Dialect == fileformat.RFC4180 && c == '"' {
-			line = append(line, '"')
-		} else if e.options.Dialect != fileformat.RFC4180 && (c == '"' || c == '\\') {
-			line = append(line, '\\')
-		}
-		line = append(line, c)
-	}
-	return append(line, '"')
-}
-
-// appendDisplayEscapes does what cqlsh does to text for a terminal, as its COPY TO does.
-func appendDisplayEscapes(out, text []byte) []byte {
-	for len(text) > 0 {
-		r, size := utf8.DecodeRune(text)
-		if short := bytes.IndexByte([]byte("\\\n\r\t"), text[0]); short >= 0 {
-			out = append(out, '\\', `\nrt`[short])
-		} else if r < ' ' || 0x7f <= r && r <= 0xa0 {
-			out = fmt.Appendf(out, `\x%02x`, r)
-		} else {
-			out = append(out, text[:size]...)
-		}
-		text = text[size:]
-	}
-	return out
-}
+func (e *textEncoder) End() error { return e.out.Close() }

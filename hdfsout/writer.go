@@ -53,7 +53,7 @@ func (f *Files) newFileWriter(create Creator) (w *fileWriter, err error) {
 	case fileformat.Avro:
 		w.encoder, err = newAvroEncoder(f.inFiles, f.options.Compression)
 	default:
-		w.encoder = newTextEncoder(f.inFiles.Columns, f.options)
+		w.encoder = newTextEncoder(f.inFiles, f.options)
 	}
 	return w, err
 }

@@ -72,6 +72,12 @@ func (r *snappyReader) readChunk(size int) (err error) {
 	return nil
 }
 
+// AppendSnappy appends one Snappy block, with no framing.
+func AppendSnappy(dst, plain []byte) []byte {
+	dst = slices.Grow(dst, s2.MaxEncodedLen(len(plain)))
+	return dst[:len(dst)+len(s2.EncodeSnappy(dst[len(dst):cap(dst)], plain))]
+}
+
 type snappyWriter struct {
 	out          io.Writer
 	chunk, block []byte
@@ -79,7 +85,7 @@ type snappyWriter struct {
 
 func (w *snappyWriter) Write(p []byte) (int, error) {
 	for plain := range slices.Chunk(p, snappyChunkSize) {
-		w.chunk = s2.EncodeSnappy(w.chunk[:cap(w.chunk)], plain)
+		w.chunk = AppendSnappy(w.chunk[:0], plain)
 		w.block = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(w.block[:0], uint32(len(plain))), uint32(len(w.chunk)))
 		w.block = append(w.block, w.chunk...)
 		if _, err := w.out.Write(w.block); err != nil {

@@ -1,0 +1,160 @@
+package arrowconv
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+	"math/bits"
+	"strconv"
+	"time"
+)
+
+// Numbers and times are most of what a text dump spells. They are made here eight digits
+// at a time, in one uint64 whose lowest byte is the first digit. These functions may
+// overwrite a few bytes of the spare capacity of the text that they append to.
+
+// asciiZeros turns eight digits into their characters.
+const asciiZeros = 0x3030303030303030
+
+// eightDigits takes a number below 10^8, and gives each digit a byte. It halves the
+// number three times, and divides all the halves at once by multiplying them.
+func eightDigits(n uint64) uint64 {
+	fours := n/10_000 | n%10_000<<32
+	hundreds := fours * 10486 >> 20 & 0x0000007f_0000007f
+	twos := hundreds | (fours-100*hundreds)<<16
+	tens := twos * 103 >> 10 & 0x000f_000f_000f_000f
+	return tens | (twos-10*tens)<<8
+}
+
+// appendDigits appends the first count of eight digits.
+func appendDigits(text []byte, digits uint64, count int) []byte {
+	return binary.LittleEndian.AppendUint64(text, digits+asciiZeros)[:len(text)+count]
+}
+
+func appendIntegerText(text []byte, n int64) []byte {
+	if n < 0 {
+		return appendUnsignedText(append(text, '-'), -uint64(n))
+	}
+	return appendUnsignedText(text, uint64(n))
+}
+
+func appendUnsignedText(text []byte, n uint64) []byte {
+	if n >= 1e8 {
+		return appendDigits(appendUnsignedText(text, n/1e8), eightDigits(n%1e8), 8)
+	}
+	digits := eightDigits(n)
+	const lastDigit = 1 << 56 // It is written even if it is zero.
+	leadingZeros := bits.TrailingZeros64(digits|lastDigit) / 8
+	return appendDigits(text, digits>>(8*leadingZeros), 8-leadingZeros)
+}
+
+// appendFraction appends a point and billionths, without the zeros at their end. Zero gives ".0".
+func appendFraction(text []byte, billionths uint64) []byte {
+	text = append(text, '.')
+	digits := eightDigits(billionths / 10)
+	if last := billionths % 10; last != 0 {
+		return append(appendDigits(text, digits, 8), '0'+byte(last))
+	}
+	return appendDigits(text, digits, 8-bits.LeadingZeros64(digits|1)/8)
+}
+
+// appendFloatText follows Java: 2.0, 0.001, 1.0E-4, 1.0E7.
+func appendFloatText(text []byte, value float64, size int) []byte {
+	magnitude := math.Abs(value)
+	switch {
+	case magnitude == 0 || 1e-3 <= magnitude && magnitude < 1e7:
+		return appendPlainFloat(text, value, size)
+	case math.IsInf(value, 1):
+		return append(text, "Infinity"...)
+	case math.IsInf(value, -1):
+		return append(text, "-Infinity"...)
+	case math.IsNaN(value):
+		return append(text, "NaN"...)
+	}
+	var scratch [32]byte
+	digits, exponentText, _ := bytes.Cut(strconv.AppendFloat(scratch[:0], value, 'e', -1, size), []byte("e"))
+	text = append(text, digits...)
+	if bytes.IndexByte(digits, '.') < 0 {
+		text = append(text, ".0"...)
+	}
+	exponent, _ := strconv.ParseInt(string(exponentText), 10, 64)
+	return appendIntegerText(append(text, 'E'), exponent)
+}
+
+// appendPlainFloat spells a value below 10^7 with no exponent, in the fewest digits that give it back.
+func appendPlainFloat(text []byte, value float64, size int) []byte {
+	// Most doubles were written as short decimals. No two decimals of up to 15 digits are the same
+	// double, so one that gives the value back is the shortest. A whole float of 7 digits is exact too.
+	magnitude := math.Abs(value)
+	scaled := int64(magnitude*1e8 + 0.5)
+	isShort := float64(scaled)/1e8 == magnitude
+	if !isShort || size == 32 && scaled%1e8 != 0 {
+		return strconv.AppendFloat(text, value, 'f', -1, size)
+	}
+	if math.Signbit(value) {
+		text = append(text, '-')
+	}
+	return appendFraction(appendUnsignedText(text, uint64(scaled)/1e8), uint64(scaled)%1e8*10)
+}
+
+// The years that have four digits are [year0, year10000), in seconds since 1970.
+const (
+	year0     = -62_167_219_200
+	year10000 = 253_402_300_800
+)
+
+// appendTimeText spells any time in any layout, slowly.
+func appendTimeText(text []byte, t time.Time, layout string) []byte {
+	if t.Unix() >= year10000 {
+		text = append(text, '+') // ISO 8601 asks for it.
+	}
+	return t.UTC().AppendFormat(text, layout)
+}
+
+// appendDateText takes days since 1970.
+func appendDateText(text []byte, days int64) []byte {
+	midnight := time.Unix(days*secondsPerDay, 0).UTC()
+	if midnight.Unix() < year0 || midnight.Unix() >= year10000 {
+		return appendTimeText(text, midnight, time.DateOnly)
+	}
+	year, month, day := midnight.Date()
+	digits := eightDigits(uint64(year*10_000+int(month)*100+day)) + asciiZeros
+	text = binary.LittleEndian.AppendUint32(text, uint32(digits))
+	return append(text, '-', byte(digits>>32), byte(digits>>40), '-', byte(digits>>48), byte(digits>>56))
+}
+
+// appendClockText takes the time since midnight. One that is no time of day stays a number.
+func appendClockText(text []byte, nanoseconds int64) []byte {
+	if nanoseconds < 0 || nanoseconds >= secondsPerDay*1e9 {
+		return appendIntegerText(text, nanoseconds)
+	}
+	text = appendSecondOfDay(text, uint64(nanoseconds)/1e9)
+	if fraction := uint64(nanoseconds) % 1e9; fraction != 0 {
+		return appendFraction(text, fraction)
+	}
+	return text
+}
+
+// appendSecondOfDay spells hh:mm:ss, as the number hh0mm0ss with colons for those two zeros.
+func appendSecondOfDay(text []byte, second uint64) []byte {
+	const colons = (':'-'0')<<16 | (':'-'0')<<40
+	number := second/3600*1_000_000 + second/60%60*1000 + second%60
+	return appendDigits(text, eightDigits(number)+colons, 8)
+}
+
+// appendTimestampText gives 2026-01-05T00:00:00.48Z, or for cqlsh 2026-01-05 00:00:00.480+0000.
+func (s Style) appendTimestampText(text []byte, milliseconds int64) []byte {
+	const perDay = secondsPerDay * 1000
+	days, ofDay := milliseconds/perDay, milliseconds%perDay
+	if ofDay < 0 {
+		days--
+		ofDay += perDay
+	}
+	text = appendDateText(text, days)
+	if !s.isCqlsh() {
+		return append(appendClockText(append(text, 'T'), ofDay*1e6), 'Z')
+	}
+	text = appendSecondOfDay(append(text, ' '), uint64(ofDay)/1000)
+	text = appendDigits(append(text, '.'), eightDigits(uint64(ofDay)%1000*100_000), 3)
+	return append(text, "+0000"...)
+}

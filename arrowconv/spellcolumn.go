@@ -1,0 +1,276 @@
+package arrowconv
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"cassbridge/cql"
+	"cassbridge/internal/columnar"
+)
+
+// ColumnSpeller spells one column of a Builder's batches, many rows at a time. It gives the text of
+// Style.AppendColumn, but reads Arrow's buffers in a loop for their type. It is for one goroutine.
+type ColumnSpeller struct {
+	name string
+	root *arraySpeller
+}
+
+// NewColumnSpeller spells null as nothing, except in JSON.
+func (o Options) NewColumnSpeller(style Style, column *cql.Column) *ColumnSpeller {
+	root := newArraySpeller(style, column.Type, o.Spark)
+	root.isKey = column.IsKey()
+	if style != JSON {
+		root.null = columnar.Constant("")
+	}
+	return &ColumnSpeller{name: column.Name, root: root}
+}
+
+// Spell returns the texts of the rows [from, to) of the batch's column at place.
+// They are valid until the next call, and no longer than the batch.
+func (c *ColumnSpeller) Spell(batch arrow.RecordBatch, place, from, to int) (columnar.Strings, error) {
+	values := batch.Column(place)
+	if c.root.isKey && batch.Schema().Field(place).Metadata.FindKey(bytesKey) >= 0 {
+		return c.root.spellKeyBytes(values.Data(), from, to), nil
+	}
+	texts, err := c.root.spell(values, from, to)
+	if err != nil {
+		return texts, fmt.Errorf("column %s: %w", cql.Quote(c.name), err)
+	}
+	return texts, nil
+}
+
+// arraySpeller spells the values at one level of a column's nesting.
+type arraySpeller struct {
+	style        Style
+	t            *cql.Type
+	isKey, spark bool
+	// quote stands around each value, unless it is zero.
+	quote byte
+	null  []byte
+	// nested is nil for a scalar.
+	nested *nestedSpeller
+
+	texts columnar.Strings
+	// borrowed points into an array whose strings are their own spelling.
+	borrowed columnar.Strings
+	cqlBytes []byte
+}
+
+func newArraySpeller(style Style, t *cql.Type, spark bool) *arraySpeller {
+	s := &arraySpeller{style: style, t: t, spark: spark, quote: style.quoteFor(t.Kind), null: columnar.Constant("null"), cqlBytes: []byte{}}
+	if t.Kind >= cql.List {
+		s.nested = newNestedSpeller(style, t, spark)
+	}
+	return s
+}
+
+func (s *arraySpeller) spell(values arrow.Array, from, to int) (columnar.Strings, error) {
+	kind, data := s.t.Kind, values.Data()
+	switch id := data.DataType().ID(); {
+	case s.isKey && (kind >= cql.List || kind == cql.Float || kind == cql.Double):
+		// Such a key may need a blob call, which only its bytes show.
+	case id == arrow.STRING && s.isSpelledInArrow():
+		return s.spellStrings(data, from, to), nil
+	case id == arrow.BINARY && kind == cql.Blob:
+		return s.spellBinaries(data, from, to, s.quoted(s.style.appendBlobText)), nil
+	case id == arrow.BOOL && kind == cql.Boolean:
+		return s.spellBooleans(data, from, to), nil
+	case s.nested != nil && s.nested.fits(values):
+		return s.spellNested(values, from, to)
+	case s.spellFixedWidth(data, from, to):
+		return s.texts, nil
+	}
+	return s.spellThroughBytes(values, from, to)
+}
+
+// isSpelledInArrow reports whether a string array of the type holds the text that every style gives it.
+func (s *arraySpeller) isSpelledInArrow() bool {
+	switch s.t.Kind {
+	case cql.Text, cql.ASCII, cql.UUID, cql.TimeUUID, cql.Decimal, cql.VarInt:
+		return true
+	}
+	return s.t.Kind == cql.Inet && !s.spark
+}
+
+// spellFixedWidth fills s.texts, or returns false for an array that it has no loop for.
+func (s *arraySpeller) spellFixedWidth(data arrow.ArrayData, from, to int) bool {
+	kind, style := s.t.Kind, s.style
+	switch id := data.DataType().ID(); {
+	case id == arrow.INT8 && kind == cql.TinyInt:
+		spellNumbers[int8](s, data, from, to, appendIntegerText)
+	case id == arrow.INT16 && kind == cql.SmallInt:
+		spellNumbers[int16](s, data, from, to, appendIntegerText)
+	case id == arrow.INT32 && kind == cql.Int:
+		spellNumbers[int32](s, data, from, to, appendIntegerText)
+	case id == arrow.INT64 && (kind == cql.BigInt || kind == cql.Counter):
+		spellNumbers[int64](s, data, from, to, appendIntegerText)
+	case id == arrow.INT64 && kind == cql.Time:
+		spellNumbers[int64](s, data, from, to, appendClockText)
+	case id == arrow.DATE32 && kind == cql.Date:
+		spellNumbers[int32](s, data, from, to, appendDateText)
+	case id == arrow.TIMESTAMP && kind == cql.Timestamp && data.DataType().(*arrow.TimestampType).Unit == arrow.Millisecond:
+		spellNumbers[int64](s, data, from, to, style.appendTimestampText)
+	case id == arrow.FLOAT32 && kind == cql.Float:
+		spellNumbers[int32](s, data, from, to, func(text []byte, bits int64) []byte {
+			return style.appendFloatValue(text, float64(math.Float32frombits(uint32(bits))), 32)
+		})
+	case id == arrow.FLOAT64 && kind == cql.Double:
+		spellNumbers[int64](s, data, from, to, func(text []byte, bits int64) []byte {
+			return style.appendFloatValue(text, math.Float64frombits(uint64(bits)), 64)
+		})
+	default:
+		return false
+	}
+	return true
+}
+
+// spellNumbers spells a run of equal values once. Keys, static values and write times come in runs.
+func spellNumbers[T int8 | int16 | int32 | int64](s *arraySpeller, data arrow.ArrayData, from, to int, spell func([]byte, int64) []byte) {
+	values, nulls := columnar.Values[T](data, from, to), columnar.NullsOf(data, from)
+	ends := s.texts.Reset(len(values))
+	out := s.texts.Bytes
+	var last T
+	var lastStart, lastEnd int
+	for i, value := range values {
+		switch {
+		case nulls.Has(i):
+			out = columnar.Append(out, s.null)
+		case value == last && lastEnd > 0:
+			out = columnar.Append(out, out[lastStart:lastEnd])
+		default:
+			last, lastStart = value, len(out)
+			out = s.appendQuote(spell(s.appendQuote(out), int64(value)))
+			lastEnd = len(out)
+		}
+		ends[i] = len(out)
+	}
+	s.texts.Bytes = out
+}
+
+func (s *arraySpeller) appendQuote(text []byte) []byte {
+	if s.quote == 0 {
+		return text
+	}
+	return append(text, s.quote)
+}
+
+func (s *arraySpeller) quoted(spell func(text, value []byte) []byte) func(text, value []byte) []byte {
+	return func(text, value []byte) []byte { return s.appendQuote(spell(s.appendQuote(text), value)) }
+}
+
+func (s *arraySpeller) spellBooleans(data arrow.ArrayData, from, to int) columnar.Strings {
+	spellings := [2][]byte{columnar.Constant(booleanTexts[s.style][0]), columnar.Constant(booleanTexts[s.style][1])}
+	values, nulls := columnar.BooleansOf(data, from), columnar.NullsOf(data, from)
+	ends := s.texts.Reset(to - from)
+	out := s.texts.Bytes
+	for i := range ends {
+		if nulls.Has(i) {
+			out = columnar.Append(out, s.null)
+		} else {
+			out = columnar.Append(out, spellings[values.At(i)])
+		}
+		ends[i] = len(out)
+	}
+	s.texts.Bytes = out
+	return s.texts
+}
+
+// spellStrings looks once through all the strings for something to escape, and seldom finds it.
+func (s *arraySpeller) spellStrings(data arrow.ArrayData, from, to int) columnar.Strings {
+	offsets, contents, nulls := columnar.Offsets(data, from, to), columnar.Contents(data), columnar.NullsOf(data, from)
+	if isText(s.t.Kind) && s.style.escapes(contents[offsets[0]:offsets[to-from]]) {
+		return s.spellBinaries(data, from, to, s.style.appendString)
+	}
+	if s.quote == 0 && !nulls.Any() {
+		s.borrowed.Bytes, s.borrowed.Offsets = contents, s.borrowed.Offsets[:0]
+		for _, offset := range offsets {
+			s.borrowed.Offsets = append(s.borrowed.Offsets, int(offset))
+		}
+		return s.borrowed
+	}
+	ends := s.texts.Reset(to - from)
+	out := s.texts.Bytes
+	for i := range ends {
+		if nulls.Has(i) {
+			out = columnar.Append(out, s.null)
+		} else {
+			out = s.appendQuote(columnar.Append(s.appendQuote(out), contents[offsets[i]:offsets[i+1]]))
+		}
+		ends[i] = len(out)
+	}
+	s.texts.Bytes = out
+	return s.texts
+}
+
+// spellBinaries spells a run of equal values once, and so a partition's key once.
+func (s *arraySpeller) spellBinaries(data arrow.ArrayData, from, to int, spell func(text, value []byte) []byte) columnar.Strings {
+	offsets, contents, nulls := columnar.Offsets(data, from, to), columnar.Contents(data), columnar.NullsOf(data, from)
+	if contents == nil {
+		contents = []byte{} // An empty value must not look like null.
+	}
+	ends := s.texts.Reset(to - from)
+	out := s.texts.Bytes
+	var last []byte
+	var lastStart, lastEnd int
+	for i := range ends {
+		switch value := contents[offsets[i]:offsets[i+1]]; {
+		case nulls.Has(i):
+			out = columnar.Append(out, s.null)
+		case lastEnd > 0 && bytes.Equal(value, last):
+			out = columnar.Append(out, out[lastStart:lastEnd])
+		default:
+			last, lastStart = value, len(out)
+			out = spell(out, value)
+			lastEnd = len(out)
+		}
+		ends[i] = len(out)
+	}
+	s.texts.Bytes = out
+	return s.texts
+}
+
+// spellKeyBytes takes a key column that holds CQL's bytes.
+func (s *arraySpeller) spellKeyBytes(data arrow.ArrayData, from, to int) columnar.Strings {
+	kind := s.t.Kind
+	if isText(kind) {
+		return s.spellStrings(data, from, to)
+	}
+	plainSize := plainKeySize(kind)
+	return s.spellBinaries(data, from, to, func(text, value []byte) []byte {
+		if plainSize == 0 || len(value) != plainSize {
+			return s.style.AppendKey(text, s.t, value)
+		}
+		return s.appendQuote(s.style.appendScalar(s.appendQuote(text), kind, value))
+	})
+}
+
+// plainKeySize, unless zero, is a length at which no value of the kind needs a blob call.
+func plainKeySize(kind cql.Kind) int {
+	if kind == cql.Boolean || kind == cql.Float || kind == cql.Double {
+		return 0
+	}
+	return scalarSizes[kind]
+}
+
+// spellThroughBytes is the general path: any array to CQL's bytes, and those to text.
+func (s *arraySpeller) spellThroughBytes(values arrow.Array, from, to int) (columnar.Strings, error) {
+	convert := (&Spelling{Dumped: true}).NewConverter(arrow.Field{}, values, s.t)
+	ends := s.texts.Reset(to - from)
+	for i := range ends {
+		value, err := convert(s.cqlBytes[:0], from+i)
+		if err != nil {
+			return columnar.Strings{}, err
+		}
+		if value == nil {
+			s.texts.Bytes = append(s.texts.Bytes, s.null...)
+		} else {
+			s.cqlBytes = value
+			s.texts.Bytes = s.style.appendValue(s.texts.Bytes, s.t, value, s.isKey)
+		}
+		ends[i] = len(s.texts.Bytes)
+	}
+	return s.texts, nil
+}

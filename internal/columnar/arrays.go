@@ -1,0 +1,106 @@
+package columnar
+
+import (
+	"iter"
+
+	"github.com/apache/arrow-go/v18/arrow"
+)
+
+// Nulls tells which of an array's values are null. The zero value has none.
+type Nulls struct {
+	validity []byte
+	offset   int
+}
+
+// NullsOf numbers the values from the array's position from.
+func NullsOf(data arrow.ArrayData, from int) Nulls {
+	if data.NullN() == 0 {
+		return Nulls{}
+	}
+	return Nulls{validity: data.Buffers()[0].Bytes(), offset: data.Offset() + from}
+}
+
+// Any is false if no value is null.
+func (n Nulls) Any() bool { return n.validity != nil }
+
+// Has reports whether a value is null.
+func (n Nulls) Has(i int) bool { return n.validity != nil && n.validBit(i) == 0 }
+
+func (n Nulls) validBit(i int) byte { return bitAt(n.validity, n.offset+i) }
+
+func bitAt(bitmap []byte, i int) byte { return bitmap[i>>3] >> (i & 7) & 1 }
+
+// Booleans are the values of a boolean array.
+type Booleans struct {
+	bits   []byte
+	offset int
+}
+
+// BooleansOf numbers the values from the array's position from.
+func BooleansOf(data arrow.ArrayData, from int) Booleans {
+	if data.Len() == 0 {
+		return Booleans{}
+	}
+	return Booleans{bits: data.Buffers()[1].Bytes(), offset: data.Offset() + from}
+}
+
+// At is 1 for true and 0 for false.
+func (b Booleans) At(i int) byte { return bitAt(b.bits, b.offset+i) }
+
+// Values returns the positions [from, to) of an array whose values have the width of T.
+func Values[T arrow.FixedWidthType](data arrow.ArrayData, from, to int) []T {
+	if from == to {
+		return nil
+	}
+	return arrow.GetData[T](data.Buffers()[1].Bytes())[data.Offset()+from : data.Offset()+to]
+}
+
+// Offsets returns where the strings or lists [from, to) of an array start, and where the last ends.
+func Offsets(data arrow.ArrayData, from, to int) []int32 {
+	if from == to {
+		return []int32{0} // An empty array need not have a buffer.
+	}
+	return Values[int32](data, from, to+1)
+}
+
+// Contents returns the bytes that the offsets of a string array point into.
+func Contents(data arrow.ArrayData) []byte {
+	if buffer := data.Buffers()[2]; buffer != nil {
+		return buffer.Bytes()
+	}
+	return nil
+}
+
+// Steps divides a batch into ranges of rows [from, to) that take about stepBytes each.
+func Steps(batch arrow.RecordBatch, stepBytes int) iter.Seq2[int, int] {
+	rows := int(batch.NumRows())
+	step := RowsIn(batch, stepBytes)
+	return func(yield func(from, to int) bool) {
+		for from := 0; from < rows; from += step {
+			if !yield(from, min(from+step, rows)) {
+				return
+			}
+		}
+	}
+}
+
+// RowsIn is how many of a batch's average rows fit in some bytes, and at least one.
+func RowsIn(batch arrow.RecordBatch, bytes int) int {
+	total := 1
+	for _, column := range batch.Columns() {
+		total += sizeOf(column.Data())
+	}
+	return max(1, int(batch.NumRows())*bytes/total)
+}
+
+func sizeOf(data arrow.ArrayData) (size int) {
+	for _, buffer := range data.Buffers() {
+		if buffer != nil {
+			size += buffer.Len()
+		}
+	}
+	for _, child := range data.Children() {
+		size += sizeOf(child)
+	}
+	return size
+}
