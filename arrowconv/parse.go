@@ -62,10 +62,20 @@ func (s *Spelling) Parse(dst []byte, t *cql.Type, text string) ([]byte, error) {
 	return s.parseScalar(dst, t.Kind, text, s.DecimalMark)
 }
 
-func (s *Spelling) parseScalar(dst []byte, kind cql.Kind, text string, decimalMark byte) (out []byte, err error) {
+func (s *Spelling) parseScalar(dst []byte, kind cql.Kind, text string, decimalMark byte) ([]byte, error) {
 	if kind == cql.Text || kind == cql.ASCII {
 		return append(dst, text...), s.checkText(kind, text)
 	}
+	if parse := usualParsers[kind]; parse != nil {
+		if out := parse(dst, text, decimalMark); out != nil {
+			return out, nil
+		}
+	}
+	return s.parseAnySpelling(dst, kind, text, decimalMark)
+}
+
+// parseAnySpelling is the general parser of the scalars that are not text.
+func (s *Spelling) parseAnySpelling(dst []byte, kind cql.Kind, text string, decimalMark byte) (out []byte, err error) {
 	if text = strings.TrimSpace(text); text == "" && kind != cql.Blob && kind != cql.Duration {
 		return nil, nil
 	}
@@ -133,10 +143,10 @@ func parseBoolean(dst []byte, text string) ([]byte, error) {
 	return nil, errSyntax
 }
 
-// hexValues has 0xff for a byte that is no digit.
-var hexValues = func() (values [256]byte) {
+// hexValues has -1 for a byte that is no digit.
+var hexValues = func() (values [256]int8) {
 	for i := range values {
-		values[i] = byte(strings.Index("0123456789abcdef", strings.ToLower(string(rune(i)))))
+		values[i] = int8(strings.Index("0123456789abcdef", strings.ToLower(string(rune(i)))))
 	}
 	return values
 }()
@@ -148,21 +158,14 @@ func parseUUID(dst []byte, kind cql.Kind, text string) ([]byte, error) {
 	if len(text) == 32 {
 		text = strings.Join([]string{text[:8], text[8:12], text[12:16], text[16:20], text[20:]}, "-")
 	}
-	if len(text) != 36 || text[8] != '-' || text[13] != '-' || text[18] != '-' || text[23] != '-' {
+	out := parseUsualUUID(dst, text, 0)
+	if out == nil {
 		return nil, errSyntax
 	}
-	var value [16]byte
-	var digits byte
-	for i, at := range &uuidDigits {
-		high, low := hexValues[text[at]], hexValues[text[at+1]]
-		value[i], digits = high<<4|low, digits|high|low
-	}
-	if digits > 0xf {
-		return nil, errSyntax
-	} else if kind == cql.TimeUUID && value[6]>>4 != 1 {
+	if version := out[len(dst)+6] >> 4; kind == cql.TimeUUID && version != 1 {
 		return nil, errors.New("its version is not 1")
 	}
-	return append(dst, value[:]...), nil
+	return out, nil
 }
 
 func (s *Spelling) parseInet(dst []byte, text string) ([]byte, error) {

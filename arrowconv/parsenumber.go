@@ -100,13 +100,17 @@ func (n number) appendUnscaled(dst []byte) []byte {
 		if n.negative {
 			small = -small
 		}
-		return appendInteger(dst, small, bits.Len64(uint64(small^small>>63))/8+1)
+		return appendSmallVarInt(dst, small)
 	}
 	large, _ := new(big.Int).SetString(n.digits, 10)
 	if n.negative {
 		large.Neg(large)
 	}
 	return cql.AppendBigInteger(dst, large)
+}
+
+func appendSmallVarInt(dst []byte, n int64) []byte {
+	return appendInteger(dst, n, bits.Len64(uint64(n^n>>63))/8+1)
 }
 
 func appendInteger(dst []byte, n int64, size int) []byte {

@@ -1,0 +1,183 @@
+package arrowconv
+
+import (
+	"encoding/binary"
+	"unsafe"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"cassbridge/cql"
+)
+
+// ColumnConverter converts an array many rows at a time, with the results that its Converter gives for each.
+// Text and blobs are not copied, and text in its usual spelling goes straight to the parser for its type.
+type ColumnConverter struct {
+	convert  Converter
+	spelling *Spelling
+	kind     cql.Kind
+	// stored is set for an array of strings or bytes whose values need no more than a check or a usualParser.
+	stored storedValues
+}
+
+// storedValues is an array whose values lie one after another. Its offsets need not start at zero.
+type storedValues interface {
+	arrow.Array
+	ValueBytes() []byte
+	ValueOffsets() []int32
+}
+
+// Converted is some consecutive rows of a column.
+type Converted struct {
+	// Values has CQL's bytes, or nil for null and for a value that does not convert.
+	// They are in the array or in a Scratch, and valid as long as both are.
+	Values [][]byte
+	// Errors is nil if all values convert. Otherwise it has a place for each.
+	Errors []error
+}
+
+// Scratch holds the values that several columns convert to.
+type Scratch struct {
+	// Bytes must not be nil.
+	Bytes []byte
+	// Limit is the size from which each column ends after its current row.
+	Limit int
+}
+
+// NewColumnConverter takes what NewConverter does.
+func (s *Spelling) NewColumnConverter(field arrow.Field, values arrow.Array, t *cql.Type) *ColumnConverter {
+	c := &ColumnConverter{convert: s.NewConverter(field, values, t), spelling: s, kind: t.Kind}
+	if IsJSON(field) || values.Len() == 0 {
+		return c
+	}
+	switch values := values.(type) {
+	case *array.String:
+		if t.Kind == cql.Text || t.Kind == cql.ASCII || usualParsers[t.Kind] != nil {
+			c.stored = values
+		}
+	case *array.Binary:
+		if t.Kind == cql.Text || t.Kind == cql.ASCII || t.Kind == cql.Blob {
+			c.stored = values
+		}
+	}
+	return c
+}
+
+// ByColumn makes a ColumnConverter of any Converter.
+func ByColumn(convert Converter) *ColumnConverter { return &ColumnConverter{convert: convert} }
+
+// Convert fills out.Values from the row first on. It returns the number of rows
+// that it filled, which is at least one, and short of all only if scratch is full.
+func (c *ColumnConverter) Convert(out *Converted, first int, scratch *Scratch) (rows int) {
+	out.Errors = nil
+	if c.stored == nil {
+		return c.convertEach(out, first, scratch)
+	}
+	offsets := c.stored.ValueOffsets()
+	base := offsets[0]
+	offsets = offsets[first : first+len(out.Values)+1]
+	start, end := offsets[0]-base, offsets[len(offsets)-1]-base
+	bytes := c.stored.ValueBytes()[start:end:end]
+	if parse := usualParsers[c.kind]; parse != nil {
+		c.parseEach(out, first, scratch, parse, stringOf(bytes), offsets)
+	} else {
+		c.sliceEach(out, first, scratch, bytes, offsets)
+	}
+	return len(out.Values)
+}
+
+func (c *ColumnConverter) convertEach(out *Converted, first int, scratch *Scratch) (rows int) {
+	for i := range out.Values {
+		c.convertOne(out, first, i, scratch)
+		if len(scratch.Bytes) > scratch.Limit {
+			return i + 1
+		}
+	}
+	return len(out.Values)
+}
+
+func (c *ColumnConverter) convertOne(out *Converted, first, i int, scratch *Scratch) {
+	after, err := c.convert(scratch.Bytes, first+i)
+	out.Values[i] = nil
+	switch {
+	case err != nil:
+		out.fail(i, err)
+	case after != nil:
+		out.Values[i] = after[len(scratch.Bytes):]
+		scratch.Bytes = after
+	}
+}
+
+func (out *Converted) fail(i int, err error) {
+	if out.Errors == nil {
+		out.Errors = make([]error, len(out.Values))
+	}
+	out.Errors[i] = err
+}
+
+// sliceEach takes values that stay as they are.
+func (c *ColumnConverter) sliceEach(out *Converted, first int, scratch *Scratch, bytes []byte, offsets []int32) {
+	if bytes == nil {
+		bytes = []byte{}
+	}
+	hasNulls := c.stored.NullN() > 0
+	needsCheck := c.kind != cql.Blob && !c.spelling.Dumped && !isASCII(bytes)
+	for i := range out.Values {
+		if hasNulls && c.stored.IsNull(first+i) {
+			c.convertOne(out, first, i, scratch)
+			continue
+		}
+		out.Values[i] = bytes[offsets[i]-offsets[0] : offsets[i+1]-offsets[0]]
+		if !needsCheck {
+			continue
+		}
+		if err := c.spelling.checkText(c.kind, stringOf(out.Values[i])); err != nil {
+			out.Values[i] = nil
+			out.fail(i, err)
+		}
+	}
+}
+
+// parseEach needs no limit, since no value of its types is much longer than its text.
+func (c *ColumnConverter) parseEach(out *Converted, first int, scratch *Scratch, parse usualParser, texts string, offsets []int32) {
+	hasNulls := c.stored.NullN() > 0
+	// A UUID is mostly a partition key, which repeats from row to row.
+	mayRepeat := c.kind == cql.UUID || c.kind == cql.TimeUUID
+	var lastText string
+	var lastValue []byte
+	for i := range out.Values {
+		if hasNulls && c.stored.IsNull(first+i) {
+			c.convertOne(out, first, i, scratch)
+			continue
+		}
+		text := texts[offsets[i]-offsets[0] : offsets[i+1]-offsets[0]]
+		if mayRepeat && lastValue != nil && text == lastText {
+			out.Values[i] = lastValue
+			continue
+		}
+		after := parse(scratch.Bytes, text, c.spelling.DecimalMark)
+		if after == nil {
+			c.convertOne(out, first, i, scratch)
+			continue
+		}
+		lastText = text
+		lastValue = after[len(scratch.Bytes):]
+		out.Values[i] = lastValue
+		scratch.Bytes = after
+	}
+}
+
+// stringOf makes no copy, so the string must not be kept.
+func stringOf(bytes []byte) string { return unsafe.String(unsafe.SliceData(bytes), len(bytes)) }
+
+func isASCII(text []byte) bool {
+	var bits uint64
+	for ; len(text) >= 32; text = text[32:] {
+		bits |= binary.LittleEndian.Uint64(text) | binary.LittleEndian.Uint64(text[8:])
+		bits |= binary.LittleEndian.Uint64(text[16:]) | binary.LittleEndian.Uint64(text[24:])
+	}
+	for _, b := range text {
+		bits |= uint64(b)
+	}
+	return bits&0x8080808080808080 == 0
+}
