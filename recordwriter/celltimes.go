@@ -80,8 +80,8 @@ func (c *cellTimes) bind(o *Options, dumped time.Time, bind func(*field)) {
 			if o.TTL.IsDefault() {
 				bind(&t.ttl)
 			}
-			c.hasWriteTimes = c.hasWriteTimes || t.writeTime.convert != nil
-			c.bound = c.bound || c.hasWriteTimes || t.ttl.convert != nil
+			c.hasWriteTimes = c.hasWriteTimes || t.writeTime.converter != nil
+			c.bound = c.bound || c.hasWriteTimes || t.ttl.converter != nil
 		}
 	}
 	c.everBound = c.everBound || c.bound
@@ -92,7 +92,7 @@ func (in *Input) readCellTimes(row int, s stamp) (blamed string, err error) {
 		for i := range columns {
 			t := &columns[i]
 			for _, f := range [...]*field{&t.writeTime, &t.ttl, &t.paths} {
-				if err := in.read(f, row); err != nil {
+				if err := in.stretch.read(f, row); err != nil {
 					return f.name, err
 				}
 			}
@@ -109,11 +109,11 @@ func (in *Input) stampCells(t *timedColumn, row stamp) (blamed string, err error
 	t.tag = unsetTag
 	t.stamps = t.stamps[:0]
 	t.newest = sstable.NoTimestamp
-	if t.writeTime.convert == nil && t.ttl.convert == nil {
+	if t.writeTime.converter == nil && t.ttl.converter == nil {
 		return "", nil
 	}
 	isKey := t.value == nil
-	isUnwritten := t.writeTime.convert != nil && t.writeTime.value == nil
+	isUnwritten := t.writeTime.converter != nil && t.writeTime.value == nil
 	if isKey && isUnwritten { // Only UPDATEs made the row.
 		t.tag = nullTag
 		return "", nil
@@ -155,7 +155,7 @@ func (in *Input) readCellStamp(t *timedColumn, row stamp, writeTime, ttl []byte)
 			return row, t.writeTime.name, err
 		}
 	}
-	if t.ttl.convert == nil {
+	if t.ttl.converter == nil {
 		return s, "", nil
 	}
 	var given int64
@@ -187,7 +187,7 @@ func (in *Input) addStamp(t *timedColumn, s stamp) {
 
 func (c *cellTimes) appendStamps(record []byte, columns []timedColumn) []byte {
 	for i := 0; c.bound && i < len(columns); i++ {
-		record = append(cql.AppendUnsignedVInt(record, columns[i].tag), columns[i].stamps...)
+		record = appendTagged(record, columns[i].tag, columns[i].stamps)
 	}
 	return record
 }

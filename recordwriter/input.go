@@ -38,7 +38,8 @@ type Fault struct {
 	Reason error
 }
 
-// Input takes batches from one goroutine.
+// Input takes batches from one goroutine. It converts a stretch of rows column by
+// column, and then checks those rows one by one and makes records of them.
 type Input struct {
 	writer *Writer
 	buffer *externalsort.Buffer
@@ -46,30 +47,24 @@ type Input struct {
 	rows, minTimestamp, maxTTL int64
 	sawTTL                     bool
 
+	// values has the fields of all columns, and the next four are its parts.
+	values                           []field
 	key, clustering, static, regular []field
 	ttl, timestamp                   field
 	times                            cellTimes
 	indexed                          []indexedField
-	windows                          windowKeys
+	stretch                          stretch
+
 	// elementStamps are those of the collection that is being read.
 	elementStamps []stamp
-	// values holds the current row's.
-	values, keyBytes, record, lastHead []byte
-	components                         [][]byte
-}
+	// keyBytes is the current row's partition key, and components its parts.
+	keyBytes   []byte
+	components [][]byte
 
-// field is a column's place in the current batch, and its value in the current row.
-type field struct {
-	name string
-	t    *cql.Type
-	// convert is nil if the batch lacks the column.
-	convert arrowconv.Converter
-	// mentions, if set, is null for the rows that lack it.
-	mentions            arrow.Array
-	missingTag, nullTag uint64
-
-	tag   uint64
-	value []byte
+	group   group
+	windows windowKeys
+	// head is the current row's static part, and lastHead the last that was sorted.
+	head, lastHead []byte
 }
 
 func (w *Writer) newInput(worker int) *Input {
@@ -92,10 +87,21 @@ func (w *Writer) newInput(worker int) *Input {
 		return list
 	}
 	in := &Input{
-		writer: w, minTimestamp: math.MaxInt64, values: []byte{}, components: make([][]byte, len(o.Table.PartitionKey)),
-		key: fields(o.Table.PartitionKey), clustering: fields(o.Table.Clustering), static: fields(o.Table.Static), regular: fields(o.Table.Regular),
-		ttl: field{name: o.TTL.Column, t: &cql.Type{Kind: cql.Int}, nullTag: nullTag}, timestamp: field{name: o.Timestamp.Column},
+		writer: w, minTimestamp: math.MaxInt64, stretch: newStretch(), components: make([][]byte, len(o.Table.PartitionKey)),
+		values: fields(slices.Concat(o.Table.PartitionKey, o.Table.Clustering, o.Table.Static, o.Table.Regular)),
+		ttl:    field{name: o.TTL.Column, t: &cql.Type{Kind: cql.Int}, nullTag: nullTag}, timestamp: field{name: o.Timestamp.Column},
 	}
+	rest := in.values
+	take := func(columns []*cql.Column) []field {
+		taken := rest[:len(columns)]
+		rest = rest[len(columns):]
+		return taken
+	}
+	in.key = take(o.Table.PartitionKey)
+	in.clustering = take(o.Table.Clustering)
+	in.static = take(o.Table.Static)
+	in.regular = take(o.Table.Regular)
+	in.group.lastClustering = make([][]byte, len(in.clustering))
 	in.times.prepare(in)
 	in.windows.numbers = &w.windows
 	byRole := map[cql.Role][]field{cql.PartitionKey: in.key, cql.Clustering: in.clustering, cql.Static: in.static, cql.Regular: in.regular}
@@ -113,9 +119,13 @@ func (in *Input) Add(batch Batch, reject func(Fault) error) error {
 	if in.bind(batch); in.times.hasWriteTimes && in.writer.options.ReplacePartitions {
 		return errors.New("the input has its cells' write times, so no moment is right for replacing partitions; give one, such as --timestamp now")
 	}
-	defer in.dropLargeBuffers()
+	defer in.forgetBatch()
 	in.lastHead = in.lastHead[:0]
-	for row := range int(batch.Rows.NumRows()) {
+	stretchEnd := 0
+	for row, rows := 0, int(batch.Rows.NumRows()); row < rows; row++ {
+		if row == stretchEnd {
+			stretchEnd = in.stretch.convert(row, rows)
+		}
 		if len(batch.Faults) > 0 && batch.Faults[0].Row == row {
 			if err := reject(batch.Faults[0]); err != nil {
 				return err
@@ -123,67 +133,63 @@ func (in *Input) Add(batch Batch, reject func(Fault) error) error {
 			batch.Faults = batch.Faults[1:]
 			continue
 		}
-		s, staticOnly, blamed, err := in.convert(row)
-		if err != nil {
-			if refusal, refused := errors.AsType[*allow.Refusal](err); refused && refusal.Reason == allow.PathlessLists {
-				return fmt.Errorf("column %s: %w", cql.Quote(blamed), err) // There is nothing to mend in the row.
-			}
-			err = reject(Fault{row, blamed, err})
-		} else if in.rows++; in.buffer != nil {
-			err = in.store(batch.Sequence+uint64(row), s, staticOnly)
-		}
-		if err != nil {
+		if err := in.addRow(row, batch.Sequence+uint64(row), reject); err != nil {
 			return err
 		}
 	}
-	return nil
+	return in.endGroup()
+}
+
+func (in *Input) addRow(row int, sequence uint64, reject func(Fault) error) error {
+	s, staticOnly, blamed, err := in.readRow(row)
+	if err != nil {
+		if refusal, refused := errors.AsType[*allow.Refusal](err); refused && refusal.Reason == allow.PathlessLists {
+			return fmt.Errorf("column %s: %w", cql.Quote(blamed), err) // There is nothing to mend in the row.
+		}
+		return reject(Fault{row, blamed, err})
+	}
+	in.rows++
+	if in.buffer == nil {
+		return nil
+	}
+	return in.store(sequence, s, staticOnly)
 }
 
 // Free moves the rows so far to disk, and gives up their memory.
 func (in *Input) Free() error { return in.buffer.Free() }
 
 func (in *Input) bind(batch Batch) {
-	bind := func(f *field, convert func(arrow.Field, arrow.Array) arrowconv.Converter) {
-		f.convert, f.mentions = nil, nil
-		if at := batch.Rows.Schema().FieldIndices(f.name); len(at) > 0 && f.name != "" {
-			described, values := batch.Rows.Schema().Field(at[0]), batch.Rows.Column(at[0])
-			if f.convert = convert(described, values); arrowconv.IsJSON(described) {
-				f.mentions = values
-			}
+	in.stretch.fields = in.stretch.fields[:0]
+	bindWith := func(f *field, newConverter func(arrow.Field, arrow.Array) *arrowconv.ColumnConverter) {
+		f.unbind()
+		at := batch.Rows.Schema().FieldIndices(f.name)
+		if len(at) == 0 || f.name == "" {
+			return
 		}
-	}
-	as := func(t *cql.Type) func(arrow.Field, arrow.Array) arrowconv.Converter {
-		return func(described arrow.Field, values arrow.Array) arrowconv.Converter {
-			return batch.Spelling.NewConverter(described, values, t)
+		described, values := batch.Rows.Schema().Field(at[0]), batch.Rows.Column(at[0])
+		f.converter = newConverter(described, values)
+		if arrowconv.IsJSON(described) {
+			f.mentions = values
 		}
+		in.stretch.fields = append(in.stretch.fields, f)
 	}
-	for _, fields := range [][]field{in.key, in.clustering, in.static, in.regular} {
-		for i := range fields {
-			bind(&fields[i], as(fields[i].t))
-		}
+	bind := func(f *field) {
+		bindWith(f, func(described arrow.Field, values arrow.Array) *arrowconv.ColumnConverter {
+			return batch.Spelling.NewColumnConverter(described, values, f.t)
+		})
 	}
-	in.times.bind(&in.writer.options, batch.Dumped, func(f *field) { bind(f, as(f.t)) })
-	bind(&in.ttl, as(in.ttl.t))
-	in.sawTTL = in.sawTTL || in.ttl.convert != nil
+	for i := range in.values {
+		bind(&in.values[i])
+	}
+	in.times.bind(&in.writer.options, batch.Dumped, bind)
+	bind(&in.ttl)
+	in.sawTTL = in.sawTTL || in.ttl.converter != nil
 	isTimestamp := slices.ContainsFunc(in.writer.options.Table.Columns, func(c *cql.Column) bool {
 		return c.Name == in.timestamp.name && c.Type.Kind == cql.Timestamp
 	})
-	bind(&in.timestamp, func(described arrow.Field, values arrow.Array) arrowconv.Converter {
-		return batch.Spelling.NewWriteTimeConverter(described, values, isTimestamp)
+	bindWith(&in.timestamp, func(described arrow.Field, values arrow.Array) *arrowconv.ColumnConverter {
+		return arrowconv.ByColumn(batch.Spelling.NewWriteTimeConverter(described, values, isTimestamp))
 	})
-}
-
-func (in *Input) read(f *field, row int) error {
-	if f.value = nil; f.convert == nil || f.mentions != nil && f.mentions.IsNull(row) {
-		f.tag = f.missingTag
-		return nil
-	}
-	after, err := f.convert(in.values, row)
-	if f.tag = f.nullTag; err == nil && after != nil {
-		f.value, in.values = after[len(in.values):], after
-		f.tag = valueTag + uint64(len(f.value))
-	}
-	return err
 }
 
 var errNullKey = errors.New(`a key cannot be null or missing; in CSV, the empty string is written ""`)
@@ -197,18 +203,20 @@ func hasValue(fields []field) bool {
 	return false
 }
 
-// convert reads a row into the fields, and refuses what INSERT would.
-func (in *Input) convert(row int) (s stamp, staticOnly bool, blamed string, err error) {
-	in.values = in.values[:0]
-	for _, fields := range [...][]field{in.key, in.clustering, in.static, in.regular} {
-		for i := range fields {
-			if err := in.read(&fields[i], row); err != nil {
-				return s, false, fields[i].name, err
+// readRow puts a row's values into the fields, and refuses what INSERT would.
+func (in *Input) readRow(row int) (s stamp, staticOnly bool, blamed string, err error) {
+	size := 0
+	for i := range in.values {
+		f := &in.values[i]
+		if !in.stretch.readValue(f, row) {
+			if err := in.stretch.readNull(f, row); err != nil {
+				return s, false, f.name, err
 			}
 		}
+		size += len(f.value)
 	}
-	if len(in.values) > maxRowSize {
-		return s, false, "", fmt.Errorf("the row has %d bytes, and the limit is %d", len(in.values), maxRowSize)
+	if size > maxRowSize {
+		return s, false, "", fmt.Errorf("the row has %d bytes, and the limit is %d", size, maxRowSize)
 	}
 	for i := range in.key {
 		if in.components[i] = in.key[i].value; in.components[i] == nil {
@@ -242,7 +250,7 @@ func (in *Input) convert(row int) (s stamp, staticOnly bool, blamed string, err 
 // readStamp follows INSERT, where a null TTL means none and a null write time is an error.
 func (in *Input) readStamp(row int) (s stamp, blamed string, err error) {
 	if s = in.writer.layout.defaults; in.ttl.name != "" {
-		if err := in.read(&in.ttl, row); err != nil {
+		if err := in.stretch.read(&in.ttl, row); err != nil {
 			return s, in.ttl.name, err
 		} else if in.ttl.tag == nullTag {
 			s.ttl = 0
@@ -255,7 +263,7 @@ func (in *Input) readStamp(row int) (s stamp, blamed string, err error) {
 	}
 	if in.timestamp.name == "" {
 		return s, "", nil
-	} else if err := in.read(&in.timestamp, row); err != nil {
+	} else if err := in.stretch.read(&in.timestamp, row); err != nil {
 		return s, in.timestamp.name, err
 	} else if in.timestamp.value == nil {
 		return s, in.timestamp.name, errors.New("a write time cannot be null or missing")

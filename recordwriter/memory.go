@@ -41,22 +41,17 @@ func (w *laneWriter) isFull() bool {
 	return w.Size() >= o.FileBytes || memory >= workerMemory && 8*memory*int64(o.Workers) >= o.Memory
 }
 
-// dropLargeBuffers keeps each worker from holding on to the memory of its largest row.
-func (in *Input) dropLargeBuffers() {
-	if cap(in.values) <= keptRowMemory {
-		return
-	}
-	in.values = []byte{}
-	in.record = nil
-	in.lastHead = nil
+// forgetBatch keeps each worker from holding on to its last batch, and to the memory of its largest row.
+func (in *Input) forgetBatch() {
+	in.stretch.forgetBatch()
+	in.group.rows = 0 // One is open only after an error.
 	clear(in.components)
-	for _, fields := range [][]field{in.key, in.clustering, in.static, in.regular} {
-		for i := range fields {
-			fields[i].value = nil
-		}
+	if cap(in.group.record)+cap(in.head) > keptRowMemory {
+		in.group.record = nil
+		in.head = nil
+		in.lastHead = nil
+		clear(in.group.lastClustering)
 	}
-	in.ttl.value = nil
-	in.timestamp.value = nil
 }
 
 // dropLargeBuffers keeps each column of a wide table from holding on to the memory of its largest value.
@@ -69,9 +64,14 @@ func (b *rowBuilder) dropLargeBuffers() {
 	// An element's cell takes about as much as this many bytes of a value.
 	const elementMemory = 64
 	most := keptRowMemory / max(len(b.columns), 1)
+	if cap(b.held) > keptRowMemory {
+		b.held = nil
+	}
+	clear(b.row.Clustering)
 	for i, collection := range b.collections {
-		if cap(b.row.Cells[i].Value) > most {
-			b.row.Cells[i].Value = nil
+		b.row.Cells[i].Value = nil
+		if cap(b.ownValues[i]) > most {
+			b.ownValues[i] = nil
 		}
 		if collection != nil && collection.memory()+elementMemory*cap(b.row.Collections[i].Elements) > most {
 			b.row.Collections[i].Elements = nil

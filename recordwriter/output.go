@@ -74,14 +74,13 @@ type sliceWriter struct {
 	begun                bool
 	earliest, duplicates int64
 	static, regular      *rowBuilder
-	clustering           [][]byte
 }
 
 func (j *outputJob) writeSlice(ctx context.Context, slice externalsort.Slice) error {
 	table := j.options.Table
 	mayHaveStamps := slices.ContainsFunc(j.Inputs, func(in *Input) bool { return in.times.everBound })
 	w := &sliceWriter{
-		outputJob: j, open: j.newLaneWriters(), clustering: make([][]byte, len(table.Clustering)),
+		outputJob: j, open: j.newLaneWriters(),
 		static:            newRowBuilder(table.Static, 0, j.format.Now, mayHaveStamps),
 		regular:           newRowBuilder(table.Regular, len(table.Clustering), j.format.Now, mayHaveStamps),
 		deletesPartitions: j.options.ReplacePartitions,
@@ -151,54 +150,78 @@ func (w *sliceWriter) add(ctx context.Context, record []byte) error {
 		}
 		record = record[windowKeySize:]
 	}
-	key, kind, values := w.layout.split(record)
-	s := w.layout.stampOf(record)
+	key, kind, rows := splitRecord(record)
+	row, rows := nextRow(rows)
+	s, values := w.layout.splitRow(row)
 	if !bytes.Equal(key, w.key) {
 		if err := w.endPartition(ctx); err != nil {
 			return err
 		}
-		w.key, w.lanes, w.earliest = append(w.key[:0], key...), w.routes.find(tokenOf(record)), s.timestamp
+		w.key = append(w.key[:0], key...)
+		w.lanes = w.routes.find(tokenOf(record))
+		w.earliest = s.timestamp
 	}
 	if kind == headKind {
-		w.static.apply(values, s)
+		w.static.apply(w.static.hold(values), s)
 		return nil
 	}
-	for i := range w.clustering {
-		_, w.clustering[i], values = nextValue(values)
-	}
-	row := &w.regular.row
-	if w.regular.begun && w.options.Table.CompareClustering(w.clustering, row.Clustering) == 0 {
+
+	// Only a record's first row can repeat the row before, and only its last can be repeated.
+	if w.repeatsRow(values) {
 		w.duplicates++
 	} else if err := w.endRow(); err != nil {
 		return err
-	} else {
-		for i, value := range w.clustering {
-			row.Clustering[i] = append(row.Clustering[i][:0], value...)
+	}
+	for len(rows) > 0 {
+		w.applyRow(values, s)
+		if err := w.endRow(); err != nil {
+			return err
+		}
+		row, rows = nextRow(rows)
+		s, values = w.layout.splitRow(row)
+	}
+	w.applyRow(w.regular.hold(values), s)
+	return nil
+}
+
+// repeatsRow reports whether values start with the clustering of the row that is being built.
+func (w *sliceWriter) repeatsRow(values []byte) bool {
+	if !w.regular.begun {
+		return false
+	}
+	for i, column := range w.options.Table.Clustering {
+		var value []byte
+		_, value, values = nextValue(values)
+		if column.Compare(value, w.regular.row.Clustering[i]) != 0 {
+			return false
 		}
 	}
-	if live := w.regular.apply(values, s); w.options.Table.Schema.Compact == "" {
-		row.Liveness = live
+	return true
+}
+
+func (w *sliceWriter) applyRow(values []byte, s stamp) {
+	live := w.regular.apply(values, s)
+	if w.options.Table.Schema.Compact == "" {
+		w.regular.row.Liveness = live
 	}
-	return nil
 }
 
 func (w *sliceWriter) endRow() error {
 	if !w.regular.begun {
 		return nil
 	}
-	defer w.regular.reset()
-	if !w.regular.finish() && w.regular.row.Liveness == absent {
-		return nil
-	}
-	if !w.begun {
-		w.static.finish()
-		if err := w.beginPartition(); err != nil {
-			return err
+	if w.regular.finish() || w.regular.row.Liveness != absent {
+		if !w.begun {
+			w.static.finish()
+			if err := w.beginPartition(); err != nil {
+				return err
+			}
+		}
+		for _, lane := range w.lanes {
+			w.open[lane].Add(&w.regular.row)
 		}
 	}
-	for _, lane := range w.lanes {
-		w.open[lane].Add(&w.regular.row)
-	}
+	w.regular.reset()
 	return nil
 }
 

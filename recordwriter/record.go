@@ -8,16 +8,19 @@ import (
 	"cassbridge/sstable"
 )
 
-// A record is a row on its way through the sort:
+// A record is one or more rows of a partition, on their way through the sort:
 //
-//	| token (8 bytes) | sequence (8) | write time (8) | TTL (4) | key length (2) | key | kind | values |
+//	record  | token (8 bytes) | sequence (8) | key length (2) | key | kind | row | row | ...
+//	row     | size (2), or 0 for the rest of the record | write time (8) | TTL (4) | values |
 //
-// The token's sign is flipped, so that it sorts as unsigned. The write time and
-// TTL are there only if a column gives either. A head has the static values of
-// a row, and sorts first in its partition. A row has the clustering values and
-// then the regular ones. Each value follows a vint, its tag. Where the input has
-// write times or TTLs for single cells, one more value follows for each of those
-// columns, and then for a row's key. It holds the stamps of the column's cells:
+// The token's sign is flipped, so that it sorts as unsigned. The sequence is that of the first row.
+// Several rows make a group, which group.go describes. The write time and TTL are there only if a
+// column gives either.
+//
+// A record of the kind head has one row, with the static values, and sorts first in its partition. Other
+// rows have the clustering values and then the regular ones. Each value follows a vint, its tag. Where the
+// input has write times or TTLs for single cells, one more value follows for each of those columns, and
+// then for a row's key. It holds the stamps of the column's cells:
 //
 //	a single cell, or the key  | write time (8) | TTL (4) |
 //	a multi-cell column        | time of its deletion (8) | write time (8) | TTL (4) | path (16, of a list item only) | ...
@@ -33,7 +36,8 @@ const (
 	valueTag = 2
 
 	sequenceOffset = 8
-	stampOffset    = 16
+	keyOffset      = 16
+	rowSizeSize    = 2
 	stampSize      = 12
 	deletionSize   = 8
 	listPathSize   = 16
@@ -91,47 +95,59 @@ func newLayout(o Options) *layout {
 	return l
 }
 
-// compareFunc returns the order of records whose first 8 bytes are equal.
-func (l *layout) compareFunc() func(a, b []byte) int {
+// withoutWindow skips a record's sort key, if records have one.
+func (l *layout) withoutWindow(record []byte) []byte {
 	if l.timeWindow == 0 {
-		return l.compare
+		return record
 	}
-	return func(a, b []byte) int {
-		a, b = a[windowKeySize:], b[windowKeySize:]
-		if order := cmp.Compare(tokenOf(a), tokenOf(b)); order != 0 {
-			return order
-		}
-		return l.compare(a, b)
-	}
+	return record[windowKeySize:]
 }
 
-// appendStart writes a record up to its kind. It leaves room for a window's sort key, if records have one.
-func (l *layout) appendStart(record, key []byte, sequence uint64, s stamp) []byte {
+// appendStart writes a record up to its first row. It leaves room for a window's sort key, if records have one.
+func (l *layout) appendStart(record, key []byte, sequence uint64, kind byte) []byte {
 	if l.timeWindow != 0 {
-		record = append(record, make([]byte, windowKeySize)...)
+		record = binary.BigEndian.AppendUint64(record, 0)
 	}
-	record = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(record, uint64(l.table.Partitioner.Token(key))^signBit), sequence)
+	record = binary.BigEndian.AppendUint64(record, uint64(l.table.Partitioner.Token(key))^signBit)
+	record = binary.BigEndian.AppendUint64(record, sequence)
+	record = binary.BigEndian.AppendUint16(record, uint16(len(key)))
+	record = append(record, key...)
+	return append(record, kind)
+}
+
+// appendRowStart writes a row up to its values, as the last of its record.
+func (l *layout) appendRowStart(record []byte, s stamp) []byte {
+	record = binary.BigEndian.AppendUint16(record, 0)
 	if l.hasStamps {
-		record = s.appendTo(record)
+		return s.appendTo(record)
 	}
-	return append(binary.BigEndian.AppendUint16(record, uint16(len(key))), key...)
+	return record
 }
 
 func tokenOf(record []byte) int64 { return int64(binary.BigEndian.Uint64(record) ^ signBit) }
 
-func (l *layout) stampOf(record []byte) stamp {
-	if !l.hasStamps {
-		return l.defaults
-	}
-	return decodeStamp(record[stampOffset:])
-}
+func sequenceOf(record []byte) uint64 { return binary.BigEndian.Uint64(record[sequenceOffset:]) }
 
-func (l *layout) split(record []byte) (key []byte, kind byte, values []byte) {
-	if record = record[stampOffset:]; l.hasStamps {
-		record = record[stampSize:]
-	}
+func splitRecord(record []byte) (key []byte, kind byte, rows []byte) {
+	record = record[keyOffset:]
 	end := 2 + int(binary.BigEndian.Uint16(record))
 	return record[2:end], record[end], record[end+1:]
+}
+
+// nextRow returns the first of some rows without its size.
+func nextRow(rows []byte) (row, rest []byte) {
+	size := int(binary.BigEndian.Uint16(rows))
+	if size == 0 {
+		return rows[rowSizeSize:], nil
+	}
+	return rows[rowSizeSize:size], rows[size:]
+}
+
+func (l *layout) splitRow(row []byte) (s stamp, values []byte) {
+	if !l.hasStamps {
+		return l.defaults, row
+	}
+	return decodeStamp(row), row[stampSize:]
 }
 
 func nextValue(values []byte) (tag uint64, value, rest []byte) {
@@ -146,15 +162,29 @@ func nextValue(values []byte) (tag uint64, value, rest []byte) {
 	return tag, values[size:end], values[end:]
 }
 
-// compare orders records of one token: by key, kind and clustering, and then
-// from the write that loses to the one that wins.
+// compare orders records by their first rows: by token, key, kind and clustering,
+// and then from the write that loses to the one that wins.
 func (l *layout) compare(a, b []byte) int {
-	keyA, kindA, valuesA := l.split(a)
-	keyB, kindB, valuesB := l.split(b)
+	a, b = l.withoutWindow(a), l.withoutWindow(b)
+	if order := cmp.Compare(tokenOf(a), tokenOf(b)); order != 0 {
+		return order
+	}
+	keyA, kindA, rowsA := splitRecord(a)
+	keyB, kindB, rowsB := splitRecord(b)
 	if order := cmp.Or(l.table.Partitioner.CompareTied(keyA, keyB), int(kindA)-int(kindB)); order != 0 {
 		return order
 	}
-	for i := 0; kindA == rowKind && i < len(l.table.Clustering); i++ {
+	if order := l.compareRows(kindA, rowsA[rowSizeSize:], rowsB[rowSizeSize:]); order != 0 {
+		return order
+	}
+	return cmp.Compare(sequenceOf(a), sequenceOf(b))
+}
+
+// compareRows orders two rows of one partition and kind, by clustering and write time.
+func (l *layout) compareRows(kind byte, a, b []byte) int {
+	stampA, valuesA := l.splitRow(a)
+	stampB, valuesB := l.splitRow(b)
+	for i := 0; kind == rowKind && i < len(l.table.Clustering); i++ {
 		var x, y []byte
 		_, x, valuesA = nextValue(valuesA)
 		_, y, valuesB = nextValue(valuesB)
@@ -162,8 +192,5 @@ func (l *layout) compare(a, b []byte) int {
 			return order
 		}
 	}
-	return cmp.Or(
-		cmp.Compare(l.stampOf(a).timestamp, l.stampOf(b).timestamp),
-		cmp.Compare(binary.BigEndian.Uint64(a[sequenceOffset:]), binary.BigEndian.Uint64(b[sequenceOffset:])),
-	)
+	return cmp.Compare(stampA.timestamp, stampB.timestamp)
 }

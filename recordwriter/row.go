@@ -15,7 +15,12 @@ type rowBuilder struct {
 	// mayHaveStamps is set if any record has write times or TTLs for single cells.
 	mayHaveStamps bool
 
+	// row refers to the bytes that were applied, and makes no copies.
 	row sstable.Row
+	// held is a copy of the last values, for a row that outlasts its record.
+	held []byte
+	// ownValues and ownClustering have copies of what earlier records gave to the row.
+	ownValues, ownClustering [][]byte
 	// collections has, by column, a builder for each that is multi-cell, and nil for the others.
 	collections []*collectionBuilder
 	// begun is set once a record is applied.
@@ -27,6 +32,8 @@ type rowBuilder struct {
 func newRowBuilder(columns []*cql.Column, clustering int, now uint32, mayHaveStamps bool) *rowBuilder {
 	b := &rowBuilder{columns: columns, now: now, mayHaveStamps: mayHaveStamps, collections: make([]*collectionBuilder, len(columns))}
 	b.row.Clustering = make([][]byte, clustering)
+	b.ownClustering = make([][]byte, clustering)
+	b.ownValues = make([][]byte, len(columns))
 	b.row.Cells = make([]sstable.Cell, len(columns))
 	b.row.Collections = make([]sstable.Collection, len(columns))
 	for i, column := range columns {
@@ -50,10 +57,41 @@ func (b *rowBuilder) reset() {
 	b.dropLargeBuffers()
 }
 
-// apply copies a record's values in, and returns the lifetime of its key.
+// hold returns a copy of values that stays valid until the row is reset, or until the next call.
+func (b *rowBuilder) hold(values []byte) []byte {
+	if b.begun {
+		b.detach()
+	}
+	b.held = append(b.held[:0], values...)
+	return b.held
+}
+
+// detach copies the row's values, so that the bytes which they came from may change.
+func (b *rowBuilder) detach() {
+	for i, value := range b.row.Clustering {
+		b.ownClustering[i] = append(b.ownClustering[i][:0], value...)
+		b.row.Clustering[i] = b.ownClustering[i]
+	}
+	for i := range b.row.Cells {
+		cell := &b.row.Cells[i]
+		if cell.Timestamp != sstable.NoTimestamp {
+			b.ownValues[i] = append(b.ownValues[i][:0], cell.Value...)
+			cell.Value = b.ownValues[i]
+		}
+	}
+}
+
+// apply takes a row's values, and returns the lifetime of its key. Of clustering values that compare as equal, the first stay.
 func (b *rowBuilder) apply(values []byte, s stamp) sstable.Lifetime {
-	b.begun = true
 	b.unchecked += len(values)
+	for i := range b.row.Clustering {
+		var value []byte
+		_, value, values = nextValue(values)
+		if !b.begun {
+			b.row.Clustering[i] = value
+		}
+	}
+	b.begun = true
 	if b.mayHaveStamps {
 		return b.applyStamped(values, s)
 	}
@@ -115,10 +153,10 @@ func (b *rowBuilder) set(i int, tag uint64, value []byte, live sstable.Lifetime,
 		b.collections[i].add(value, live, stamps)
 	case tag == nullTag || live.IsTombstone():
 		cell.Lifetime = sstable.Lifetime{Timestamp: live.Timestamp, Expiry: b.now}
-		cell.Value = cell.Value[:0]
+		cell.Value = nil
 	default:
 		cell.Lifetime = live
-		cell.Value = append(cell.Value[:0], value...)
+		cell.Value = value
 	}
 }
 

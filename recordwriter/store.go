@@ -6,40 +6,27 @@ import (
 	"cassbridge/cql"
 )
 
-// store turns the current row into records, and gives them to the sort.
+// store puts the current row into records for the sort.
 func (in *Input) store(sequence uint64, s stamp, staticOnly bool) error {
-	layout, options := in.writer.layout, &in.writer.options
 	in.noteStamp(s)
-	in.record = layout.appendStart(in.record[:0], in.keyBytes, sequence, s)
-	start := len(in.record)
 
 	// A partition's deletion comes before its rows, and needs the earliest of their write times.
-	needsEarliest := options.ReplacePartitions && in.timestamp.name != ""
+	needsEarliest := in.writer.options.ReplacePartitions && in.timestamp.name != ""
 	if in.writer.hasDeletionsWindow() {
-		in.record = append(in.record, headKind)
-		for range in.static {
-			in.record = append(in.record, unsetTag)
-		}
-		if err := in.addToWindow(deletionsWindow); err != nil {
+		if err := in.addDeletion(sequence, s); err != nil {
 			return err
 		}
 		needsEarliest = false
 	}
-
 	if len(in.static) > 0 || needsEarliest {
-		in.record = appendValues(append(in.record[:start], headKind), in.static)
-		in.record = in.times.appendStamps(in.record, in.times.static)
-		if err := in.addHead(s); err != nil {
+		if err := in.addStatics(sequence, s); err != nil {
 			return err
 		}
 	}
 	if staticOnly {
 		return nil
 	}
-	in.record = appendValues(append(in.record[:start], rowKind), in.clustering)
-	in.record = appendValues(in.record, in.regular)
-	in.record = in.times.appendStamps(in.record, in.times.regular)
-	return in.add(in.times.regular, s)
+	return in.addToGroup(sequence, s)
 }
 
 // noteStamp keeps the extremes, which an SSTable's header needs before its first row.
@@ -50,36 +37,67 @@ func (in *Input) noteStamp(s stamp) {
 
 func appendValues(record []byte, fields []field) []byte {
 	for i := range fields {
-		record = append(cql.AppendUnsignedVInt(record, fields[i].tag), fields[i].value...)
+		record = appendTagged(record, fields[i].tag, fields[i].value)
 	}
 	return record
 }
 
-// addHead leaves out a head that repeats the last, as those of one partition mostly do.
-func (in *Input) addHead(s stamp) error {
-	contents := in.record[stampOffset:]
-	if in.writer.layout.timeWindow != 0 {
-		contents = contents[windowKeySize:]
+func appendTagged(record []byte, tag uint64, value []byte) []byte {
+	if tag < 0x80 { // This spares nearly all values a call.
+		record = append(record, byte(tag))
+	} else {
+		record = cql.AppendUnsignedVInt(record, tag)
 	}
+	return append(record, value...)
+}
+
+func (in *Input) beginHead(sequence uint64, s stamp) {
+	in.head = in.writer.layout.appendStart(in.head[:0], in.keyBytes, sequence, headKind)
+	in.head = in.writer.layout.appendRowStart(in.head, s)
+}
+
+// addDeletion sorts a head with no values into the window of the deletions.
+func (in *Input) addDeletion(sequence uint64, s stamp) error {
+	in.beginHead(sequence, s)
+	for range in.static {
+		in.head = append(in.head, unsetTag)
+	}
+	return in.addHead(deletionsWindow)
+}
+
+// addStatics leaves out a head that repeats the last, as those of one partition mostly do.
+func (in *Input) addStatics(sequence uint64, s stamp) error {
+	in.beginHead(sequence, s)
+	in.head = appendValues(in.head, in.static)
+	in.head = in.times.appendStamps(in.head, in.times.static)
+	contents := in.writer.layout.withoutWindow(in.head)[keyOffset:]
 	if bytes.Equal(contents, in.lastHead) {
 		return nil
 	}
 	in.lastHead = append(in.lastHead[:0], contents...)
-	return in.add(in.times.static, s)
+	return in.addHead(in.windowOf(in.times.static, s))
 }
 
-// add sorts the record, which has the values of some columns. Like Cassandra, it goes by the newest cell for the window.
-func (in *Input) add(columns []timedColumn, s stamp) error {
-	length := in.writer.layout.timeWindow
-	if length == 0 {
-		return in.buffer.Add(in.record)
-	}
-	return in.addToWindow(in.times.newestWrite(columns, s) / length)
-}
-
-func (in *Input) addToWindow(window int64) error {
-	if err := in.windows.put(in.record, window); err != nil {
+func (in *Input) addHead(window int64) error {
+	if err := in.putWindow(in.head, window); err != nil {
 		return err
 	}
-	return in.buffer.Add(in.record)
+	return in.buffer.Add(in.head)
+}
+
+// windowOf is the compaction window of some columns of the current row. Like Cassandra, it goes by the newest cell.
+func (in *Input) windowOf(columns []timedColumn, s stamp) int64 {
+	length := in.writer.layout.timeWindow
+	if length == 0 {
+		return 0
+	}
+	return in.times.newestWrite(columns, s) / length
+}
+
+// putWindow fills a record's sort key, if records have one.
+func (in *Input) putWindow(record []byte, window int64) error {
+	if in.writer.layout.timeWindow == 0 {
+		return nil
+	}
+	return in.windows.put(record, window)
 }

@@ -100,7 +100,8 @@ func New(options Options) (w *Writer, err error) {
 	w.windows.numbers = map[int64]uint64{}
 	if !options.CheckOnly {
 		w.sorter, err = externalsort.New(externalsort.Options{
-			Memory: options.Memory, Workers: options.Workers, Dir: options.TempDir, Compare: w.layout.compareFunc(), MergeMemory: options.mergeMemory,
+			Memory: options.Memory, Workers: options.Workers, Dir: options.TempDir,
+			Compare: w.layout.compare, Cut: w.layout.cut, MergeMemory: options.mergeMemory,
 		})
 	}
 	for i := 0; i < options.Workers && err == nil; i++ {

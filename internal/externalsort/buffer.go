@@ -1,9 +1,8 @@
 package externalsort
 
 import (
-	"cmp"
+	"context"
 	"encoding/binary"
-	"runtime"
 	"slices"
 	"sync"
 )
@@ -16,8 +15,18 @@ const (
 	mostSlabs  = 1 << (32 - offsetBits)
 	lengthSize = 4
 
-	cacheLine = 64
-	readAhead = 64
+	// entryMemory is what sorting takes for each record, and groupMemory what it may take besides for a group.
+	entryMemory = 8
+	groupMemory = 32
+
+	// A buffer with a limit of at least roomyLimit allocates slabsAtOnce slabs in one piece, for the sake of huge pages.
+	roomyLimit  = 128 << 20
+	slabsAtOnce = 16
+
+	// The first partialSpills of a buffer with a limit of at least partialSpillLimit write only a quarter of it.
+	// Input that is a little larger than the memory so stays mostly in memory. Later runs are as long as they can be.
+	partialSpills     = 8
+	partialSpillLimit = 32 << 20
 )
 
 // Buffer takes one goroutine's records. They stay where they were put, each
@@ -26,61 +35,108 @@ type Buffer struct {
 	// mu lets another goroutine shrink the buffer.
 	mu      sync.Mutex
 	limit   int64
-	compare func(a, b []byte) int
+	options *Options
 	spill   runWriter
 	runs    []*run
 
 	// The first filled slabs hold records. A record that is larger than a slab gets its own.
-	slabs       [][]byte
-	filled      int
-	slabBytes   int64
-	count       int
+	slabs  []slab
+	filled int
+	// These are the sums over the filled slabs.
+	slabBytes       int64
+	records, groups int
+
+	// bucketBytes and largest are of all records so far, also the spilled ones.
 	bucketBytes [buckets]int64
-	// largest is the size of the largest record so far.
-	largest int64
+	largest     int64
 	// order has each record's first four bytes above its place, which makes most of the sort one of integers.
 	order []uint64
 }
 
+type slab struct {
+	bytes           []byte
+	records, groups int
+}
+
+// storedSize is what a record takes in a slab.
+func storedSize(length int) int { return (lengthSize + length + alignment - 1) &^ (alignment - 1) }
+
 // Add copies a record in.
-func (b *Buffer) Add(record []byte) error {
+func (b *Buffer) Add(record []byte) error { return b.add(record, 0) }
+
+// AddGroup copies in a record that Options.Cut may cut.
+func (b *Buffer) AddGroup(record []byte) error { return b.add(record, 1) }
+
+func (b *Buffer) add(record []byte, groups int) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.bucketBytes[record[0]] += int64(len(record))
 	b.largest = max(b.largest, int64(len(record)))
-	size := (lengthSize + len(record) + alignment - 1) &^ (alignment - 1)
+	size := storedSize(len(record))
 	if size > slabSize && int64(size) > b.limit { // It is a run of its own, and needs no copy.
 		if err := b.spill.add(record); err != nil {
 			return err
 		}
 		return b.finishRun()
 	}
-	if b.filled == 0 || len(b.slabs[b.filled-1])+size > slabSize {
-		if err := b.nextSlab(size); err != nil {
+	if b.filled == 0 || len(b.slabs[b.filled-1].bytes)+size > slabSize {
+		if err := b.nextSlab(max(size, slabSize)); err != nil {
 			return err
 		}
 	}
-	slab := b.slabs[b.filled-1]
-	b.slabs[b.filled-1] = append(binary.LittleEndian.AppendUint32(slab, uint32(len(record))), record...)[:len(slab)+size]
-	b.count++
+
+	last := &b.slabs[b.filled-1]
+	start := len(last.bytes)
+	last.bytes = last.bytes[:start+size]
+	binary.LittleEndian.PutUint32(last.bytes[start:], uint32(len(record)))
+	copy(last.bytes[start+lengthSize:], record)
+	last.records++
+	last.groups += groups
+	b.records++
+	b.groups += groups
 	return nil
 }
 
+// memory is what the records take, with what it takes to sort them.
+func (b *Buffer) memory() int64 {
+	return b.slabBytes + entryMemory*int64(max(b.records, cap(b.order))) + groupMemory*int64(b.groups)
+}
+
 func (b *Buffer) nextSlab(size int) error {
-	size = max(size, slabSize)
-	if b.filled == mostSlabs || b.slabBytes+int64(size+8*max(b.count, cap(b.order))) > b.limit {
-		if err := b.spillRun(); err != nil {
+	if b.filled == mostSlabs || b.memory()+int64(size) > b.limit {
+		keep := 0
+		if size == slabSize && len(b.runs) < partialSpills && b.limit >= partialSpillLimit {
+			keep = b.filled * 3 / 4
+		}
+		if err := b.spillFrom(keep); err != nil {
 			return err
 		}
 	}
 	if size > slabSize { // Spare slabs make way for it.
 		keep := max(b.filled, len(b.slabs)-size/slabSize-1)
-		b.slabs = slices.Insert(slices.Delete(b.slabs, keep, len(b.slabs)), b.filled, make([]byte, 0, size))
-	} else if b.filled == len(b.slabs) {
-		b.slabs = append(b.slabs, make([]byte, 0, slabSize))
+		b.slabs = slices.Delete(b.slabs, keep, len(b.slabs))
+		b.slabs = slices.Insert(b.slabs, b.filled, slab{bytes: make([]byte, 0, size)})
 	}
-	b.filled, b.slabBytes = b.filled+1, b.slabBytes+int64(size)
+	if b.filled == len(b.slabs) {
+		b.allocateSlabs()
+	}
+	b.filled++
+	b.slabBytes += int64(size)
 	return nil
+}
+
+// allocateSlabs adds spare ones. Page faults cost more than the sort does, so a large buffer asks for huge pages.
+func (b *Buffer) allocateSlabs() {
+	const pieceSize = slabsAtOnce * slabSize
+	if b.limit < roomyLimit || b.filled < slabsAtOnce || b.memory()+pieceSize > b.limit {
+		b.slabs = append(b.slabs, slab{bytes: make([]byte, 0, slabSize)})
+		return
+	}
+	piece := make([]byte, pieceSize)
+	preferHugePages(piece)
+	for bytes := range slices.Chunk(piece, slabSize) {
+		b.slabs = append(b.slabs, slab{bytes: bytes[:0]})
+	}
 }
 
 // shrink lowers the limit, and gives up the memory above it at once.
@@ -88,66 +144,12 @@ func (b *Buffer) shrink(limit int64) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.limit = min(b.limit, limit)
-	b.slabs = slices.Delete(b.slabs, b.filled, len(b.slabs))
-	if b.slabBytes+int64(8*max(b.count, cap(b.order))) <= b.limit {
-		return nil
+	if b.memory() > b.limit {
+		return b.free()
 	}
-	return b.free()
-}
-
-func (b *Buffer) at(entry uint64) []byte {
-	return b.slabs[uint32(entry)>>offsetBits][entry&(1<<offsetBits-1)*alignment:]
-}
-
-func (b *Buffer) record(entry uint64) []byte {
-	rest := b.at(entry)
-	return rest[lengthSize : lengthSize+binary.LittleEndian.Uint32(rest)]
-}
-
-func (b *Buffer) sort() {
-	if b.order = b.order[:0]; cap(b.order) < b.count {
-		b.order = make([]uint64, 0, b.count+b.count/16)
-	}
-	for i, slab := range b.slabs[:b.filled] {
-		for at := 0; at < len(slab); at += (lengthSize + int(binary.LittleEndian.Uint32(slab[at:])) + alignment - 1) &^ (alignment - 1) {
-			b.order = append(b.order, Key(slab[at+lengthSize:])&^(1<<32-1)|uint64(i<<offsetBits|at/alignment))
-		}
-	}
-	slices.Sort(b.order)
-	compare := func(x, y uint64) int {
-		first, second := b.record(x), b.record(y)
-		if order := cmp.Compare(Key(first), Key(second)); order != 0 {
-			return order
-		}
-		return b.compare(first, second)
-	}
-	for rest, warm := b.order, 0; len(rest) > 0; {
-		n := 1
-		for n < len(rest) && rest[n]>>32 == rest[0]>>32 {
-			n++
-		}
-		if n > 1 && n > warm {
-			warm = max(n, min(readAhead, len(rest)))
-			b.touch(rest[:warm], 2)
-		}
-		if n > 1 && !slices.IsSortedFunc(rest[:n], compare) {
-			slices.SortFunc(rest[:n], compare)
-		}
-		rest, warm = rest[n:], warm-n
-	}
-}
-
-// touch brings the first lines of records into the CPU's cache. Loads that do not
-// depend on each other overlap, where one record after another would wait for each in turn.
-func (b *Buffer) touch(entries []uint64, lines int) {
-	var sum byte
-	for _, entry := range entries {
-		rest := b.at(entry)
-		for i := 0; i < min(len(rest), lines*cacheLine); i += cacheLine {
-			sum += rest[i]
-		}
-	}
-	runtime.KeepAlive(sum)
+	spare := int((b.limit - b.memory()) / slabSize)
+	b.slabs = slices.Delete(b.slabs, min(b.filled+spare, len(b.slabs)), len(b.slabs))
+	return nil
 }
 
 // Free spills the records, and gives up their memory until more come.
@@ -158,27 +160,31 @@ func (b *Buffer) Free() error {
 }
 
 func (b *Buffer) free() error {
-	err := b.spillRun()
-	b.slabs, b.order = nil, nil
+	err := b.spillFrom(0)
+	b.slabs = nil
+	b.order = nil
 	return err
 }
 
-func (b *Buffer) spillRun() error {
-	if b.count == 0 {
+// spillFrom makes a run of the records in the slabs from first on, and empties those.
+func (b *Buffer) spillFrom(first int) error {
+	if first >= b.filled {
 		return nil
 	}
-	b.sort()
-	for next, i := b.cursor(Slice{0, buckets}), 0; i < b.count; i++ {
-		record, _ := next() // Memory does not fail.
-		if err := b.spill.add(record); err != nil {
-			return err
-		}
+	b.sortFrom(first)
+	if err := b.spill.addAll(newMerger(context.Background(), b.options, wholeSlice, nil, []*Buffer{b})); err != nil {
+		return err
 	}
-	b.slabs = slices.DeleteFunc(b.slabs, func(slab []byte) bool { return cap(slab) > slabSize })
-	for i := range b.slabs {
-		b.slabs[i] = b.slabs[i][:0]
+	for i := first; i < b.filled; i++ {
+		spilled := b.slabs[i]
+		b.slabBytes -= int64(cap(spilled.bytes))
+		b.records -= spilled.records
+		b.groups -= spilled.groups
+		b.slabs[i] = slab{bytes: spilled.bytes[:0]}
 	}
-	b.filled, b.slabBytes, b.count, b.order = 0, 0, 0, b.order[:0]
+	b.slabs = slices.DeleteFunc(b.slabs, func(s slab) bool { return s.records == 0 && cap(s.bytes) > slabSize })
+	b.filled = first
+	b.order = b.order[:0]
 	return b.finishRun()
 }
 
@@ -186,22 +192,4 @@ func (b *Buffer) finishRun() error {
 	run, err := b.spill.finish()
 	b.runs = append(b.runs, run)
 	return err
-}
-
-// cursor reads a slice of a sorted buffer.
-func (b *Buffer) cursor(slice Slice) func() ([]byte, error) {
-	start := func(bucket int) int {
-		i, _ := slices.BinarySearchFunc(b.order, bucket, func(entry uint64, bucket int) int { return cmp.Compare(int(entry>>56), bucket) })
-		return i
-	}
-	rest := b.order[start(slice.from):start(slice.to)]
-	return func() (record []byte, _ error) {
-		if len(rest)%readAhead == 0 {
-			b.touch(rest[:min(readAhead, len(rest))], 4)
-		}
-		if len(rest) > 0 {
-			record, rest = b.record(rest[0]), rest[1:]
-		}
-		return record, nil
-	}
 }

@@ -8,30 +8,37 @@ import (
 // largeRecord is the size from which a record's buffers are not used again, here and by most callers.
 const largeRecord = 512 << 10
 
+// A cursor gives the records of a run or a buffer in order.
+type cursor interface {
+	// next returns nil at the end. The record is valid until the next call.
+	next() ([]byte, error)
+}
+
 // Merger gives a slice's records in order. It is for one goroutine.
 type Merger struct {
-	compare func(a, b []byte) int
+	options *Options
 	// heap has the source of the least record first. A source with no record yet sorts before all.
 	heap []*source
 	err  error
-	// garbage counts the bytes of large records since the last collection, which is due at mostGarbage.
-	garbage, mostGarbage int64
+	// start is the current record if that was cut from the first source's, which then has only the rest. Otherwise it is empty.
+	start []byte
+	// garbage counts the bytes of large records since the last collection.
+	garbage int64
 }
 
 type source struct {
-	// next returns nil at the end.
-	next   func() ([]byte, error)
+	cursor
 	key    uint64
 	record []byte
 }
 
-func (s *Sorter) newMerger(ctx context.Context, slice Slice, runs []*run, buffers []*Buffer) *Merger {
-	m := &Merger{compare: s.options.Compare, mostGarbage: s.options.Memory / 8}
+func newMerger(ctx context.Context, options *Options, slice Slice, runs []*run, buffers []*Buffer) *Merger {
+	m := &Merger{options: options}
 	for _, r := range runs {
-		m.heap = append(m.heap, &source{next: r.cursor(ctx, slice)})
+		m.heap = append(m.heap, &source{cursor: r.cursor(ctx, slice)})
 	}
 	for _, b := range buffers {
-		m.heap = append(m.heap, &source{next: b.cursor(slice)})
+		m.heap = append(m.heap, &source{cursor: b.cursor(slice)})
 	}
 	return m
 }
@@ -39,34 +46,72 @@ func (s *Sorter) newMerger(ctx context.Context, slice Slice, runs []*run, buffer
 // Next advances. It returns false at the end or on failure; Err tells which.
 func (m *Merger) Next() bool {
 	for len(m.heap) > 0 && m.err == nil {
-		top := m.heap[0]
-		if len(top.record) >= largeRecord {
-			m.dropLarge(top)
+		if len(m.start) == 0 {
+			m.advance(m.heap[0])
 		}
-		if top.record, m.err = top.next(); top.record != nil {
-			top.key = Key(top.record)
-		} else {
-			m.heap[0], m.heap = m.heap[len(m.heap)-1], m.heap[:len(m.heap)-1]
-		}
-		if m.sink(); len(m.heap) > 0 && m.heap[0].record != nil {
-			return m.err == nil
+		m.start = m.start[:0]
+		m.sink()
+		if m.err == nil && len(m.heap) > 0 && m.heap[0].record != nil {
+			m.cutFirst()
+			return true
 		}
 	}
 	return false
 }
 
+// advance gives the first source its next record, or takes the source out.
+func (m *Merger) advance(first *source) {
+	if len(first.record) >= largeRecord {
+		m.dropLarge(first)
+	}
+	first.record, m.err = first.next()
+	if first.record != nil {
+		first.key = Key(first.record)
+		return
+	}
+	last := len(m.heap) - 1
+	m.heap[0] = m.heap[last]
+	m.heap = m.heap[:last]
+}
+
+// cutFirst ends the first source's record where another source's begins.
+func (m *Merger) cutFirst() {
+	if m.options.Cut == nil || len(m.heap) == 1 {
+		return
+	}
+	first, second := m.heap[0], m.heap[1]
+	if len(m.heap) > 2 && m.less(m.heap[2], second) {
+		second = m.heap[2]
+	}
+	if first.key != second.key {
+		return
+	}
+	if start, rest := m.options.Cut(m.start, first.record, second.record); rest != nil {
+		m.start = start
+		first.record = rest
+	}
+}
+
 // dropLarge frees a record before the next is read. Large ones come faster than Go collects them in the background.
 func (m *Merger) dropLarge(s *source) {
-	m.garbage += int64(len(s.record))
+	_, isRun := s.cursor.(*runCursor)
+	if isRun {
+		m.garbage += int64(len(s.record))
+	}
 	s.record = nil
-	if m.garbage >= m.mostGarbage {
+	if isRun && m.garbage >= m.options.Memory/8 {
 		m.garbage = 0
 		runtime.GC()
 	}
 }
 
 // Record is valid until the next call to Next.
-func (m *Merger) Record() []byte { return m.heap[0].record }
+func (m *Merger) Record() []byte {
+	if len(m.start) > 0 {
+		return m.start
+	}
+	return m.heap[0].record
+}
 
 // Err is why Next returned false, if that was not the end.
 func (m *Merger) Err() error { return m.err }
@@ -75,7 +120,7 @@ func (m *Merger) less(a, b *source) bool {
 	if a.key != b.key {
 		return a.key < b.key
 	}
-	return b.record != nil && (a.record == nil || m.compare(a.record, b.record) < 0)
+	return b.record != nil && (a.record == nil || m.options.Compare(a.record, b.record) < 0)
 }
 
 func (m *Merger) sink() {
@@ -87,6 +132,7 @@ func (m *Merger) sink() {
 		if child >= len(m.heap) || !m.less(m.heap[child], m.heap[at]) {
 			return
 		}
-		m.heap[at], m.heap[child], at = m.heap[child], m.heap[at], child
+		m.heap[at], m.heap[child] = m.heap[child], m.heap[at]
+		at = child
 	}
 }

@@ -29,7 +29,7 @@ func (s *Sorter) Finish(ctx context.Context) error {
 		group.Go(func() (err error) {
 			defer panics.Recover(&err)
 			if keepsBuffers {
-				b.sort()
+				b.sortFrom(0)
 				return nil
 			}
 			return b.Free() // The merge needs the memory.
@@ -100,13 +100,8 @@ func (s *Sorter) mergeRuns(ctx context.Context, groups [][]*run) error {
 			defer panics.Recover(&failure)
 			out := runWriter{file: file}
 			for i := worker; i < len(groups) && err == nil; i += s.mergers {
-				in := s.newMerger(ctx, Slice{0, buckets}, groups[i], nil)
-				for in.Next() {
-					if err := out.add(in.Record()); err != nil {
-						return err
-					}
-				}
-				if err = in.Err(); err == nil {
+				err = out.addAll(newMerger(ctx, &s.options, wholeSlice, groups[i], nil))
+				if err == nil {
 					merged[i], err = out.finish()
 				}
 			}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"os"
-	"slices"
 )
 
 const (
@@ -52,6 +51,15 @@ func (w *runWriter) add(record []byte) error {
 	return nil
 }
 
+func (w *runWriter) addAll(records *Merger) error {
+	for records.Next() {
+		if err := w.add(records.Record()); err != nil {
+			return err
+		}
+	}
+	return records.Err()
+}
+
 func (w *runWriter) beginBlock(bucket int) error {
 	err := w.writeBlock(nil)
 	for len(w.starts) <= bucket {
@@ -89,41 +97,53 @@ func (w *runWriter) finish() (*run, error) {
 	return r, err
 }
 
-func (r *run) cursor(ctx context.Context, slice Slice) func() ([]byte, error) {
-	offset, end := r.starts[slice.from], r.starts[slice.to]
-	var block, rest []byte
-	readBlock := func() error {
-		var header [blockHeaderSize]byte
-		if _, err := r.file.ReadAt(header[:], offset); err != nil {
-			return err
+func (r *run) cursor(ctx context.Context, slice Slice) cursor {
+	return &runCursor{ctx: ctx, file: r.file, offset: r.starts[slice.from], end: r.starts[slice.to]}
+}
+
+type runCursor struct {
+	ctx         context.Context
+	file        *os.File
+	offset, end int64
+	// rest is the unread part of block.
+	block, rest []byte
+}
+
+func (c *runCursor) next() ([]byte, error) {
+	if len(c.rest) == 0 {
+		c.rest = nil // Or it would keep the last block in memory.
+		if c.offset == c.end {
+			c.block = nil
+			return nil, nil
 		}
-		size := min(int64(binary.LittleEndian.Uint32(header[:])), end-offset-blockHeaderSize)
-		if cap(block) > blockMemory {
-			block = nil
+		if err := c.readBlock(); err != nil {
+			return nil, err
 		}
-		block = slices.Grow(block[:0], int(size))[:size]
-		if _, err := r.file.ReadAt(block, offset+blockHeaderSize); err != nil {
-			return err
-		}
-		if size == 0 || crc32.Checksum(block, castagnoli) != binary.LittleEndian.Uint32(header[4:]) {
-			return fmt.Errorf("%s: the block at offset %d fails its checksum", r.file.Name(), offset)
-		}
-		offset, rest = offset+blockHeaderSize+size, block
-		return context.Cause(ctx)
 	}
-	return func() (record []byte, err error) {
-		if len(rest) == 0 {
-			rest = nil // Or it would keep the last block in memory.
-			if offset == end {
-				block = nil
-				return nil, nil
-			}
-			if err := readBlock(); err != nil {
-				return nil, err
-			}
-		}
-		size := lengthSize + binary.LittleEndian.Uint32(rest)
-		record, rest = rest[lengthSize:size], rest[size:]
-		return record, nil
+	size := lengthSize + binary.LittleEndian.Uint32(c.rest)
+	record := c.rest[lengthSize:size]
+	c.rest = c.rest[size:]
+	return record, nil
+}
+
+func (c *runCursor) readBlock() error {
+	var header [blockHeaderSize]byte
+	if _, err := c.file.ReadAt(header[:], c.offset); err != nil {
+		return err
 	}
+	size := min(int64(binary.LittleEndian.Uint32(header[:])), c.end-c.offset-blockHeaderSize)
+	if cap(c.block) > blockMemory || cap(c.block) < int(size) {
+		c.block = nil // It must not be in memory beside the new one.
+		c.block = make([]byte, min(max(size, blockMemory), c.end-c.offset))
+	}
+	c.block = c.block[:size]
+	if _, err := c.file.ReadAt(c.block, c.offset+blockHeaderSize); err != nil {
+		return err
+	}
+	if size == 0 || crc32.Checksum(c.block, castagnoli) != binary.LittleEndian.Uint32(header[4:]) {
+		return fmt.Errorf("%s: the block at offset %d fails its checksum", c.file.Name(), c.offset)
+	}
+	c.offset += blockHeaderSize + size
+	c.rest = c.block
+	return context.Cause(c.ctx)
 }

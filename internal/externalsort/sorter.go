@@ -8,9 +8,13 @@
 //	            slice 1        slice 2
 //	run 1   | 00 01 ... 7f | 80 ... ff |
 //	run 2   | 00  01 ..  7f  | 80 .. ff  |
+//
+// A record may be a group: several items with one key, which are in order already.
+// It sorts by its first item, and is cut only where another record falls within it.
 package externalsort
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"os"
@@ -29,8 +33,20 @@ type Options struct {
 	Dir string
 	// Compare orders records whose keys are equal. It is called concurrently.
 	Compare func(a, b []byte) int
+	// Cut is needed only for groups. It is given two records with equal keys, of which the first does not sort after the other.
+	// If some of its items sort after the start of the other, Cut appends a record of the earlier items to dst, and makes a
+	// record of the later ones within the first's bytes. Otherwise rest is nil. It is called concurrently.
+	Cut func(dst, record, following []byte) (start, rest []byte)
 	// MergeMemory, if set, is what the caller needs to handle a merged record of some size.
 	MergeMemory func(recordSize int64) int64
+}
+
+// compare orders any two records.
+func (o *Options) compare(a, b []byte) int {
+	if order := cmp.Compare(Key(a), Key(b)); order != 0 {
+		return order
+	}
+	return o.Compare(a, b)
 }
 
 // Sorter is one sort: fill its Buffers, call Finish, and Merge each of its Slices.
@@ -58,7 +74,7 @@ func New(options Options) (*Sorter, error) {
 			return nil, err
 		}
 		s.files = append(s.files, file)
-		s.Buffers = append(s.Buffers, &Buffer{limit: s.bufferLimit(options.Memory), compare: options.Compare, spill: runWriter{file: file}})
+		s.Buffers = append(s.Buffers, &Buffer{limit: s.bufferLimit(options.Memory), options: &s.options, spill: runWriter{file: file}})
 	}
 	return s, nil
 }
@@ -101,6 +117,8 @@ func (s *Sorter) bufferLimit(memory int64) int64 { return memory / 8 * 7 / int64
 // Slice is a range of keys.
 type Slice struct{ from, to int }
 
+var wholeSlice = Slice{0, buckets}
+
 // Slices divides the keys, in order, into at most n parts of about equal size.
 // There are no more parts than Memory allows to be merged at once.
 func (s *Sorter) Slices(n int) (parts []Slice) {
@@ -122,5 +140,5 @@ func (s *Sorter) Slices(n int) (parts []Slice) {
 
 // Merge reads a slice, after Finish.
 func (s *Sorter) Merge(ctx context.Context, slice Slice) *Merger {
-	return s.newMerger(ctx, slice, s.runs, s.Buffers)
+	return newMerger(ctx, &s.options, slice, s.runs, s.Buffers)
 }

@@ -121,3 +121,20 @@ func TestLargeRecordsAreMergedWithinMemory(t *testing.T) {
 		t.Errorf("the merge holds %d MiB", held>>20)
 	}
 }
+
+func TestInputALittleOverTheMemoryStaysMostlyInIt(t *testing.T) {
+	s, want := fill(t, Options{Memory: 40 << 20, Workers: 1}, 100_000)
+	if err := s.Finish(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if spilled := s.Buffers[0].spill.offset; spilled == 0 || spilled > s.Bytes()/2 {
+		t.Errorf("%d of %d bytes were spilled", spilled, s.Bytes())
+	}
+	slices.SortFunc(want, bytes.Compare)
+	records := s.Merge(t.Context(), wholeSlice)
+	for i, record := range want {
+		if !records.Next() || !bytes.Equal(records.Record(), record) {
+			t.Fatalf("record %d is not in its place", i)
+		}
+	}
+}
