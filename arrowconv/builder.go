@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"cassbridge/cql"
+	"cassbridge/internal/problem"
 )
 
 // Builder collects rows into record batches. It keeps its buffers from batch
@@ -44,16 +45,12 @@ func (b *Builder) Append(row [][]byte) error {
 	return nil
 }
 
-// explain names the column of a value that failed, and the way out if there is one.
+// explain names the column of a value that failed.
 func (b *Builder) explain(column string, err error) error {
 	if !errors.Is(err, errDecimalDoesNotFit) {
 		return fmt.Errorf("column %s: %w", column, err)
 	}
-	advice := "give --decimal"
-	if b.target == Stream {
-		advice = "set the option decimal to"
-	}
-	return fmt.Errorf("column %s: %w; %s %s=string, or %s=P,S with a precision and scale that fit", column, err, advice, column, column)
+	return problem.DecimalDoesNotFit.About(column, fmt.Errorf("column %s: %w", column, err))
 }
 
 // Rows is the number of rows since the last Flush.

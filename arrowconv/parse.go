@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"cassbridge/cql"
+	"cassbridge/internal/problem"
 )
 
 // BlobSpelling is how text holds a blob.
@@ -204,7 +205,7 @@ func (s *Spelling) parseBlob(dst []byte, text string) ([]byte, error) {
 	case text == "":
 		return dst, nil
 	case spelling == "":
-		return nil, errors.New("it reads both as hex and as base64; say which with --blobs")
+		return nil, problem.AmbiguousBlob.Errorf("it reads both as hex and as base64")
 	case spelling == Hex:
 		decode = fromHex
 	}

@@ -12,12 +12,13 @@ import (
 	"strings"
 
 	"cassbridge/cql"
+	"cassbridge/internal/problem"
 )
 
 // maxDigits bounds a number, since reading one takes time that grows faster than its length.
 const maxDigits = 100_000
 
-var errAmbiguousMark = errors.New("its mark may start a fraction or group thousands; say which with --decimal-mark")
+var errAmbiguousMark = problem.AmbiguousDecimalMark.Errorf("its mark may start a fraction or group thousands")
 
 // number is a decimal as it was written: digits × 10^-scale.
 type number struct {

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"cassbridge/internal/problem"
 )
 
 const (
@@ -99,7 +101,7 @@ func (s *timeScanner) date(order DateOrder) (int64, error) {
 		case firstSize == 0, order == MonthFirst, second > 12:
 			year, month, day = third, first, second
 		default:
-			return 0, errors.New("it may start with the day or the month; say which with --date-order")
+			return 0, problem.AmbiguousDateOrder.Errorf("it may start with the day or the month")
 		}
 	}
 	if sign == '-' {

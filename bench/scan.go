@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"cassbridge/bridge"
+	"cassbridge/bridge/option"
 	"cassbridge/recordreader"
 	"cassbridge/snapshot"
 )
@@ -54,8 +55,8 @@ func (b *benchmark) inProcess(out string, work func() error) (wall, cpu float64,
 }
 
 // scan reads a table to Arrow on every core, and drops the batches.
-func scan(ctx context.Context, config bridge.Config, options bridge.Options, want int64) error {
-	request, err := options.Parse()
+func scan(ctx context.Context, config bridge.Config, options option.Values, want int64) error {
+	request, err := bridge.ParseRequest(options)
 	if err != nil {
 		return err
 	}
@@ -147,11 +148,11 @@ func (b *benchmark) measureScans(ctx context.Context, t table, live int64) (stri
 		return err
 	})
 	_, local := timed("Scanning them to Arrow", func() error {
-		return scan(ctx, bridge.Config{Backup: snapshot.BackupOptions{Locations: []string{dir}, Schema: schema}}, bridge.Options{Table: t.qualified()}, live)
+		return scan(ctx, bridge.Config{Backup: snapshot.BackupOptions{Locations: []string{dir}, Schema: schema}}, option.Values{Table: t.qualified()}, live)
 	})
 	atLevel := func(level string) func() error {
 		return func() error {
-			return scan(ctx, bridge.Config{Hosts: []string{b.env.Nodes[0].Address}}, bridge.Options{Table: t.qualified(), Consistency: level}, live)
+			return scan(ctx, bridge.Config{Hosts: []string{b.env.Nodes[0].Address}}, option.Values{Table: t.qualified(), Consistency: level}, live)
 		}
 	}
 	one, _ := timed("Scan at ONE", atLevel("ONE"))

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"cassbridge/sidecar"
+	"cassbridge/sidecar/wire"
 )
 
 // scratchTTL removes the scratch snapshot of a job that is killed before it clears it.
@@ -20,11 +20,11 @@ const scratchTTL = time.Hour
 //  1. A scratch snapshot is taken. After it, every earlier write is in an SSTable or in a memtable whose flush has begun.
 //  2. The node's thread pools are watched over CQL until the flushes that have begun are finished.
 //  3. The job's snapshot is taken. A flush that it misses holds only later writes.
-func (b *Bridge) createThroughApache(ctx context.Context, node string, name sidecar.Snapshot) error {
+func (l *liveSource) createThroughApache(ctx context.Context, node string, name wire.Snapshot) error {
 	unsure := func(err error) error {
 		return fmt.Errorf("a snapshot by Apache's sidecar on %s may lack recent writes unless the node's flushes are watched over CQL: %w", node, err)
 	}
-	conn, err := b.dialer.ConnectToPeer(ctx, b.hosts, node)
+	conn, err := l.ConnectToNode(ctx, node)
 	if err != nil {
 		return unsure(err)
 	}
@@ -34,14 +34,14 @@ func (b *Bridge) createThroughApache(ctx context.Context, node string, name side
 		return unsure(err)
 	}
 	if is40 { // Its snapshots wait for every flush, and take no TTL.
-		return b.sidecars.Create(ctx, node, name)
+		return l.Sidecars.Create(ctx, node, name)
 	}
 
 	scratch := name
-	scratch.Name = sidecar.JobPrefix + "flush-" + strings.ToLower(rand.Text()[:10])
-	err = b.sidecars.CreateExpiring(ctx, node, scratch, scratchTTL)
-	if !sidecar.IsRefused(err) {
-		b.ReleaseOrWarn(ctx, Handle{Snapshot: scratch, Nodes: []string{node}})
+	scratch.Name = wire.JobPrefix + "flush-" + strings.ToLower(rand.Text()[:10])
+	err = l.Sidecars.CreateExpiring(ctx, node, scratch, scratchTTL)
+	if !wire.IsRefused(err) {
+		releaseOrWarn(ctx, l, l.Log, Handle{Snapshot: scratch, Nodes: []string{node}})
 	}
 	if err != nil {
 		return err
@@ -49,5 +49,5 @@ func (b *Bridge) createThroughApache(ctx context.Context, node string, name side
 	if err := conn.AwaitFlushes(ctx); err != nil {
 		return unsure(err)
 	}
-	return b.sidecars.CreateExpiring(ctx, node, name, sidecar.ApacheSnapshotTTL)
+	return l.Sidecars.CreateExpiring(ctx, node, name, wire.ApacheSnapshotTTL)
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"cassbridge/bridge/run"
 	"cassbridge/cluster"
 	"cassbridge/cql"
 	"cassbridge/internal/allow"
@@ -21,8 +22,8 @@ import (
 // backupNode stands in a ticket for all of a backup's folders, so that no ticket names a path.
 const backupNode = "backup"
 
-// backup is folders that a bridge reads in place of a cluster. They are listed once.
-type backup struct {
+// backupSource reads folders of SSTables in place of a cluster. They are listed once, and need no snapshot and no lease.
+type backupSource struct {
 	options snapshot.BackupOptions
 	clock   time.Time
 	allowed allow.Set
@@ -30,45 +31,60 @@ type backup struct {
 
 	mu      sync.Mutex
 	folders *snapshot.Backup
-	tables  map[cql.TableName]*snapshot.BackupTable
+	opened  map[cql.TableName]*snapshot.BackupTable
 }
 
-// open needs mu.
-func (b *backup) open(ctx context.Context) (err error) {
+func newBackupSource(config Config, indexes *sstable.Cache) *backupSource {
+	return &backupSource{
+		options: config.Backup, clock: config.Clock, allowed: config.Allow, indexes: indexes, opened: map[cql.TableName]*snapshot.BackupTable{},
+	}
+}
+
+func (b *backupSource) openLocked(ctx context.Context) (err error) {
 	if b.folders == nil {
 		b.folders, err = snapshot.OpenBackup(ctx, b.options)
 	}
 	return err
 }
 
-func (b *backup) list(ctx context.Context) (map[string][]string, error) {
+func (b *backupSource) close() {
+	if b.folders != nil {
+		b.folders.Close()
+	}
+}
+
+func (b *backupSource) tables(ctx context.Context) (map[string][]string, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if err := b.open(ctx); err != nil {
+	if err := b.openLocked(ctx); err != nil {
 		return nil, err
 	}
 	return b.folders.Tables(), nil
 }
 
-func (b *backup) table(ctx context.Context, name cql.TableName) (*snapshot.BackupTable, error) {
+func (b *backupSource) table(ctx context.Context, name cql.TableName) (*snapshot.BackupTable, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if err := b.open(ctx); err != nil || b.tables[name] != nil {
-		return b.tables[name], err
+	if err := b.openLocked(ctx); err != nil {
+		return nil, err
+	}
+	if table := b.opened[name]; table != nil {
+		return table, nil
 	}
 	table, err := b.folders.Table(ctx, name, b.indexes)
 	if err != nil {
 		return nil, err
 	}
-	b.tables[name], b.tables[exactName(table.Table.Schema)] = table, table
+	b.opened[name] = table
+	b.opened[ExactName(table.Table.Schema)] = table
 	return table, nil
 }
 
-func exactName(schema cql.Schema) cql.TableName {
-	return cql.TableName{Keyspace: cql.Name{Text: schema.Keyspace, Quoted: true}, Table: cql.Name{Text: schema.Name, Quoted: true}}
+func (b *backupSource) describe(ctx context.Context, request Request) (*Survey, error) {
+	return b.survey(ctx, request)
 }
 
-func (b *backup) survey(ctx context.Context, request Request) (*survey, error) {
+func (b *backupSource) survey(ctx context.Context, request Request) (*Survey, error) {
 	table, err := b.table(ctx, request.Table)
 	if err != nil {
 		return nil, err
@@ -80,17 +96,33 @@ func (b *backup) survey(ctx context.Context, request Request) (*survey, error) {
 			return nil, err
 		}
 	}
-	s := &survey{
-		request: request, table: table.Table, backup: table, clock: cmp.Or(b.clock, time.Now()).UTC(), readAt: time.Now(),
-		ring:        &cluster.Ring{Nodes: []*cluster.Node{{Address: backupNode, Tokens: []int64{cql.MaxToken}}}},
-		replication: cluster.Replication{"": 1}, quotas: []cluster.Quota{{Replicas: 1}},
+	s := &Survey{
+		Request: request, Table: table.Table, backup: table, Clock: cmp.Or(b.clock, time.Now()).UTC(), readAt: time.Now(),
+		Ring:        &cluster.Ring{Nodes: []*cluster.Node{{Address: backupNode, Tokens: []int64{cql.MaxToken}}}},
+		Replication: cluster.Replication{"": 1}, Quotas: []cluster.Quota{{Replicas: 1}},
 	}
 	return s, s.chooseRows()
 }
 
+func (b *backupSource) identify(s *Survey, settings run.Settings) {
+	settings.Set("backup", s.backup.Fingerprint)
+	settings.Set("as-of", b.clock.UTC())
+}
+
+func (b *backupSource) takeSnapshot(_ context.Context, job *Job, _, _ []string) (map[string]*snapshot.Replica, Failures) {
+	table := job.Survey.backup
+	return map[string]*snapshot.Replica{backupNode: {Bytes: table.Bytes, Fingerprint: table.Fingerprint}}, nil
+}
+
+func (b *backupSource) find(context.Context, Handle) Failures { return nil }
+
+func (b *backupSource) renew(context.Context, Handle) time.Duration { return longestRenewal }
+
+func (b *backupSource) release(context.Context, Handle) error { return nil }
+
 // plannedTable finds the files that a ticket was planned on.
-func (b *backup) plannedTable(ctx context.Context, ticket *Ticket) (*snapshot.BackupTable, error) {
-	table, err := b.table(ctx, exactName(ticket.Schema))
+func (b *backupSource) plannedTable(ctx context.Context, ticket *Ticket) (*snapshot.BackupTable, error) {
+	table, err := b.table(ctx, ExactName(ticket.Schema))
 	if err != nil {
 		return nil, err
 	}
@@ -100,25 +132,26 @@ func (b *backup) plannedTable(ctx context.Context, ticket *Ticket) (*snapshot.Ba
 	return table, nil
 }
 
-// describe says, for a manifest, which folders a job reads, and how old the oldest of them is.
-func (b *backup) describe(ctx context.Context, ticket *Ticket) (*manifest.Backup, time.Time, error) {
+// origin says which folders a job reads, and how old the oldest of them is.
+func (b *backupSource) origin(ctx context.Context, ticket *Ticket, _ Request, origin *manifest.Source) error {
 	table, err := b.plannedTable(ctx, ticket)
 	if err != nil {
-		return nil, time.Time{}, err
+		return err
 	}
-	origins, err := table.Origins(ctx, b.indexes)
+	folders, err := table.Origins(ctx, b.indexes)
 	if err != nil {
-		return nil, time.Time{}, err
+		return err
 	}
-	description := &manifest.Backup{AsOf: ticket.Clock}
-	for _, origin := range origins {
-		description.Folders = append(description.Folders, manifest.Folder{URL: origin.URL, Time: origin.Time, TimeSource: string(origin.TimeSource)})
+	origin.Backup = &manifest.Backup{AsOf: ticket.Clock}
+	for _, folder := range folders {
+		origin.Backup.Folders = append(origin.Backup.Folders, manifest.Folder{URL: folder.URL, Time: folder.Time, TimeSource: string(folder.TimeSource)})
 	}
-	oldest := slices.MinFunc(origins, func(a, b snapshot.Origin) int { return a.Time.Compare(b.Time) })
-	return description, oldest.Time, nil
+	oldest := slices.MinFunc(folders, func(a, b snapshot.Origin) int { return a.Time.Compare(b.Time) })
+	origin.SnapshotTime = oldest.Time
+	return nil
 }
 
-func (b *backup) read(ctx context.Context, ticket *Ticket, query recordreader.Query, emit func(recordreader.Batch) error) error {
+func (b *backupSource) read(ctx context.Context, ticket *Ticket, query recordreader.Query, emit func(recordreader.Batch) error) error {
 	table, err := b.plannedTable(ctx, ticket)
 	if err != nil {
 		return err
@@ -127,7 +160,8 @@ func (b *backup) read(ctx context.Context, ticket *Ticket, query recordreader.Qu
 	replicas := make([]recordreader.Replica, len(table.Replicas))
 	for i, replica := range table.Replicas {
 		replicas[i].Ranges = ranges
-		if replicas[i].SSTables, err = replica.SSTables(ctx, b.indexes); err != nil {
+		replicas[i].SSTables, err = replica.SSTables(ctx, b.indexes)
+		if err != nil {
 			return err
 		}
 	}

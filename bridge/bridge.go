@@ -1,35 +1,38 @@
-// Package bridge runs a job from snapshot to clean-up, and serves jobs over Arrow Flight.
+// Package bridge plans and reads one table, from a cluster or from a backup.
+//
+// A read has three steps. Survey looks at the table, Plan takes a snapshot and cuts it into splits, and Read gives the rows of
+// one split's Ticket. The packages below this one build jobs from those steps, and from a Cluster.
 package bridge
 
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
-	"sync"
-	"sync/atomic"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"cassbridge/bridge/run"
 	"cassbridge/cluster"
-	"cassbridge/cql"
 	"cassbridge/internal/allow"
-	"cassbridge/internal/throttle"
-	"cassbridge/sidecar"
+	"cassbridge/internal/manifest"
+	"cassbridge/recordreader"
+	"cassbridge/sidecar/client"
 	"cassbridge/snapshot"
 	"cassbridge/sstable"
 )
 
-const indexCacheBytes = 64 << 20
+// IndexCacheBytes is the memory that a bridge keeps for the pages of SSTable indexes.
+const IndexCacheBytes = 64 << 20
 
-// Config says how to reach a cluster.
+// Config says how to reach a cluster or a backup.
 type Config struct {
-	// Hosts are any of its nodes.
+	// Hosts are any of the cluster's nodes.
 	Hosts []string
 	// Dialer has the login, which is for the sidecars too.
 	Dialer cluster.Dialer
 	// Sidecars has their port, which is the same on every node, and their TLS.
-	Sidecars sidecar.ClientOptions
+	Sidecars client.Options
 	// Backup, if it has locations, is read in place of a cluster.
 	Backup snapshot.BackupOptions
 	// Clock, unless zero, decides a backup's TTLs in place of the present.
@@ -40,102 +43,88 @@ type Config struct {
 	Log *slog.Logger
 }
 
+// source is where a table's SSTables are: on the nodes of a cluster (liveSource), or in the folders of a backup (backupSource).
+type source interface {
+	// tables lists the tables of each keyspace.
+	tables(ctx context.Context) (map[string][]string, error)
+	// describe finds the table and the columns. It leaves out the ring, and so needs no consistency level that could be met.
+	describe(ctx context.Context, request Request) (*Survey, error)
+	survey(ctx context.Context, request Request) (*Survey, error)
+	// identify adds what tells these files from others of the same table.
+	identify(s *Survey, settings run.Settings)
+
+	// takeSnapshot fixes the files of the given nodes, and notes in the job's handle those that have anything to release.
+	// The inherited nodes have the snapshot already, and must not take a newer one if it is gone.
+	takeSnapshot(ctx context.Context, job *Job, nodes, inherited []string) (map[string]*snapshot.Replica, Failures)
+	// origin completes the description of a read, for a manifest.
+	origin(ctx context.Context, ticket *Ticket, request Request, origin *manifest.Source) error
+	// read gives a split's rows. The query is the ticket's.
+	read(ctx context.Context, ticket *Ticket, query recordreader.Query, emit func(recordreader.Batch) error) error
+
+	// find asks each of the handle's nodes for the snapshot.
+	find(ctx context.Context, handle Handle) Failures
+	// renew starts a snapshot's lease anew, and says how soon to do so again.
+	renew(ctx context.Context, handle Handle) time.Duration
+	release(ctx context.Context, handle Handle) error
+	close()
+}
+
 // Bridge plans and reads jobs. All that it keeps of a job is a cache, so any
 // bridge can read any ticket. It is safe for concurrent use.
 type Bridge struct {
-	hosts    []string
-	dialer   cluster.Dialer
-	log      *slog.Logger
-	sidecars *sidecar.Client
-	indexes  *sstable.Cache
-	// backup is nil for a cluster.
-	backup *backup
+	// Cluster is nil if the bridge reads a backup.
+	Cluster *Cluster
+	Log     *slog.Logger
 
-	members    members
-	replicas   idleCache[replicaKey, *snapshot.Replica]
-	paces      idleCache[paceKey, *throttle.Rate]
+	source     source
 	placements idleCache[placementKey, []cluster.Ownership]
-
-	replicaFailures atomic.Int64
-	mu              sync.Mutex
-	// failedAt has when a read from each node last failed.
-	failedAt map[string]time.Time
-}
-
-type replicaKey struct {
-	snapshot sidecar.Snapshot
-	node     string
 }
 
 // New returns a bridge. It does not connect yet.
 func New(config Config) *Bridge {
-	b := &Bridge{
-		hosts: config.Hosts, dialer: config.Dialer, log: cmp.Or(config.Log, slog.Default()),
-		indexes: sstable.NewCache(indexCacheBytes), failedAt: map[string]time.Time{},
-	}
-	config.Sidecars.Login = config.Dialer.Login
-	config.Sidecars.Trust = b.trust
-	config.Sidecars.Log = b.log
-	b.sidecars = sidecar.NewClient(config.Sidecars)
+	b := &Bridge{Log: cmp.Or(config.Log, slog.Default())}
+	indexes := sstable.NewCache(IndexCacheBytes)
 	if len(config.Backup.Locations) > 0 {
-		b.backup = &backup{options: config.Backup, clock: config.Clock, allowed: config.Allow, indexes: b.indexes, tables: map[cql.TableName]*snapshot.BackupTable{}}
+		b.source = newBackupSource(config, indexes)
+		return b
 	}
+	b.Cluster = NewCluster(config)
+	b.source = newLiveSource(b.Cluster, indexes)
 	return b
 }
 
 // Close drops the bridge's connections. It releases no snapshot.
-func (b *Bridge) Close() {
-	if b.sidecars.Close(); b.backup != nil && b.backup.folders != nil {
-		b.backup.folders.Close()
-	}
-}
-
-func (b *Bridge) connect(ctx context.Context) (*cluster.Conn, error) {
-	if b.backup != nil {
-		return nil, fmt.Errorf("this bridge reads a backup, so loading is %w", cql.ErrUnsupported)
-	}
-	return b.connectTo(ctx, b.hosts)
-}
-
-// errOwnLogin keeps a client from taking a refusal of the bridge's login for one of its own.
-var errOwnLogin = errors.New("give --username, and its password in CASSBRIDGE_PASSWORD or --password-file")
-
-func (b *Bridge) connectTo(ctx context.Context, hosts []string) (*cluster.Conn, error) {
-	conn, err := b.dialer.Connect(ctx, hosts)
-	if errors.Is(err, cluster.ErrLoginRequired) || errors.Is(err, cluster.ErrLoginRefused) {
-		err = fmt.Errorf("%w; %w", err, errOwnLogin)
-	}
-	return conn, err
-}
+func (b *Bridge) Close() { b.source.close() }
 
 // Tables lists the tables of each keyspace.
 func (b *Bridge) Tables(ctx context.Context) (map[string][]string, error) {
-	if b.backup != nil {
-		return b.backup.list(ctx)
-	}
-	conn, err := b.connect(ctx)
+	return b.source.tables(ctx)
+}
+
+// Schema gives the Arrow schema that a read would have.
+func (b *Bridge) Schema(ctx context.Context, request Request) (*arrow.Schema, error) {
+	s, err := b.source.describe(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	defer conn.Close()
-	return conn.Tables(ctx)
+	return s.ArrowSchema(), nil
 }
 
-// replica lists a snapshot on a node, once per process.
-func (b *Bridge) replica(ctx context.Context, key replicaKey, tableID string) (*snapshot.Replica, error) {
-	return b.replicas.get(key, func() (*snapshot.Replica, error) {
-		return snapshot.List(ctx, b.sidecars, key.node, key.snapshot, tableID)
-	})
+// Survey looks at a table and its ring, and touches no file.
+func (b *Bridge) Survey(ctx context.Context, request Request) (*Survey, error) {
+	return b.source.survey(ctx, request)
 }
 
-// sstables opens a node's part of the snapshot that a ticket was planned on.
-func (b *Bridge) sstables(ctx context.Context, ticket *Ticket, node string) ([]*sstable.Table, error) {
-	replica, err := b.replica(ctx, replicaKey{ticket.snapshot(), node}, ticket.Schema.ID)
+// Read calls emit with each batch of a split's rows.
+func (b *Bridge) Read(ctx context.Context, ticket *Ticket, emit func(recordreader.Batch) error) error {
+	query, err := ticket.Query()
 	if err != nil {
-		return nil, err
+		return Invalid(err)
 	}
-	if !replica.Matches(ticket.Fingerprints[node]) {
-		return nil, fmt.Errorf("snapshot %s on %s no longer has the files that the job was planned on", ticket.Snapshot, node)
-	}
-	return replica.SSTables(ctx, b.indexes)
+	return b.ReadQuery(ctx, ticket, query, emit)
+}
+
+// ReadQuery is Read for a caller that has adjusted the ticket's query, as to begin after some row.
+func (b *Bridge) ReadQuery(ctx context.Context, ticket *Ticket, query recordreader.Query, emit func(recordreader.Batch) error) error {
+	return b.source.read(ctx, ticket, query, emit)
 }

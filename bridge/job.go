@@ -4,41 +4,28 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"runtime"
 	"slices"
-	"strings"
-	"time"
 
 	"cassbridge/cluster"
 	"cassbridge/cql"
-	"cassbridge/sidecar"
-	"cassbridge/snapshot"
+	"cassbridge/sidecar/wire"
 	"cassbridge/splits"
 )
 
 // Job is a planned read. Its snapshot lasts until Release, or until no one has
 // read it for the sidecars' lease.
 type Job struct {
+	Survey *Survey
 	Handle Handle
 	Splits []splits.Split
 
-	survey       *survey
 	fingerprints map[string]string
 }
 
-// Handle is what it takes to release a job.
-type Handle struct {
-	Snapshot sidecar.Snapshot `json:"snapshot"`
-	// Nodes were asked to take the snapshot.
-	Nodes []string `json:"nodes"`
-	// Clock decides the TTLs of every read of the snapshot.
-	Clock time.Time `json:"clock"`
-	// Source stands for the schema and the ring that it was taken with.
-	Source string `json:"source"`
-}
-
 // Table is the table that the job reads.
-func (j *Job) Table() *cql.Table { return j.survey.table }
+func (j *Job) Table() *cql.Table { return j.Survey.Table }
 
 // Bytes estimates the size of one replica of the table.
 func (j *Job) Bytes() (bytes int64) {
@@ -50,85 +37,105 @@ func (j *Job) Bytes() (bytes int64) {
 
 // Plan takes a snapshot and divides it into splits. If it fails, it leaves no snapshot.
 func (b *Bridge) Plan(ctx context.Context, request Request) (*Job, error) {
-	s, err := b.survey(ctx, request)
+	s, err := b.Survey(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	return b.plan(ctx, s)
+	return b.PlanSurveyed(ctx, s)
 }
 
-func (b *Bridge) plan(ctx context.Context, s *survey) (_ *Job, err error) {
-	if err := authorize(ctx, cluster.Read, s.table.Schema.Keyspace, s.table.Schema.Name); err != nil {
+// PlanSurveyed is Plan for a caller that has just made the survey.
+func (b *Bridge) PlanSurveyed(ctx context.Context, s *Survey) (*Job, error) {
+	if err := Authorize(ctx, cluster.Read, s.Table.Schema.Keyspace, s.Table.Schema.Name); err != nil {
 		return nil, err
 	}
-	job := &Job{Handle: newHandle(ctx, s), survey: s, fingerprints: map[string]string{}}
-	var inherited []string
-	if shared := s.request.Shared; shared != nil {
-		if shared.Source != job.Handle.Source {
-			return nil, fmt.Errorf("the snapshot %s is not of %s, or the schema or the ring has changed since it was taken", shared.Snapshot.Name, s.table)
-		}
-		job.Handle.Snapshot.Name, job.Handle.Clock, job.Handle.Nodes = shared.Snapshot.Name, shared.Clock, shared.Nodes
-		if err := b.checkShared(ctx, job.Handle); err != nil {
-			return nil, err
-		}
-		s.clock, inherited, job.Handle.Nodes = shared.Clock, shared.Nodes, []string{}
+	job := &Job{Survey: s, Handle: newHandle(ctx, s), fingerprints: map[string]string{}}
+	inherited, err := b.joinSharedSnapshot(ctx, job)
+	if err != nil {
+		return nil, err
 	}
-	clientOf(ctx).job = job.Handle.Snapshot.Name
-	defer func() {
-		if err != nil {
-			b.ReleaseOrWarn(ctx, job.Handle)
-		}
-		job.Handle.Nodes = append(job.Handle.Nodes, inherited...)
-	}()
-	ring := s.ring.Place(s.replication)
-	var results []snapshotResult
-	if s.backup != nil {
-		results = []snapshotResult{{node: backupNode, replica: &snapshot.Replica{Bytes: s.backup.Bytes, Fingerprint: s.backup.Fingerprint}}}
-	} else if results = b.takeSnapshots(ctx, job, wantedNodes(cluster.Within(ring, s.ranges), s.quotas), inherited); ctx.Err() != nil {
-		return nil, context.Cause(ctx)
+	CallerOf(ctx).Job = job.Handle.Snapshot.Name
+
+	// Until the inherited nodes are added, the handle has only those that are this plan's to release.
+	if err := b.snapshotAndSplit(ctx, job, inherited); err != nil {
+		b.ReleaseOrWarn(ctx, job.Handle)
+		return nil, err
 	}
+	job.Handle.Nodes = append(job.Handle.Nodes, inherited...)
+	return job, nil
+}
+
+// joinSharedSnapshot gives the job the name and the clock of the snapshot that its request names, if any.
+// It returns the nodes that have that snapshot already.
+func (b *Bridge) joinSharedSnapshot(ctx context.Context, job *Job) (inherited []string, err error) {
+	shared := job.Survey.Request.Shared
+	if shared == nil {
+		return nil, nil
+	}
+	if shared.TableHash != job.Handle.TableHash {
+		return nil, fmt.Errorf("the snapshot %s is not of %s, or the schema or the ring has changed since it was taken", shared.Snapshot.Name, job.Table())
+	}
+	job.Handle.Snapshot.Name = shared.Snapshot.Name
+	job.Handle.Clock = shared.Clock
+	job.Survey.Clock = shared.Clock
+
+	existing := job.Handle
+	existing.Nodes = shared.Nodes
+	return shared.Nodes, b.checkShared(ctx, existing)
+}
+
+func (b *Bridge) snapshotAndSplit(ctx context.Context, job *Job, inherited []string) error {
+	s := job.Survey
+	ring := s.Ring.Place(s.Replication)
+	wanted := WantedNodes(cluster.Within(ring, s.Ranges), s.Quotas)
+	replicas, failed := b.source.takeSnapshot(ctx, job, wanted, inherited)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	for _, node := range failed.Nodes() {
+		if len(replicas) == 0 && wire.IsRefused(failed[node]) {
+			return failed[node]
+		}
+	}
+
 	sizes := map[string]int64{}
-	var failures []string
-	for _, result := range results {
-		if sidecar.IsRefused(result.err) && !slices.ContainsFunc(results, func(r snapshotResult) bool { return r.err == nil }) {
-			return nil, result.err
-		} else if result.err != nil {
-			failures = append(failures, result.err.Error())
-		} else {
-			sizes[result.node], job.fingerprints[result.node] = result.replica.Bytes, result.replica.Fingerprint
-		}
+	for node, replica := range replicas {
+		sizes[node] = replica.Bytes
+		job.fingerprints[node] = replica.Fingerprint
 	}
-	job.Splits, err = splits.Plan(splits.Input{
-		Ring: ring, Ranges: s.ranges, Quotas: s.quotas, Sizes: sizes, LocalDatacenter: s.datacenter,
-		TargetBytes: s.request.SplitBytes, Cores: cmp.Or(s.request.cores, runtime.GOMAXPROCS(0)),
+	planned, err := splits.Plan(splits.Input{
+		Ring: ring, Ranges: s.Ranges, Quotas: s.Quotas, Sizes: sizes, LocalDatacenter: s.Datacenter,
+		TargetBytes: s.Request.SplitBytes, Cores: cmp.Or(s.Request.cores, runtime.GOMAXPROCS(0)),
 	})
-	if err != nil && len(failures) > 0 {
-		err = fmt.Errorf("%w (%s)", err, strings.Join(failures[:min(len(failures), 5)], "; "))
+	if err != nil && len(failed) > 0 {
+		err = fmt.Errorf("%w, without %w", err, failed)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot read %s at %s: %w", s.table, s.request.Consistency, err)
+		return fmt.Errorf("cannot read %s at %s: %w", s.Table, s.Request.Consistency, err)
 	}
-	if len(s.request.Splits) > 0 {
-		job.Splits = splits.Recut(job.Splits, s.request.Splits)
+	for _, node := range failed.Nodes() {
+		b.Log.Warn("reading without a replica", "job", job.Handle.Snapshot.Name, "error", failed[node])
 	}
-	for _, failure := range failures {
-		b.log.Warn("reading without a replica", "job", job.Handle.Snapshot.Name, "error", failure)
+
+	if len(s.Request.Splits) > 0 {
+		planned = splits.Recut(planned, s.Request.Splits)
 	}
-	for i := 0; s.backup != nil && i < len(job.Splits); i++ {
-		job.Splits[i].Hosts = []string{}
+	for i := range planned { // A backup is on no host that a scheduler could prefer.
+		planned[i].Hosts = slices.DeleteFunc(slices.Clone(planned[i].Hosts), func(host string) bool { return host == backupNode })
 	}
-	return job, b.confirm(ctx, s)
+	job.Splits = planned
+	return b.checkUnchanged(ctx, s)
 }
 
-func wantedNodes(ring []cluster.Ownership, quotas []cluster.Quota) (addresses []string) {
-	seen := map[*cluster.Node]bool{}
+// WantedNodes lists the addresses of the replicas that can count towards any of the quotas.
+func WantedNodes(ring []cluster.Ownership, quotas []cluster.Quota) []string {
+	wanted := map[string]bool{}
 	for _, owned := range ring {
 		for _, node := range owned.Replicas {
-			if !seen[node] && splits.Wanted(quotas, node) {
-				seen[node], addresses = true, append(addresses, node.Address)
+			if splits.Wanted(quotas, node) {
+				wanted[node.Address] = true
 			}
 		}
 	}
-	slices.Sort(addresses)
-	return addresses
+	return slices.Sorted(maps.Keys(wanted))
 }

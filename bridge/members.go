@@ -10,7 +10,7 @@ import (
 
 	"cassbridge/cluster"
 	"cassbridge/internal/panics"
-	"cassbridge/sidecar"
+	"cassbridge/sidecar/client"
 )
 
 // membersLife is how long a node that has left the ring may still be contacted.
@@ -32,11 +32,16 @@ type roster struct {
 }
 
 func (m *members) note(ring *cluster.Ring) {
-	r := &roster{map[string]string{}, time.Now()}
+	r := &roster{datacenters: map[string]string{}, at: time.Now()}
 	for _, node := range ring.Nodes {
 		r.datacenters[node.Address] = node.Datacenter
 	}
 	m.known.Store(r)
+}
+
+func (m *members) has(node string) bool {
+	_, isMember := m.datacenterOf(node)
+	return isMember
 }
 
 func (m *members) datacenterOf(node string) (datacenter string, isMember bool) {
@@ -46,9 +51,9 @@ func (m *members) datacenterOf(node string) (datacenter string, isMember bool) {
 	return datacenter, isMember
 }
 
-// nodes lists the addresses of the whole ring.
-func (b *Bridge) nodes(ctx context.Context) (addresses []string, err error) {
-	conn, err := b.connect(ctx)
+// Nodes lists the addresses of the whole ring.
+func (c *Cluster) Nodes(ctx context.Context) (addresses []string, err error) {
+	conn, err := c.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -57,42 +62,53 @@ func (b *Bridge) nodes(ctx context.Context) (addresses []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	b.members.note(ring)
+	c.members.note(ring)
 	for _, node := range ring.Nodes {
 		addresses = append(addresses, node.Address)
 	}
 	return addresses, nil
 }
 
-func (b *Bridge) trust(ctx context.Context, node string) error {
-	m, asked := &b.members, time.Now()
-	if _, isMember := m.datacenterOf(node); isMember {
-		if r := m.known.Load(); time.Since(r.at) > membersLife && m.known.CompareAndSwap(r, &roster{r.datacenters, asked}) {
-			go func() {
-				defer panics.Log(b.log)
-				_, _ = b.nodes(context.WithoutCancel(ctx)) // Reads go on by the old list while the hosts are down.
-			}()
-		}
+// trust fails for an address that is no node of the ring, since a call to it would give the login away.
+func (c *Cluster) trust(ctx context.Context, node string) error {
+	m := &c.members
+	asked := time.Now()
+	if m.has(node) {
+		c.refreshIfOld(ctx)
 		return nil
 	}
 	m.refreshing.Lock()
 	defer m.refreshing.Unlock()
-	if m.triedAt.Before(asked) {
+	if m.triedAt.Before(asked) { // Otherwise another call has just asked the cluster.
 		m.triedAt = time.Now()
-		_, m.triedErr = b.nodes(context.WithoutCancel(ctx))
+		_, m.triedErr = c.Nodes(context.WithoutCancel(ctx))
 	}
-	if _, isMember := m.datacenterOf(node); isMember {
+	if m.has(node) {
 		return nil
-	} else if m.triedErr != nil {
+	}
+	if m.triedErr != nil {
 		return m.triedErr
 	}
-	return fmt.Errorf("%w: it is no node of this cluster", sidecar.ErrUntrusted)
+	return fmt.Errorf("%w: it is no node of this cluster", client.ErrUntrusted)
 }
 
-// onlyMembers goes by what the bridge knows already.
-func (b *Bridge) onlyMembers(nodes []string) []string {
-	return slices.DeleteFunc(slices.Clone(nodes), func(node string) bool {
-		_, isMember := b.members.datacenterOf(node)
-		return !isMember
-	})
+// refreshIfOld asks for the members in the background, so that reads go on by the old list while the hosts are down.
+func (c *Cluster) refreshIfOld(ctx context.Context) {
+	old := c.members.known.Load()
+	if time.Since(old.at) <= membersLife {
+		return
+	}
+	isFirstToNotice := c.members.known.CompareAndSwap(old, &roster{datacenters: old.datacenters, at: time.Now()})
+	if !isFirstToNotice {
+		return
+	}
+	go func() {
+		defer panics.Log(c.Log)
+		_, _ = c.Nodes(context.WithoutCancel(ctx)) // A failure leaves the old list.
+	}()
+}
+
+// OnlyMembers drops the addresses that are not known to be of the ring. It asks no node.
+func (c *Cluster) OnlyMembers(nodes []string) []string {
+	return slices.DeleteFunc(slices.Clone(nodes), func(node string) bool { return !c.members.has(node) })
 }

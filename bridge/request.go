@@ -5,13 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
 	"cassbridge/arrowconv"
+	"cassbridge/bridge/option"
 	"cassbridge/cluster"
 	"cassbridge/cql"
 	"cassbridge/hdfsout"
@@ -19,29 +17,7 @@ import (
 	"cassbridge/internal/fileformat"
 )
 
-// Options are a read's settings as users write them, on the command line or in
-// a Flight descriptor. The empty string is each one's default.
-type Options struct {
-	Table, Columns, Consistency, Datacenter, SplitSize, Decimal string
-	// Select is a whole statement, in place of Columns and Where.
-	Where, Select, TokenRange, Limit string
-	WriteTime, Types, Rates          string
-	// Snapshot is the handle of a job whose snapshot is to be shared, and Splits the ranges of an earlier plan. Both are JSON.
-	Snapshot, Splits string
-	// Allow lists the reasons for a refusal that the user waives, with commas between.
-	Allow string
-}
-
-func (o *Options) fields() map[string]*string {
-	return map[string]*string{
-		"table": &o.Table, "columns": &o.Columns, "consistency": &o.Consistency, "dc": &o.Datacenter, "split-size": &o.SplitSize,
-		"decimal": &o.Decimal, "where": &o.Where, "select": &o.Select, "token-range": &o.TokenRange, "limit": &o.Limit,
-		"writetime": &o.WriteTime, "types": &o.Types, "snapshot": &o.Snapshot, "splits": &o.Splits, "dc-rate": &o.Rates,
-		"allow": &o.Allow,
-	}
-}
-
-// Request is a read with its settings parsed.
+// Request is a read with its options parsed.
 type Request struct {
 	Table       cql.TableName
 	Columns     []cql.Name
@@ -67,43 +43,135 @@ type Request struct {
 	// Splits, unless empty, are the ranges that each split is to have.
 	Splits [][]cql.Range
 
+	// stored are the options that all processes of a run must share.
+	stored map[string]any
 	// cores is the number of splits that will run at once. Zero means as many as this machine has.
 	cores int
-	// everyReplica makes a load fail if it misses any, whatever its consistency level.
-	everyReplica bool
 }
 
-// Parse checks the settings, as far as that needs no cluster.
-func (o Options) Parse() (request Request, err error) {
-	request.Datacenter = o.Datacenter
-	if err = cmp.Or(o.parseRows(&request), o.parsePlan(&request)); err != nil {
-		return request, err
-	}
-	if request.Consistency, err = cluster.ParseConsistency(o.Consistency); err != nil {
-		return request, err
-	}
-	if request.Rates, err = parseRates(o.Rates); err != nil {
-		return request, err
-	}
-	if request.Allow, err = allow.Parse(o.Allow); err != nil {
-		return request, err
-	}
-	if o.SplitSize != "" {
-		if request.SplitBytes, err = ParseSize(o.SplitSize); err != nil {
-			return request, fmt.Errorf("split size: %w", err)
+// ParseRequest checks the options of a read, as far as that needs no cluster.
+func ParseRequest(values option.Values) (Request, error) {
+	values = values.WithDefaults(option.FlightRead)
+	request := Request{stored: values.Stored()}
+	for _, parse := range []func(option.Values) error{
+		request.parseRows, request.parseSelect, request.parsePlan, request.parseCluster, request.parseTypes,
+	} {
+		if err := parse(values); err != nil {
+			return Request{}, err
 		}
 	}
-	if request.Arrow, err = arrowconv.ParseDecimal(o.Decimal); err != nil {
-		return request, err
-	}
-	types, typesErr := fileformat.Choose("types", o.Types, "arrow", "spark")
-	request.Arrow.Spark = types == "spark"
-	request.Arrow.AllowChangedKeys = request.Allow.Has(allow.ChangedKeys)
-	request.WriteTime, err = parseSwitch("writetime", o.WriteTime)
-	return request, cmp.Or(typesErr, err)
+	return request, nil
 }
 
-// ForDump fits the request's types to the files of a dump. Call it once AllTimes is set.
+// parseRows reads the table, the columns and the filter.
+func (r *Request) parseRows(values option.Values) (err error) {
+	if values.Select == "" || values.Table != "" {
+		r.Table, err = cql.ParseTableName(values.Table)
+		if err != nil {
+			return err
+		}
+	}
+	if columns := strings.TrimSpace(values.Columns); columns != "" && columns != "*" {
+		r.Columns, err = cql.ParseColumnNames(columns)
+		if err != nil {
+			return fmt.Errorf("columns: %w", err)
+		}
+	}
+	r.Where = values.Where
+	if err := cql.CheckWhere(r.Where); err != nil {
+		return fmt.Errorf("where: %w", err)
+	}
+	return nil
+}
+
+// parseSelect follows parseRows, and takes the place of what that found.
+func (r *Request) parseSelect(values option.Values) error {
+	if values.Select == "" {
+		return nil
+	}
+	statement, err := cql.ParseSelect(values.Select)
+	if err != nil {
+		return fmt.Errorf("select: %w", err)
+	}
+	statement.Table.Keyspace = cmp.Or(statement.Table.Keyspace, r.Table.Keyspace)
+	switch {
+	case r.Where != "" || r.Columns != nil:
+		return errors.New("select takes the place of columns and where; give one or the other")
+	case statement.Table.Keyspace.Text == "":
+		return errors.New("select: write its table as keyspace.table")
+	case values.Table != "" && !strings.EqualFold(fmt.Sprint(statement.Table), fmt.Sprint(r.Table)):
+		return fmt.Errorf("select reads %s.%s, and the job's table is %s", statement.Table.Keyspace.Text, statement.Table.Table.Text, values.Table)
+	}
+	r.Table = statement.Table
+	r.Columns = statement.Columns
+	r.Where = statement.Where
+	return nil
+}
+
+// parsePlan reads what decides the splits.
+func (r *Request) parsePlan(values option.Values) (err error) {
+	if values.Limit != "" {
+		r.Limit, err = strconv.ParseInt(strings.TrimSpace(values.Limit), 10, 64)
+		if err != nil || r.Limit < 1 {
+			return fmt.Errorf("%.100q is no limit: give 1 or more", values.Limit)
+		}
+	}
+	if values.TokenRange != "" {
+		r.Ranges, err = cql.ParseRange(values.TokenRange)
+		if err != nil {
+			return err
+		}
+	}
+	if values.SplitSize != "" {
+		r.SplitBytes, err = option.ParseSize(values.SplitSize)
+		if err != nil {
+			return fmt.Errorf("split size: %w", err)
+		}
+	}
+	if values.Snapshot != "" {
+		handle, err := ParseHandle([]byte(values.Snapshot))
+		if err != nil {
+			return fmt.Errorf("snapshot: %w", err)
+		}
+		r.Shared = &handle
+	}
+	if values.Splits != "" && json.Unmarshal([]byte(values.Splits), &r.Splits) != nil {
+		return errors.New("splits is a JSON list, with the ranges of each of an earlier plan's endpoints")
+	}
+	return nil
+}
+
+func (r *Request) parseCluster(values option.Values) (err error) {
+	r.Datacenter = values.Datacenter
+	r.Consistency, err = cluster.ParseConsistency(values.Consistency)
+	if err != nil {
+		return err
+	}
+	r.Rates, err = parseRates(values.Rates)
+	if err != nil {
+		return err
+	}
+	r.Allow, err = allow.Parse(values.Allow)
+	return err
+}
+
+func (r *Request) parseTypes(values option.Values) (err error) {
+	r.Arrow, err = arrowconv.ParseDecimal(strings.Join(values.Decimals, " "))
+	if err != nil {
+		return err
+	}
+	types, err := fileformat.Choose("types", values.Types, "arrow", "spark")
+	if err != nil {
+		return err
+	}
+	r.Arrow.Spark = types == "spark"
+	r.Arrow.AllowChangedKeys = r.Allow.Has(allow.ChangedKeys)
+	r.AllTimes = values.AllTimes
+	r.WriteTime, err = option.ParseSwitch("writetime", values.WriteTime)
+	return err
+}
+
+// ForDump fits the request's types to the files of a dump.
 func (r Request) ForDump(output hdfsout.Options) Request {
 	r.Arrow.Folders = output.PartitionBy
 	if output.Format.IsText() {
@@ -111,6 +179,9 @@ func (r Request) ForDump(output hdfsout.Options) Request {
 	}
 	return r.withTarget(arrowconv.TypedFile)
 }
+
+// ForStream fits the request's types to a Flight stream.
+func (r Request) ForStream() Request { return r.withTarget(arrowconv.Stream) }
 
 func (r Request) withTarget(target arrowconv.Target) Request {
 	r.Arrow.Target = target
@@ -128,89 +199,19 @@ func (r *Request) resolveTypes(table *cql.Table, columns []*cql.Column) (err err
 	if r.Arrow.Target == arrowconv.Stream {
 		columns = table.Columns
 	}
-	if r.Arrow, err = r.Arrow.Resolve(columns); err != nil {
-		return invalid(err)
+	r.Arrow, err = r.Arrow.Resolve(columns)
+	if err != nil {
+		return Invalid(err)
 	}
 	return nil
 }
 
-// parseRows reads the table, the columns and the filter.
-func (o Options) parseRows(request *Request) (err error) {
-	if o.Select == "" || o.Table != "" {
-		if request.Table, err = cql.ParseTableName(o.Table); err != nil {
-			return err
-		}
-	}
-	if request.Where = o.Where; strings.TrimSpace(o.Columns) != "" && strings.TrimSpace(o.Columns) != "*" {
-		if request.Columns, err = cql.ParseColumnNames(o.Columns); err != nil {
-			return fmt.Errorf("columns: %w", err)
-		}
-	}
-	if err := cql.CheckWhere(o.Where); err != nil {
-		return fmt.Errorf("where: %w", err)
-	} else if o.Select == "" {
-		return nil
-	}
-	statement, err := cql.ParseSelect(o.Select)
-	statement.Table.Keyspace = cmp.Or(statement.Table.Keyspace, request.Table.Keyspace)
-	switch {
-	case err != nil:
-		return fmt.Errorf("select: %w", err)
-	case o.Where != "" || request.Columns != nil:
-		return errors.New("select takes the place of columns and where; give one or the other")
-	case statement.Table.Keyspace.Text == "":
-		return errors.New("select: write its table as keyspace.table")
-	case o.Table != "" && !strings.EqualFold(fmt.Sprint(statement.Table), fmt.Sprint(request.Table)):
-		return fmt.Errorf("select reads %s.%s, and the job's table is %s", statement.Table.Keyspace.Text, statement.Table.Table.Text, o.Table)
-	}
-	request.Table, request.Columns, request.Where = statement.Table, statement.Columns, statement.Where
-	return nil
-}
+// ErrInvalid marks a request, a ticket or a receipt that makes no sense.
+var ErrInvalid = errors.New("invalid request")
 
-func (o Options) parsePlan(request *Request) (err error) {
-	if o.Limit != "" {
-		if request.Limit, err = strconv.ParseInt(strings.TrimSpace(o.Limit), 10, 64); err != nil || request.Limit < 1 {
-			return fmt.Errorf("%.100q is no limit: give 1 or more", o.Limit)
-		}
-	}
-	if o.TokenRange != "" {
-		if request.Ranges, err = cql.ParseRange(o.TokenRange); err != nil {
-			return err
-		}
-	}
-	if o.Snapshot != "" {
-		request.Shared = &Handle{}
-		if *request.Shared, err = parseHandle([]byte(o.Snapshot)); err != nil {
-			return fmt.Errorf("snapshot: %w", err)
-		}
-	}
-	if o.Splits != "" && json.Unmarshal([]byte(o.Splits), &request.Splits) != nil {
-		return errors.New("splits is a JSON list, with the ranges of each of an earlier plan's endpoints")
-	}
-	return nil
-}
-
-func parseSwitch(name, text string) (bool, error) {
-	choice, err := fileformat.Choose(name, text, "true", "false")
-	return choice == "true", err
-}
-
-// ParseSize reads a positive number of bytes, such as 1048576, 64MB or 1.5GiB.
-func ParseSize(text string) (int64, error) {
-	size, err := humanize.ParseBytes(strings.TrimSpace(text))
-	// The library drops commas, which would read 1,5GB as 15GB.
-	if err != nil || size == 0 || size > math.MaxInt64 || strings.Contains(text, ",") {
-		return 0, fmt.Errorf("%.200q is no size: write it as 1048576, 64MB or 1.5GiB", text)
-	}
-	return int64(size), nil
-}
-
-// errInvalid marks a ticket or a descriptor that makes no sense.
-var errInvalid = errors.New("invalid request")
-
-// invalidError leaves the words as they are.
 type invalidError struct{ error }
 
-func (e invalidError) Unwrap() []error { return []error{e.error, errInvalid} }
+func (e invalidError) Unwrap() []error { return []error{e.error, ErrInvalid} }
 
-func invalid(err error) error { return invalidError{err} }
+// Invalid marks an error as ErrInvalid, and leaves its message as it is.
+func Invalid(err error) error { return invalidError{err} }

@@ -18,152 +18,157 @@ import (
 	"cassbridge/snapshot"
 )
 
-// survey is what CQL tells of a job's table, before any file is touched.
-type survey struct {
-	request Request
-	table   *cql.Table
-	columns []*cql.Column
-	// ranges are the tokens that can hold the job's rows. Empty means all.
-	ranges []cql.Range
-	clock  time.Time
-	// readAt is when the clock was read, by our own.
+// Survey is what CQL tells of a job's table, before any file is touched.
+type Survey struct {
+	Request Request
+	Table   *cql.Table
+	Columns []*cql.Column
+	// Ranges are the tokens that can hold the job's rows. Empty means all.
+	Ranges []cql.Range
+	// Clock is the cluster's, and decides which cells have expired.
+	Clock time.Time
+	// readAt is when Clock was read, by this machine's own.
 	readAt time.Time
 
-	ring        *cluster.Ring
-	replication cluster.Replication
-	datacenter  string
-	quotas      []cluster.Quota
-	// backup is set if the table is read from one. The ring then has one node, which stands for it.
+	// Ring has a single node for a backup, which stands for all of its folders.
+	Ring        *cluster.Ring
+	Replication cluster.Replication
+	Datacenter  string
+	Quotas      []cluster.Quota
+	// backup is set if the table is read from one.
 	backup *snapshot.BackupTable
 }
 
-func (b *Bridge) survey(ctx context.Context, request Request) (*survey, error) {
-	return b.surveyBy(ctx, request, surveyOn)
-}
-
-func (b *Bridge) surveyBy(ctx context.Context, request Request, ask func(context.Context, *cluster.Conn, Request) (*survey, error)) (*survey, error) {
-	if b.backup != nil {
-		return b.backup.survey(ctx, request)
-	}
-	conn, err := b.connect(ctx)
+func surveyOn(ctx context.Context, conn *cluster.Conn, request Request) (s *Survey, err error) {
+	s = &Survey{Request: request}
+	s.Table, err = conn.Table(ctx, request.Table)
 	if err != nil {
 		return nil, err
 	}
-	defer conn.Close()
-	s, err := ask(ctx, conn, request)
-	if err == nil && s.ring != nil {
-		b.members.note(s.ring)
-	}
-	return s, err
-}
-
-func surveyOn(ctx context.Context, conn *cluster.Conn, request Request) (s *survey, err error) {
-	s = &survey{request: request}
-	if s.table, err = conn.Table(ctx, request.Table); err != nil {
+	s.Replication, err = conn.Replication(ctx, s.Table.Schema.Keyspace)
+	if err != nil {
 		return nil, err
 	}
-	if s.replication, err = conn.Replication(ctx, s.table.Schema.Keyspace); err != nil {
+	s.Ring, err = conn.Ring(ctx)
+	if err != nil {
 		return nil, err
 	}
-	if s.ring, err = conn.Ring(ctx); err != nil {
-		return nil, err
-	}
-	s.table.Partitioner = s.ring.Partitioner
+	s.Table.Partitioner = s.Ring.Partitioner
 	if err := s.chooseRows(); err != nil {
 		return nil, err
 	}
-	s.datacenter = cmp.Or(request.Datacenter, s.ring.LocalDatacenter)
-	var datacenters []string
-	for _, node := range s.ring.Nodes {
-		datacenters = append(datacenters, node.Datacenter)
-	}
-	if slices.Sort(datacenters); !slices.Contains(datacenters, s.datacenter) {
-		return nil, fmt.Errorf("%w datacenter %.200q; the cluster has %q", cql.ErrNotFound, s.datacenter, slices.Compact(datacenters))
-	} else if err := request.Rates.check(slices.Compact(datacenters)); err != nil {
-		return nil, err
-	}
-	if s.quotas, err = request.Consistency.Quotas(s.replication, s.datacenter); err != nil {
+	if err := s.chooseQuotas(); err != nil {
 		return nil, err
 	}
 	s.readAt = time.Now()
-	s.clock, err = conn.Clock(ctx)
+	s.Clock, err = conn.Clock(ctx)
 	return s, err
 }
 
-// surveyTable leaves out the ring, and so needs no consistency level that could be met.
-func surveyTable(ctx context.Context, conn *cluster.Conn, request Request) (s *survey, err error) {
-	s = &survey{request: request}
-	if s.table, err = conn.Table(ctx, request.Table); err != nil {
-		return nil, err
+// chooseQuotas finds how many replicas of each datacenter the consistency level needs.
+func (s *Survey) chooseQuotas() (err error) {
+	var datacenters []string
+	for _, node := range s.Ring.Nodes {
+		datacenters = append(datacenters, node.Datacenter)
 	}
-	return s, s.chooseRows()
+	slices.Sort(datacenters)
+	datacenters = slices.Compact(datacenters)
+
+	s.Datacenter = cmp.Or(s.Request.Datacenter, s.Ring.LocalDatacenter)
+	if !slices.Contains(datacenters, s.Datacenter) {
+		return fmt.Errorf("%w datacenter %.200q; the cluster has %q", cql.ErrNotFound, s.Datacenter, datacenters)
+	}
+	if err := s.Request.Rates.check(datacenters); err != nil {
+		return err
+	}
+	s.Quotas, err = s.Request.Consistency.Quotas(s.Replication, s.Datacenter)
+	return err
 }
 
-func (s *survey) chooseRows() (err error) {
-	if s.columns, err = s.table.Select(s.request.Columns); err != nil {
-		return err
-	} else if s.request.AllTimes {
-		s.columns = slices.Concat(s.columns, s.table.TimesOf(s.columns))
-	} else if s.request.WriteTime && len(s.request.Columns) == 0 {
-		s.columns = slices.Concat(s.columns, s.table.Times)
-	}
-	if err := s.request.resolveTypes(s.table, s.columns); err != nil {
+func (s *Survey) chooseRows() error {
+	if err := s.chooseColumns(); err != nil {
 		return err
 	}
-	if s.request.Ranges != nil && s.table.Partitioner.IsRandom() {
+	return s.chooseRanges()
+}
+
+func (s *Survey) chooseColumns() (err error) {
+	s.Columns, err = s.Table.Select(s.Request.Columns)
+	if err != nil {
+		return err
+	}
+	switch {
+	case s.Request.AllTimes:
+		s.Columns = slices.Concat(s.Columns, s.Table.TimesOf(s.Columns))
+	case s.Request.WriteTime && len(s.Request.Columns) == 0:
+		s.Columns = slices.Concat(s.Columns, s.Table.Times)
+	}
+	return s.Request.resolveTypes(s.Table, s.Columns)
+}
+
+func (s *Survey) chooseRanges() error {
+	if s.Request.Ranges != nil && s.Table.Partitioner.IsRandom() {
 		return fmt.Errorf("token-range is %w under RandomPartitioner", cql.ErrUnsupported)
 	}
-	filter, err := cql.ParseFilter(s.request.Where, s.table, arrowconv.ParseLiteral)
+	filter, err := cql.ParseFilter(s.Request.Where, s.Table, arrowconv.ParseLiteral)
 	if err != nil {
-		return invalid(err)
-	} else if s.ranges = s.request.Ranges; filter == nil {
+		return Invalid(err)
+	}
+	if filter == nil {
+		s.Ranges = s.Request.Ranges
 		return nil
 	}
-	if s.ranges = filter.Ranges; s.request.Ranges != nil {
-		s.ranges = cql.Intersect(s.request.Ranges, filter.Ranges)
+	s.Ranges = filter.Ranges
+	if s.Request.Ranges != nil {
+		s.Ranges = cql.Intersect(s.Request.Ranges, filter.Ranges)
 	}
-	if len(s.ranges) == 0 { // Clients count on one split at least, so they get one that no row matches.
-		s.ranges, s.request.Where = []cql.Range{{Start: 0, End: 1}}, fmt.Sprintf("%s IN ()", cql.Quote(s.table.Columns[0].Name))
+	if len(s.Ranges) == 0 { // Clients count on one split at least, so they get one that no row matches.
+		s.Ranges = []cql.Range{{Start: 0, End: 1}}
+		s.Request.Where = fmt.Sprintf("%s IN ()", cql.Quote(s.Table.Columns[0].Name))
 	}
 	return nil
 }
 
-func (s *survey) arrowSchema() *arrow.Schema { return s.request.Arrow.Schema(s.columns) }
+// ArrowSchema is that of the batches which a read gives.
+func (s *Survey) ArrowSchema() *arrow.Schema { return s.Request.Arrow.Schema(s.Columns) }
 
-// confirm surveys again. Files are only read rightly by the schema and the ring
+// checkUnchanged surveys again. Files are only read rightly by the schema and the ring
 // that held when their snapshot was taken.
-func (b *Bridge) confirm(ctx context.Context, before *survey) error {
-	request := before.request
-	request.Datacenter = before.datacenter
-	after, err := b.survey(ctx, request)
+func (b *Bridge) checkUnchanged(ctx context.Context, before *Survey) error {
+	request := before.Request
+	request.Datacenter = before.Datacenter
+	after, err := b.Survey(ctx, request)
 	switch {
 	case err != nil:
 		return err
-	case !reflect.DeepEqual(before.table.Schema, after.table.Schema):
-		return fmt.Errorf("the schema of %s changed while its snapshot was taken; run the job again", before.table)
-	case !reflect.DeepEqual(before.replication, after.replication) || !reflect.DeepEqual(before.ring.Nodes, after.ring.Nodes):
-		return fmt.Errorf("the ring or the replication of %s changed while its snapshot was taken; run the job again", before.table)
+	case !reflect.DeepEqual(before.Table.Schema, after.Table.Schema):
+		return fmt.Errorf("the schema of %s changed while its snapshot was taken; run the job again", before.Table)
+	case !reflect.DeepEqual(before.Replication, after.Replication) || !reflect.DeepEqual(before.Ring.Nodes, after.Ring.Nodes):
+		return fmt.Errorf("the ring or the replication of %s changed while its snapshot was taken; run the job again", before.Table)
 	}
 	return nil
 }
 
-// layout stands for who owns which tokens.
-func (s *survey) layout() string {
+// RingHash stands for who owns which tokens.
+func (s *Survey) RingHash() string {
 	sum := sha256.New()
-	_ = json.NewEncoder(sum).Encode(s.replication) // A hash takes anything.
-	for _, node := range s.ring.Nodes {
+	_ = json.NewEncoder(sum).Encode(s.Replication) // A hash takes anything.
+	for _, node := range s.Ring.Nodes {
 		fmt.Fprintf(sum, "%q %q %q %d\n", node.Address, node.Datacenter, node.Rack, node.Tokens)
 	}
 	return fmt.Sprintf("%x", sum.Sum(nil))
 }
 
-// digest stands for the schema and the layout.
-func (s *survey) digest() string { return sourceDigest(s.table.Schema, s.layout()) }
-
-func sourceDigest(schema cql.Schema, layout string) string {
+// HashTable stands for a table's schema together with a hash of its ring.
+func HashTable(schema cql.Schema, ringHash string) string {
 	text, _ := json.Marshal(struct { // It is plain data.
 		Schema cql.Schema
 		Layout string
-	}{schema, layout})
+	}{schema, ringHash})
 	return fmt.Sprintf("%.16x", sha256.Sum256(text))
+}
+
+// ExactName names a table so that letter case counts.
+func ExactName(schema cql.Schema) cql.TableName {
+	return cql.TableName{Keyspace: cql.Name{Text: schema.Keyspace, Quoted: true}, Table: cql.Name{Text: schema.Name, Quoted: true}}
 }

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"cassbridge/internal/problem"
+
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 )
 
@@ -28,7 +30,7 @@ var (
 	// ErrUnreachable means that no node answered.
 	ErrUnreachable = errors.New("cannot reach Cassandra")
 	// ErrNoTLS means that a node listens, and its TLS is absent or not to be trusted.
-	ErrNoTLS = errors.New("TLS failed (--tls-to says what is reached by TLS)")
+	ErrNoTLS = problem.TLSFailed.Errorf("TLS failed")
 
 	errQueryFailed = errors.New("query Cassandra")
 )
@@ -117,7 +119,7 @@ func (d Dialer) connectTo(ctx context.Context, address string) (*Conn, error) {
 	config.Metadata.CacheMode = gocql.Disabled // The cache would wait for schema agreement, and then read every table's schema.
 	session, err := config.CreateSession()
 	if err != nil && d.TLS == nil && !login.asked.Load() {
-		return nil, fmt.Errorf("%s: %w (if it requires TLS, give --tls-ca)", address, err)
+		return nil, problem.TLSMayBeRequired.Errorf("%s: %w", address, err)
 	} else if err != nil {
 		return nil, login.explain(address, err)
 	}

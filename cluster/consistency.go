@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"cassbridge/internal/problem"
 )
 
 // Consistency is a CQL consistency level.
@@ -68,7 +70,7 @@ func (c Consistency) Quotas(replication Replication, localDatacenter string) ([]
 	if simple {
 		factor = replication.total()
 	} else if factor == 0 {
-		return nil, fmt.Errorf("%s needs replicas in datacenter %q, and the keyspace has them only in %q; choose one with --dc",
+		return nil, problem.NoLocalReplicas.Errorf("%s needs replicas in datacenter %q, and the keyspace has them only in %q",
 			c, localDatacenter, datacenters)
 	}
 	if c == LocalOne {

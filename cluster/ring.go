@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"cassbridge/cql"
+	"cassbridge/internal/problem"
 )
 
 // peerPatience bounds a question to another node, which may be down or behind a firewall.
@@ -48,7 +49,7 @@ func (c *Conn) Ring(ctx context.Context) (*Ring, error) {
 		return nil, err
 	}
 	if len(own.local.tokens) == 0 {
-		return nil, fmt.Errorf("the node at %s has not joined the ring; name another in --hosts", c.address)
+		return nil, problem.HostNotInRing.Errorf("the node at %s has not joined the ring", c.address)
 	}
 	// Gossip is read second, so that it knows every live node that has a row.
 	gossip, err := c.gossipByEndpoint(ctx)

@@ -12,6 +12,7 @@ import (
 
 	"cassbridge/arrowconv"
 	"cassbridge/internal/fileformat"
+	"cassbridge/internal/problem"
 )
 
 // csvStream reads as RFC 4180 up to the first backslash, since the dialects
@@ -137,7 +138,7 @@ func (c *csvStream) check(record *csvRecord, text []byte) error {
 	}
 	for _, place := range c.unnamed {
 		if text := record.fields[place].text; len(text) > 0 {
-			return fmt.Errorf("field %d, %.100q, has no name in the header; leave it out with --columns", place+1, text)
+			return problem.UnwantedColumn.Errorf("field %d, %.100q, has no name in the header", place+1, text)
 		}
 	}
 	return nil

@@ -3,13 +3,13 @@ package hdfsin
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"cassbridge/cql"
 	"cassbridge/internal/fileformat"
+	"cassbridge/internal/problem"
 )
 
 // candidate is a dialect that has fitted a file so far.
@@ -139,7 +139,7 @@ func (d *detector) verdict() (dialects []fileformat.Dialect, err error) {
 	for i, c := range d.candidates {
 		for _, other := range d.candidates[i+1:] {
 			if line := c.differsAt[other.dialect]; line != 0 {
-				return nil, fmt.Errorf("line %d: its backslashes read differently as %s and as %s, and the whole file fits both; choose with --dialect",
+				return nil, problem.WrongDialect.Errorf("line %d: its backslashes read differently as %s and as %s, and the whole file fits both",
 					line, c.dialect, other.dialect)
 			}
 		}

@@ -2,12 +2,12 @@ package hdfsin
 
 import (
 	"bytes"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
 	"cassbridge/internal/fileformat"
+	"cassbridge/internal/problem"
 )
 
 // maxTitleLines is how far down a header is looked for.
@@ -72,7 +72,7 @@ func (c *csvStream) readHeader(w *worker) (err error) {
 	hasHeader := !options.NoHeader && best.known > 0 && (len(options.Columns) == 0 || c.isLikelyHeader(best))
 	if !hasHeader && len(options.Columns) == 0 {
 		line, _, _ := bytes.Cut(bytes.TrimSpace(r.rest), []byte{r.newline})
-		return fmt.Errorf("no header names a column of %s, and the file starts with %.80q; --columns names those of a file with no header, and --map renames",
+		return problem.NoHeader.Errorf("no header names a column of %s, and the file starts with %.80q",
 			c.source.names.table, bytes.TrimSpace(line))
 	} else if !hasHeader {
 		best = c.withoutHeader()
@@ -88,7 +88,7 @@ func (c *csvStream) readHeader(w *worker) (err error) {
 		}
 	}
 	if c.columns, err = c.matchColumns(best.names, hasHeader); err != nil && hasHeader && len(options.Columns) > 0 {
-		return fmt.Errorf("%w (if line %d is a row and no header, give --no-header)", err, r.line-1)
+		return problem.HeaderMayBeARow.Errorf("%w (line %d was taken for the header)", err, r.line-1)
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"cassbridge/internal/fileformat"
+	"cassbridge/internal/problem"
 )
 
 // csvSyntax is how a file divides into records and fields. The dialects differ in this:
@@ -47,7 +48,7 @@ const maxFields = 1 << 15
 var (
 	errManyFields = fmt.Errorf("there are more than %d fields", maxFields)
 	errOpenQuote  = errors.New("a quote is not closed")
-	errAfterQuote = errors.New("there is text after a closing quote; see --dialect")
+	errAfterQuote = problem.WrongDialect.Errorf("there is text after a closing quote")
 )
 
 // closingQuote returns the place of the quote that matches text[0], or -1.

@@ -211,14 +211,14 @@ func TestADefaultDecimalDoesNotBecomeAPartitionKey(t *testing.T) {
 		t.Errorf("as a clustering value: %s", got)
 	}
 	rekeyed := keyedTable(t, "decimal", cql.PartitionKey, cql.Regular)
-	if got := read(t, rekeyed, Options{}, folder); !got.has("!!--decimal k=string") {
+	if got := read(t, rekeyed, Options{}, folder); !got.has("!!each value's scale in the column k") {
 		t.Errorf("as a partition key: %s", got)
 	}
 	swapped, err := cql.NewTable(cql.Schema{Keyspace: "shop", Name: "t", Columns: []cql.ColumnSchema{
 		{Name: "p", Type: "decimal", Role: cql.PartitionKey}, {Name: "k", Type: "text", Role: cql.Clustering}, {Name: "v", Type: "text", Role: cql.Regular},
 	}})
 	must(t, err)
-	if got := read(t, swapped, Options{Rename: map[string]string{"k": "p", "p": "k"}}, folder); !got.has("!!--decimal k=string") {
+	if got := read(t, swapped, Options{Rename: map[string]string{"k": "p", "p": "k"}}, folder); !got.has("!!each value's scale in the column k") {
 		t.Errorf("as a partition key of another name: %s", got)
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"cassbridge/cql"
 	"cassbridge/internal/manifest"
+	"cassbridge/internal/problem"
 )
 
 // Dump is a dump of which a load takes some or all files.
@@ -68,7 +69,7 @@ func (d *Dump) readSchema() (err error) {
 		targetIsDerived := slices.ContainsFunc(derived, func(c *cql.Column) bool { return c.Name == target.name })
 		targetIsReal := target.name != "" && d.Target(name) != nil
 		if realColumns[name] && targetIsDerived || !realColumns[name] && targetIsReal {
-			return fmt.Errorf("%s is a real column in one of %s and %s, and holds the times of cells in the other; rename it with --map",
+			return problem.MisnamedColumn.Errorf("%s is a real column in one of %s and %s, and holds the times of cells in the other",
 				cql.Quote(name), d.Table, d.names.table)
 		}
 	}

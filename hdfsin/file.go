@@ -2,7 +2,6 @@ package hdfsin
 
 import (
 	"context"
-	"errors"
 	"io"
 	"sync"
 	"sync/atomic"
@@ -10,6 +9,7 @@ import (
 	"cassbridge/arrowconv"
 	"cassbridge/internal/fileformat"
 	"cassbridge/internal/manifest"
+	"cassbridge/internal/problem"
 	"cassbridge/storage"
 )
 
@@ -62,7 +62,7 @@ func (f *file) format(ctx context.Context) (fileformat.Format, fileformat.Compre
 	// A file with no bytes has no rows, in any text format.
 	byMagic := map[string]fileformat.Format{"PAR1": fileformat.Parquet, avroMagic: fileformat.Avro, "": fileformat.JSONL}
 	if format = byMagic[string(magic)]; format == "" && err == nil {
-		err = errors.New("its name does not end in .parquet, .avro, .csv or .jsonl; give --format, or a glob that leaves it out")
+		err = problem.UnknownFormat.Errorf("its name does not end in .parquet, .avro, .csv or .jsonl")
 	}
 	return format, compression, err
 }

@@ -162,7 +162,7 @@ func (l *lister) entries(folder string, isWanted func(name string) (bool, error)
 func (s *Source) claimListed(nameLength int) error {
 	const perName = 300
 	if err := s.budget.take(int64(perName + nameLength)); err != nil {
-		return fmt.Errorf("the list of files needs %w; raise --memory, or load fewer files at a time", err)
+		return fmt.Errorf("the list of files needs %w, unless you load fewer files at a time", err)
 	}
 	return nil
 }

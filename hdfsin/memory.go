@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"sync"
 
+	"cassbridge/internal/problem"
+
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sync/semaphore"
 )
@@ -29,7 +31,7 @@ const (
 )
 
 // ErrMemory marks input that could be read with more memory.
-var ErrMemory = errors.New("more memory than --memory leaves for it")
+var ErrMemory = problem.LoadMemory.Errorf("more memory than the load has for it")
 
 // budget shares Memory.Bytes among all that follows the input's shape. Each
 // size is claimed before it is allocated, and what does not fit is refused.
@@ -178,9 +180,9 @@ func explainMemory(err error, what string, size int64, otherWayOut string) error
 		return err
 	}
 	if otherWayOut != "" {
-		otherWayOut = ", or " + otherWayOut
+		otherWayOut = ", unless you " + otherWayOut
 	}
-	return fmt.Errorf("%s %s, and needs %w; raise --memory%s", what, humanize.IBytes(uint64(size)), ErrMemory, otherWayOut)
+	return fmt.Errorf("%s %s, and needs %w%s", what, humanize.IBytes(uint64(size)), ErrMemory, otherWayOut)
 }
 
 // rowMemory is what a row of Parquet or Avro takes, given the bytes of the batch that it ends. Those before it are at most batchBytes.

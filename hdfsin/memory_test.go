@@ -105,7 +105,7 @@ func TestLargeInputIsRefusedUntilThereIsMemoryForIt(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			root := writeFiles(t, map[string]string{c.name: c.contents})
 			_, err := countRows(t, withMemory(6<<20), root)
-			for _, part := range []string{c.name, c.want, "raise --memory"} {
+			for _, part := range []string{c.name, c.want, ErrMemory.Error()} {
 				if !strings.Contains(fmt.Sprint(err), part) {
 					t.Errorf("no %q in: %v", part, err)
 				}

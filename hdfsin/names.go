@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"cassbridge/cql"
+	"cassbridge/internal/problem"
 )
 
 // skipField, in Options.Columns, stands for a field that is left out of a file with no header.
@@ -81,7 +82,7 @@ func newMatcher(table *cql.Table, options Options) (*matcher, error) {
 	for from, to := range options.Rename {
 		i, found := m.find(to)
 		if !found || i < 0 {
-			return nil, fmt.Errorf("--map: %w column %.200q in table %s", cql.ErrNotFound, to, table)
+			return nil, problem.BadRenaming.Errorf("%w column %.200q in table %s", cql.ErrNotFound, to, table)
 		}
 		m.renamed[looseName(from)] = i
 	}
@@ -92,7 +93,7 @@ func newMatcher(table *cql.Table, options Options) (*matcher, error) {
 	for _, name := range options.Columns {
 		c, err := m.match(name.Text, false)
 		if err != nil && name.Text != skipField {
-			return nil, fmt.Errorf("--columns: %w column %s in table %s; --map renames one, and %s skips a field of a file with no header",
+			return nil, problem.BadColumnList.Errorf("%w column %s in table %s (%s skips a field of a file with no header)",
 				cql.ErrNotFound, name, table, skipField)
 		} else if err == nil {
 			selected[c.name] = true
@@ -128,11 +129,11 @@ func (m *matcher) match(name string, applySelection bool) (column, error) {
 	i, found := m.lookUp(name)
 	switch {
 	case found && i < 0:
-		return column{}, fmt.Errorf("the column %.200q fits more than one of %s; choose with --map", name, m.table)
+		return column{}, problem.MisnamedColumn.Errorf("the column %.200q fits more than one of %s", name, m.table)
 	case applySelection && m.selected != nil && (!found || !m.selected[m.targets[i].name] && !m.optional[m.targets[i].name]):
 		return column{}, nil
 	case !found:
-		return column{}, fmt.Errorf("table %s has no column %.200q; rename it with --map, or leave it out with --columns", m.table, name)
+		return column{}, problem.UnknownColumn.Errorf("table %s has no column %.200q", m.table, name)
 	}
 	c := m.targets[i]
 	c.inFile = name
@@ -176,9 +177,9 @@ func (m *matcher) checkComplete(columns []column) error {
 	}
 	for _, c := range key {
 		if !has(c) && m.selected != nil && !m.selected[c.Name] {
-			return fmt.Errorf("--columns leaves out %s, which is in the primary key", cql.Quote(c.Name))
+			return problem.BadColumnList.Errorf("the list of columns leaves out %s, which is in the primary key", cql.Quote(c.Name))
 		} else if !has(c) {
-			return fmt.Errorf("it has no column %s, which is in the primary key; --map renames one", cql.Quote(c.Name))
+			return problem.MisnamedColumn.Errorf("it has no column %s, which is in the primary key", cql.Quote(c.Name))
 		}
 	}
 	for _, c := range m.targets {

@@ -110,7 +110,7 @@ func TestFoldersAndGlobs(t *testing.T) {
 		"env=*/t":                                 `!!the folder env=prod: table shop.t has no column "env"`,
 		"odd/*.avro":                              "!!holds no files",
 		"nothing":                                 "!!no such file",
-		"notes":                                   "!!give --format",
+		"notes":                                   "!!does not end in .parquet",
 	} {
 		var paths []string
 		for _, location := range strings.Fields(locations) {

@@ -72,7 +72,7 @@ const smallerWindow = "compress it at a lower level and without --long"
 // explainDecompression puts a decompressor's failure into words.
 func explainDecompression(err error) error {
 	if errors.Is(err, fileformat.ErrWindow) {
-		return fmt.Errorf("a compressed block or window needs %w; raise --memory, or %s", ErrMemory, smallerWindow)
+		return fmt.Errorf("a compressed block or window needs %w, unless you %s", ErrMemory, smallerWindow)
 	}
 	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
 		return fmt.Errorf("it is cut short: %w", io.ErrUnexpectedEOF)

@@ -42,7 +42,7 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		{what: "only a header", text: "k,full_name", want: ""},
 		{what: "no header", text: "1|a b\n2|\n", want: want, options: both},
 		{what: "no header, and a value like a name", text: "1,full_name\n", want: `1 "full_name"`, options: both},
-		{what: "a row that is like a header", text: "1,k\n", want: "!!--no-header", options: both},
+		{what: "a row that is like a header", text: "1,k\n", want: "!!line 1 was taken for the header", options: both},
 		{what: "no header, whatever the row", text: "1,k\n", want: `1 "k"`, options: Options{Columns: both.Columns, NoHeader: true}},
 		{what: "a skipped field", text: "x,1,a b\nx,2,\n", want: want, options: Options{Columns: names(t, "_,k,full_name")}},
 		{what: "a column left out", text: "extra,full_name,k\nx,a b,1\nx,,2\n", want: want, options: both},
@@ -52,7 +52,7 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		{what: "an unknown column", text: "k,colour\n1,a\n", want: `!!no column "colour"`},
 		{what: "no key", text: "full_name\na\n", want: "!!no column k, which is in the primary key"},
 		{what: "a column twice", text: "k,K\n1,2\n", want: "!!second source"},
-		{what: "a header that is needed", text: "1,a\n", want: "!!--columns names those"},
+		{what: "a header that is needed", text: "1,a\n", want: "!!no header names a column"},
 		{what: "a named column that is not there", text: "k,name\n1,a\n", want: "!!no column full_name", options: both},
 		{what: "rows above a header", text: "1,a\nk,full_name\n2,b\n", want: "!!no header"},
 		{what: "rows or a title above a header of one column", text: "1\nk\n2\n", want: "!!no header"},
@@ -76,7 +76,7 @@ func TestDialectIsNeededOnlyWhereTwoFit(t *testing.T) {
 		{what: "one that is given", text: "k,v\n1,\"a,\\\\b\"\n", want: `1 "a,\\b" - -`, options: Options{Dialect: fileformat.DSBulk}},
 		{what: "hex", text: "k,b\n1,0xff\n2,0xcafe\n", want: `1 - "/w==" -; 2 - "yv4=" -`},
 		{what: "base64", text: "k,b\n1,0xff\n2,yv4=\n", want: `1 - "0xff" -; 2 - "yv4=" -`},
-		{what: "either", text: "k,b\n1,0xff\n", want: "!--blobs"},
+		{what: "either", text: "k,b\n1,0xff\n", want: "!both as hex and as base64"},
 		{what: "blobs that are given", text: "k,b\n1,0xff\n", want: `1 - "/w==" -`, options: Options{Spelling: arrowconv.Spelling{Blobs: arrowconv.Hex}}},
 	})
 }

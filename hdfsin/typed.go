@@ -14,6 +14,7 @@ import (
 
 	"cassbridge/arrowconv"
 	"cassbridge/cql"
+	"cassbridge/internal/problem"
 )
 
 // A batch of Parquet or Avro ends at either limit.
@@ -117,8 +118,9 @@ func (t *typedRows) fieldOf(c column, dataType arrow.DataType) (arrow.Field, err
 		return field, nil
 	}
 	if c.t.Holds(cql.Decimal) && arrowconv.HasDefaultScale(dataType) && t.in.source.names.isPartitionKey(c.inFile) {
-		return field, fmt.Errorf("the dump does not have each value's scale in the column %[1]s, and 1.5 and 1.50 are different partition keys; "+
-			"dump it again with --decimal %[1]s=string", cql.Quote(c.inFile))
+		column := cql.Quote(c.inFile)
+		err := fmt.Errorf("the dump does not have each value's scale in the column %s, and 1.5 and 1.50 are different partition keys", column)
+		return field, problem.DecimalScaleLost.About(column, err)
 	}
 	if arrowconv.NullIsZeroLength(t.in.dump.Schema, c.inFile) {
 		return arrowconv.WithZeroLengthNulls(field), nil

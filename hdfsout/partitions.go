@@ -19,6 +19,7 @@ import (
 	"cassbridge/internal/columnar"
 	"cassbridge/internal/externalsort"
 	"cassbridge/internal/fileformat"
+	"cassbridge/internal/problem"
 )
 
 const (
@@ -60,19 +61,19 @@ func (o Options) folderColumns(rows Rows) (places []int, err error) {
 	for _, name := range o.PartitionBy {
 		resolved, found := name.Resolve(names)
 		if !found {
-			return nil, fmt.Errorf("--partition-by: %w column %s among those that are dumped%s", cql.ErrNotFound, name, name.Hint(names))
+			return nil, problem.BadPartitionColumns.Errorf("%w column %s among those that are dumped%s", cql.ErrNotFound, name, name.Hint(names))
 		}
 		place := slices.Index(names, resolved)
 		column := rows.Columns[place]
 		if slices.Contains(places, place) {
-			return nil, fmt.Errorf("--partition-by names %s twice", name)
+			return nil, problem.BadPartitionColumns.Errorf("the folders' columns have %s twice", name)
 		} else if column.Type.Kind >= cql.List {
-			return nil, fmt.Errorf("--partition-by: a %s cannot name a folder", column.Type)
+			return nil, problem.BadPartitionColumns.Errorf("a %s cannot name a folder", column.Type)
 		}
 		places = append(places, place)
 	}
 	if len(places) == len(rows.Columns) {
-		return nil, errors.New("--partition-by leaves no column for the files")
+		return nil, problem.BadPartitionColumns.Errorf("partitioning by every column leaves no column for the files")
 	}
 	return places, nil
 }
@@ -287,7 +288,7 @@ func (w *partitionWriter) addFolder(column *cql.Column, text []byte) error {
 		w.folder = append(w.folder[:start], escapeNonASCII(w.folder[start:])...)
 	}
 	if len(w.folder)-start-1 > maxFolderName {
-		return fmt.Errorf("--partition-by: the folder %.100q would have a name of more than %d bytes", w.folder[start:], maxFolderName)
+		return problem.BadPartitionColumns.Errorf("the folder %.100q would have a name of more than %d bytes", w.folder[start:], maxFolderName)
 	}
 	return nil
 }
@@ -308,7 +309,7 @@ func (w *partitionWriter) countFolder(hash uint64) error {
 	defer w.mu.Unlock()
 	w.folders[hash] = true
 	if len(w.folders) > maxFolders {
-		return fmt.Errorf("--partition-by would make more than %d folders; choose columns with fewer values", maxFolders)
+		return problem.BadPartitionColumns.Errorf("the columns have so many values that they would make more than %d folders", maxFolders)
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"cassbridge/bridge"
+	"cassbridge/bridge/option"
 	"cassbridge/snapshot"
 	"cassbridge/storage"
 	"cassbridge/storage/stores"
@@ -33,7 +34,7 @@ func backupRows(t *testing.T, job planned) []string {
 	}
 	b := bridge.New(config)
 	defer b.Close()
-	request, err := bridge.Options{Table: job.Table().String()}.Parse()
+	request, err := bridge.ParseRequest(option.Values{Table: job.Table().String()})
 	check(t, err)
 	fromFolders, err := b.Plan(t.Context(), request)
 	check(t, err)

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"cassbridge/bridge"
+	"cassbridge/bridge/option"
 	"cassbridge/cql"
 	"cassbridge/internal/cqltest"
 	"cassbridge/testenv"
@@ -87,7 +88,7 @@ func TestEqualsCQL(t *testing.T) {
 		t.Error("the workload no longer tests much")
 	}
 	for _, table := range []string{"diverged.counters", "diverged.ties"} {
-		if matchesCQL(t, env, session, bridge.Options{Table: table, Consistency: "QUORUM"}) == 0 {
+		if matchesCQL(t, env, session, option.Values{Table: table, Consistency: "QUORUM"}) == 0 {
 			t.Errorf("%s is empty", table)
 		}
 	}
@@ -161,7 +162,7 @@ func scriptedWrites(random *rand.Rand, round int) (statements []string) {
 func compareSubject(t *testing.T, session *gocql.Session, s subject, name string) (rows int, replicasDiffer bool) {
 	t.Helper()
 	random := rand.New(rand.NewPCG(s.seed, 2))
-	options := bridge.Options{Table: s.Keyspace + "." + name, Consistency: []string{"LOCAL_QUORUM", "QUORUM", "LOCAL_QUORUM", "ALL"}[s.seed%4]}
+	options := option.Values{Table: s.Keyspace + "." + name, Consistency: []string{"LOCAL_QUORUM", "QUORUM", "LOCAL_QUORUM", "ALL"}[s.seed%4]}
 	if s.Shape == cqltest.Counters || name == s.View { // What quorums of these give depends on which they are.
 		options.Consistency = "ALL"
 	}

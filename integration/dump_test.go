@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"cassbridge/bridge"
+	"cassbridge/bridge/option"
 	dumps "cassbridge/internal/manifest"
 )
 
@@ -94,7 +94,7 @@ func TestIndexesAndWideKeys(t *testing.T) {
 		insert := fmt.Sprintf("INSERT INTO shop.indexed (k, %s, a, b) VALUES (?, %s, 1, ?)", strings.Join(clustering, ", "), strings.Join(values, ", "))
 		check(t, session.Query(insert, k, bytes.Repeat([]byte{byte(k)}, 1<<(2*k))).Exec())
 	}
-	equal(t, "rows", matchesCQL(t, env, session, bridge.Options{Table: "shop.indexed", Consistency: "ALL", SplitSize: "300KB"}), 12)
+	equal(t, "rows", matchesCQL(t, env, session, option.Values{Table: "shop.indexed", Consistency: "ALL", SplitSize: "300KB"}), 12)
 }
 
 func TestProgressBarOnlyOnATerminal(t *testing.T) {

@@ -21,9 +21,10 @@ import (
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
 	"cassbridge/bridge"
+	"cassbridge/bridge/option"
 	"cassbridge/internal/cqltest"
 	"cassbridge/recordreader"
-	"cassbridge/sidecar"
+	"cassbridge/sidecar/client"
 	"cassbridge/testenv"
 )
 
@@ -82,7 +83,7 @@ func (p *tap) flag() string { return "--sidecar-port=" + strconv.Itoa(p.port) }
 
 func TestReadGoesOnFromAnotherReplica(t *testing.T) {
 	table := wide(t)
-	whole := plan(t, env, bridge.Options{Table: table, SplitSize: "1GB"})
+	whole := plan(t, env, option.Values{Table: table, SplitSize: "1GB"})
 	want := whole.rows(t, whole.Table().Columns[:2])
 	for name, spoil := range map[string]func(*http.Request, []byte) []byte{
 		"corrupt": func(_ *http.Request, body []byte) []byte { return append(body[:len(body)-1], ^body[len(body)-1]) },
@@ -95,7 +96,7 @@ func TestReadGoesOnFromAnotherReplica(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p, log := newTap(t, env), new(bytes.Buffer)
 			b := bridge.New(bridge.Config{
-				Hosts: []string{env.Nodes[0].Address}, Sidecars: sidecar.ClientOptions{Port: p.port, ReadTimeout: time.Second}, Log: slog.New(slog.NewTextHandler(log, nil)),
+				Hosts: []string{env.Nodes[0].Address}, Sidecars: client.Options{Port: p.port, ReadTimeout: time.Second}, Log: slog.New(slog.NewTextHandler(log, nil)),
 			})
 			defer b.Close()
 			var victims atomic.Value
@@ -218,5 +219,5 @@ func TestDataThatANodeNoLongerOwnsIsIgnored(t *testing.T) {
 	for k := range 40 {
 		check(t, session.Query("DELETE FROM shrunk.t WHERE k = ?", k).Consistency(gocql.All).Exec())
 	}
-	equal(t, "rows", matchesCQL(t, env, session, bridge.Options{Table: "shrunk.t", Consistency: "ALL"}), 20)
+	equal(t, "rows", matchesCQL(t, env, session, option.Values{Table: "shrunk.t", Consistency: "ALL"}), 20)
 }

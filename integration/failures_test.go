@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"cassbridge/bridge"
+	"cassbridge/bridge/option"
 	"cassbridge/recordreader"
 )
 
@@ -68,7 +69,7 @@ func TestCorruptFileIsNeverRead(t *testing.T) {
 }
 
 func TestSnapshotThatLostAnSSTableIsNotRead(t *testing.T) {
-	job := plan(t, env, bridge.Options{Table: orders(t), Consistency: "ALL"})
+	job := plan(t, env, option.Values{Table: orders(t), Consistency: "ALL"})
 	files, err := filepath.Glob(fmt.Sprintf("%s/shop/orders-*/snapshots/%s/*-big-*", env.Nodes[0].DataDirs()[0], job.Handle.Snapshot.Name))
 	check(t, err)
 	for _, file := range files {

@@ -14,7 +14,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"cassbridge/bridge"
-	"cassbridge/sidecar"
+	"cassbridge/bridge/option"
+	"cassbridge/sidecar/client"
+	"cassbridge/sidecar/wire"
 	"cassbridge/testenv"
 )
 
@@ -34,7 +36,7 @@ func (s *bareSnapshots) answer(w http.ResponseWriter, r *http.Request, ours http
 		s.mu.Lock()
 		s.ttls = append(s.ttls, r.URL.Query().Get("ttl"))
 		s.mu.Unlock()
-		s.create(r, ours, sidecar.Snapshot{Keyspace: parts[4], Table: parts[6], Name: parts[8]})
+		s.create(r, ours, wire.Snapshot{Keyspace: parts[4], Table: parts[6], Name: parts[8]})
 	} else {
 		ours.ServeHTTP(reply, r)
 	}
@@ -43,7 +45,7 @@ func (s *bareSnapshots) answer(w http.ResponseWriter, r *http.Request, ours http
 	_, _ = reply.Body.WriteTo(w) // The client tells.
 }
 
-func (s *bareSnapshots) create(r *http.Request, ours http.Handler, name sidecar.Snapshot) {
+func (s *bareSnapshots) create(r *http.Request, ours http.Handler, name wire.Snapshot) {
 	node := nodeAt(r.Host)
 	bare := "bare-" + name.Name
 	if _, err := node.Nodetool(r.Context(), "snapshot", "-t", bare, "--kt-list", name.Keyspace+"."+name.Table); err != nil {
@@ -87,8 +89,8 @@ func TestReadsWaitForRunningFlushes(t *testing.T) {
 		name, table string
 		port        int
 	}{
-		{"a table", "base", sidecar.DefaultPort},
-		{"a view", "copy", sidecar.DefaultPort},
+		{"a table", "base", wire.DefaultPort},
+		{"a view", "copy", wire.DefaultPort},
 		{"through Apache's sidecar", "base", apache.port},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -136,11 +138,11 @@ func insertLargeRows(t *testing.T, session *gocql.Session, first, count int) {
 
 // planThrough is plan for any goroutine, and for sidecars on any port.
 func planThrough(t *testing.T, port int, table string) (planned, error) {
-	request, err := bridge.Options{Table: table}.Parse()
+	request, err := bridge.ParseRequest(option.Values{Table: table})
 	if err != nil {
 		return planned{}, err
 	}
-	b := bridge.New(bridge.Config{Hosts: []string{env.Nodes[0].Address}, Sidecars: sidecar.ClientOptions{Port: port}})
+	b := bridge.New(bridge.Config{Hosts: []string{env.Nodes[0].Address}, Sidecars: client.Options{Port: port}})
 	t.Cleanup(b.Close)
 	job, err := b.Plan(t.Context(), request)
 	if err == nil {

@@ -22,6 +22,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"cassbridge/bridge"
+	"cassbridge/bridge/option"
 	"cassbridge/cql"
 	"cassbridge/internal/cqltest"
 	"cassbridge/recordreader"
@@ -127,9 +128,9 @@ type planned struct {
 	bridge *bridge.Bridge
 }
 
-func plan(t *testing.T, on *testenv.Env, options bridge.Options) planned {
+func plan(t *testing.T, on *testenv.Env, options option.Values) planned {
 	t.Helper()
-	request, err := options.Parse()
+	request, err := bridge.ParseRequest(options)
 	check(t, err)
 	b := bridge.New(bridge.Config{Hosts: strings.Split(on.Hosts(), ","), Log: slog.New(slog.DiscardHandler)})
 	job, err := b.Plan(t.Context(), request)
@@ -160,7 +161,7 @@ func (p planned) rows(t *testing.T, columns []*cql.Column, edits ...func(*bridge
 }
 
 // matchesCQL reads a table with both, ours first, and returns the number of rows.
-func matchesCQL(t *testing.T, on *testenv.Env, session *gocql.Session, options bridge.Options) int {
+func matchesCQL(t *testing.T, on *testenv.Env, session *gocql.Session, options option.Values) int {
 	t.Helper()
 	job := plan(t, on, options)
 	got := job.rows(t, job.Table().Columns)

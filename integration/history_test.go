@@ -14,9 +14,9 @@ import (
 	"testing"
 	"time"
 
-	gocql "github.com/apache/cassandra-gocql-driver/v2"
+	loader "cassbridge/bridge/load"
 
-	"cassbridge/bridge"
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
 )
 
 var historySeedCount = flag.Uint64("history-seeds", 6, "the number of concurrent histories")
@@ -226,7 +226,7 @@ func (s *scenario) loader() func() {
 	return func() {
 		ran, result := s.runJob(args...)
 		if timestamp == 0 {
-			var summary bridge.LoadResult
+			var summary loader.Result
 			if json.Unmarshal([]byte(result.stdout), &summary) != nil { // A load that prints no summary has imported nothing here.
 				return
 			}

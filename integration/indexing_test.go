@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"cassbridge/bridge"
+	"cassbridge/bridge/option"
 	"cassbridge/recordreader"
 )
 
@@ -39,7 +40,7 @@ func TestCreatingAnIndexLeavesASnapshotValid(t *testing.T) {
 	session := connect(t, env.Nodes[0])
 	execute(t, session, createKeyspace("shop", 3), "CREATE TABLE shop.indexed_later (k int PRIMARY KEY, v int)",
 		"INSERT INTO shop.indexed_later (k, v) VALUES (1, 10)", "INSERT INTO shop.indexed_later (k, v) VALUES (2, 20)")
-	job := plan(t, env, bridge.Options{Table: "shop.indexed_later", Consistency: "ALL"})
+	job := plan(t, env, option.Values{Table: "shop.indexed_later", Consistency: "ALL"})
 	want := job.rows(t, job.Table().Columns)
 	equal(t, "rows", len(want), 2)
 

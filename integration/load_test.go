@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	gocql "github.com/apache/cassandra-gocql-driver/v2"
+	loader "cassbridge/bridge/load"
 
-	"cassbridge/bridge"
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
 )
 
 func TestSecondLoadLeavesNoStaleValue(t *testing.T) {
@@ -58,7 +58,7 @@ func TestBadRows(t *testing.T) {
 
 	rejects := filepath.Join(t.TempDir(), "rejects.jsonl")
 	passed := cassbridge(t, append(args, "--json", "--max-rejects", "2", "--rejects", rejects)...)
-	var result bridge.LoadResult
+	var result loader.Result
 	check(t, json.Unmarshal([]byte(passed.stdout), &result))
 	if passed.code != 3 || result.Rows != 2 || result.Rejected != 2 || result.RejectsFile != rejects {
 		t.Errorf("%+v", passed)

@@ -18,9 +18,10 @@ import (
 	"testing"
 	"time"
 
+	loader "cassbridge/bridge/load"
+
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
-	"cassbridge/bridge"
 	"cassbridge/testenv"
 )
 
@@ -86,9 +87,9 @@ func TestMissedReplica(t *testing.T) {
 	equal(t, "uploads left", uploads(t, env), nil)
 
 	missed := cassbridge(t, "load", "--json", input, table)
-	var result bridge.LoadResult
+	var result loader.Result
 	check(t, json.Unmarshal([]byte(missed.stdout), &result))
-	if missed.code != 3 || len(result.Imported) != 2 || !strings.Contains(result.Missed[third.Address], "no room") {
+	if missed.code != 3 || len(result.Imported) != 2 || !strings.Contains(fmt.Sprint(result.Missed[third.Address]), "no room") {
 		t.Errorf("%+v", missed)
 	}
 	contains(t, missed.stderr, "did not reach "+third.Address, "nodetool repair --full shop missed")

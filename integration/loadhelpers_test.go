@@ -7,9 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	loader "cassbridge/bridge/load"
+
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
-	"cassbridge/bridge"
 	"cassbridge/cluster"
 	"cassbridge/cql"
 	"cassbridge/internal/cqltest"
@@ -32,7 +33,7 @@ func numbers(t *testing.T, rows int) string {
 	return writeFile(t, "numbers.csv", string(text))
 }
 
-func load(t *testing.T, args ...string) (result bridge.LoadResult) {
+func load(t *testing.T, args ...string) (result loader.Result) {
 	t.Helper()
 	cassbridge(t, append([]string{"load", "--json"}, args...)...).decode(t, &result)
 	return result

@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"cassbridge/bridge"
+	"cassbridge/bridge/option"
 )
 
 func TestARestoreBringsBackNoListItem(t *testing.T) {
@@ -69,7 +69,7 @@ func TestARealColumnNamedAsAWriteTime(t *testing.T) {
 	cassbridge(t, "load", folder, "shop.odd_plain").fails(t, "is a real column in one of")
 
 	for statement, name := range map[string]string{`"writetime(v)"`: "writetime(v)", "writetime(v)": "_writetime(v)"} {
-		job := plan(t, env, bridge.Options{Select: "SELECT " + statement + " FROM shop.odd"})
+		job := plan(t, env, option.Values{Select: "SELECT " + statement + " FROM shop.odd"})
 		equal(t, "the column that "+statement+" selects", job.Ticket(job.Splits[0]).Columns, []string{name})
 	}
 }

@@ -79,7 +79,7 @@ func (l *locked) checkForgery(t *testing.T) {
 		"an earlier clock": func(ticket *bridge.Ticket) { ticket.Clock = ticket.Clock.Add(-time.Hour) },
 		"another schema":   func(ticket *bridge.Ticket) { ticket.Schema.DroppedAt = map[string]int64{"v": 1} },
 		"another table":    func(ticket *bridge.Ticket) { ticket.Schema.Name = "masked" },
-		"another ring":     func(ticket *bridge.Ticket) { ticket.Layout = "" },
+		"another ring":     func(ticket *bridge.Ticket) { ticket.RingHash = "" },
 		"a node's old rows": func(ticket *bridge.Ticket) {
 			ticket.Pieces[0].Spares = []string{l.Nodes[0].Address, l.Nodes[1].Address}
 		},

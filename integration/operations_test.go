@@ -95,7 +95,7 @@ func TestDoctor(t *testing.T) {
 	defer env.Nodes[2].Sidecar.Stop()
 	ill := cassbridge(t, "doctor", "shop.none", "hdfs://127.0.0.1:1/")
 	equal(t, "exit code", ill.code, 1)
-	contains(t, ill.stdout, "start `cassbridge sidecar` there", "--min-free-percent keeps", "nodetool flush failed", `table "none"`, "cannot reach the NameNode")
+	contains(t, ill.stdout, "start `cassbridge sidecar` there", "must stay free", "--min-free-percent", "nodetool flush failed", `table "none"`, "cannot reach the NameNode")
 	equal(t, "exit code of a partial list", cassbridge(t, "jobs").code, 3)
 }
 

@@ -14,9 +14,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/uuid"
+	"cassbridge/sidecar/client"
+	"cassbridge/sidecar/wire"
 
-	"cassbridge/sidecar"
+	"github.com/google/uuid"
 )
 
 func TestSidecarRoutes(t *testing.T) {
@@ -80,15 +81,15 @@ func TestSidecarCallsJMXItself(t *testing.T) {
 	equal(t, "rows", dumpSummary(t, "--consistency", "ALL", table, t.TempDir()+"/out").Rows, orderRows)
 	equal(t, "nodes that imported", len(load(t, numbers(t, 10), "shop.direct").Imported), 3)
 
-	client, ctx := sidecar.NewClient(sidecar.ClientOptions{}), t.Context()
-	if err := client.Create(ctx, node.Address, sidecar.Snapshot{Keyspace: "shop", Table: "none", Name: "a"}); !sidecar.IsNotFound(err) {
+	sidecars, ctx := client.New(client.Options{}), t.Context()
+	if err := sidecars.Create(ctx, node.Address, wire.Snapshot{Keyspace: "shop", Table: "none", Name: "a"}); !wire.IsNotFound(err) {
 		t.Errorf("a snapshot of no table: %v", err)
 	}
 	for name, want := range map[string]string{"none": "InstanceNotFound", "direct": "import"} {
-		upload := sidecar.Upload{ID: uuid.NewString(), Keyspace: "shop", Table: name}
-		junk, err := sidecar.NewComponent("nb-1-big-Data.db", io.NewSectionReader(strings.NewReader("junk"), 0, 4))
-		check(t, errors.Join(err, client.Upload(ctx, node.Address, upload, junk)))
-		contains(t, fmt.Sprint(client.Import(ctx, node.Address, upload, 1)), want)
+		upload := wire.Upload{ID: uuid.NewString(), Keyspace: "shop", Table: name}
+		junk, err := client.NewComponent("nb-1-big-Data.db", io.NewSectionReader(strings.NewReader("junk"), 0, 4))
+		check(t, errors.Join(err, sidecars.Upload(ctx, node.Address, upload, junk)))
+		contains(t, fmt.Sprint(sidecars.Import(ctx, node.Address, upload, 1)), want)
 	}
 }
 

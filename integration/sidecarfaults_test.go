@@ -13,10 +13,13 @@ import (
 	"testing"
 	"time"
 
+	loader "cassbridge/bridge/load"
+	"cassbridge/bridge/option"
+
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
 	"cassbridge/bridge"
-	"cassbridge/sidecar"
+	"cassbridge/sidecar/client"
 )
 
 // TestLoadLeavesAFrozenSidecar freezes one in mid-upload. The sidecar's own tests stall each of the other calls.
@@ -30,29 +33,29 @@ func TestLoadLeavesAFrozenSidecar(t *testing.T) {
 		}
 	}
 	var log bytes.Buffer
-	b := bridge.New(bridge.Config{
+	ring := bridge.NewCluster(bridge.Config{
 		Hosts: []string{env.Nodes[0].Address}, Log: slog.New(slog.NewTextHandler(&log, nil)),
-		Sidecars: sidecar.ClientOptions{Port: p.port, StallTimeout: 8 * time.Second},
+		Sidecars: client.Options{Port: p.port, StallTimeout: 8 * time.Second},
 	})
-	t.Cleanup(b.Close)
-	request, err := bridge.LoadOptions{Table: "shop.frozen", Sources: []string{numbers(t, 100)}}.Parse()
+	t.Cleanup(ring.Close)
+	request, err := loader.ParseRequest(option.Values{Table: "shop.frozen"}, []string{numbers(t, 100)})
 	check(t, err)
 	// Cleanups run last to first, so this one finds the sidecar thawed.
-	var result *bridge.LoadResult
+	var result *loader.Result
 	t.Cleanup(func() {
 		victim.Sidecar.Stop() // It first deals with the requests that waited for it.
 		check(t, victim.StartSidecar(context.Background()))
 		if result != nil {
-			check(t, sidecar.NewClient(sidecar.ClientOptions{}).RemoveUpload(context.Background(), victim.Address, result.Job))
+			check(t, client.New(client.Options{}).RemoveUpload(context.Background(), victim.Address, result.Job))
 		}
 	})
 
-	result, err = b.Load(t.Context(), request, bridge.LoadEvents{Importing: func(string) {
+	result, err = loader.New(ring, nil).Load(t.Context(), request, loader.Events{Importing: func(string) {
 		contains(t, log.String(), "makes no progress", victim.Address)
 	}})
 	check(t, err)
 	equal(t, "nodes that imported", result.Imported, []string{env.Nodes[0].Address, env.Nodes[2].Address})
-	contains(t, result.Missed[victim.Address], "no answer")
+	contains(t, fmt.Sprint(result.Missed[victim.Address]), "no answer")
 	equal(t, "rows", selectCount(t, session, "shop.frozen", gocql.Quorum), 100)
 }
 

@@ -10,7 +10,7 @@ import (
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
-	"cassbridge/bridge"
+	"cassbridge/bridge/option"
 	"cassbridge/cluster"
 	"cassbridge/cql"
 	"cassbridge/testenv"
@@ -70,7 +70,7 @@ func TestDatacentersAndRacks(t *testing.T) {
 	}
 	for _, level := range []string{"ONE", "LOCAL_QUORUM", "QUORUM", "EACH_QUORUM", "ALL"} {
 		t.Run(level, func(t *testing.T) {
-			equal(t, "rows", matchesCQL(t, wide, session, bridge.Options{Table: "racks.t", Consistency: level}), 200)
+			equal(t, "rows", matchesCQL(t, wide, session, option.Values{Table: "racks.t", Consistency: level}), 200)
 		})
 	}
 	for datacenter, others := range map[string][]*testenv.Node{"east": wide.Nodes[3:], "west": wide.Nodes[:3]} {

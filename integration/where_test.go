@@ -17,6 +17,7 @@ import (
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
 	"cassbridge/bridge"
+	"cassbridge/bridge/option"
 	"cassbridge/internal/cqltest"
 	"cassbridge/testenv"
 )
@@ -52,13 +53,13 @@ var aboutADay = regexp.MustCompile(`0x00015[01][0-9a-f]{2}\b`)
 
 func TestWhereEqualsCQL(t *testing.T) {
 	session := connect(t, env.Nodes[0])
-	whole := plan(t, env, bridge.Options{Table: filtered(t, session), WriteTime: "true"})
+	whole := plan(t, env, option.Values{Table: filtered(t, session), WriteTime: "true"})
 	table := whole.Table()
 	handle, err := json.Marshal(whole.Handle)
 	check(t, err)
-	ours := func(t *testing.T, options bridge.Options) []string {
+	ours := func(t *testing.T, options option.Values) []string {
 		options.Table, options.Snapshot = table.String(), string(handle)
-		request, err := options.Parse()
+		request, err := bridge.ParseRequest(options)
 		check(t, err)
 		job, err := whole.bridge.Plan(t.Context(), request)
 		check(t, err)
@@ -80,20 +81,20 @@ func TestWhereEqualsCQL(t *testing.T) {
 	} {
 		t.Run(where, func(t *testing.T) {
 			want := byCQL(t, where)
-			if equal(t, "rows", ours(t, bridge.Options{Where: where}), want); len(want) == 0 {
+			if equal(t, "rows", ours(t, option.Values{Where: where}), want); len(want) == 0 {
 				t.Error("it matches no row, and so tests little")
 			}
 		})
 	}
 	union := func(a, b string) []string { return slices.Sorted(slices.Values(append(byCQL(t, a), byCQL(t, b)...))) }
 	// Cassandra 5.0 has none of these, so others stand in for them.
-	equal(t, "!=", ours(t, bridge.Options{Where: "n != 0"}), union("n < 0", "n > 0"))
-	equal(t, "NOT IN and IS NOT NULL", ours(t, bridge.Options{Where: "n NOT IN (0, 1) AND v IS NOT NULL"}), union("n < 0 AND v >= ''", "n > 1 AND v >= ''"))
-	equal(t, "BETWEEN and IS NULL", ours(t, bridge.Options{Where: "k BETWEEN 98 AND 99 AND c IS NULL"}), byCQL(t, "k = 99"))
-	equal(t, "a contradiction", ours(t, bridge.Options{Where: token + " > 5 AND " + token + " < 5"}), nil)
+	equal(t, "!=", ours(t, option.Values{Where: "n != 0"}), union("n < 0", "n > 0"))
+	equal(t, "NOT IN and IS NOT NULL", ours(t, option.Values{Where: "n NOT IN (0, 1) AND v IS NOT NULL"}), union("n < 0 AND v >= ''", "n > 1 AND v >= ''"))
+	equal(t, "BETWEEN and IS NULL", ours(t, option.Values{Where: "k BETWEEN 98 AND 99 AND c IS NULL"}), byCQL(t, "k = 99"))
+	equal(t, "a contradiction", ours(t, option.Values{Where: token + " > 5 AND " + token + " < 5"}), nil)
 	const far = "4000000000000000000"
-	equal(t, "a range round the ring's end", ours(t, bridge.Options{TokenRange: far + ",-" + far}), union(token+" > "+far, token+" <= -"+far))
-	equal(t, "a statement", ours(t, bridge.Options{Select: "select * from t where " + token + ">? and n = 1 AND " + token + " <= ? allow filtering;"}), byCQL(t, "n = 1"))
+	equal(t, "a range round the ring's end", ours(t, option.Values{TokenRange: far + ",-" + far}), union(token+" > "+far, token+" <= -"+far))
+	equal(t, "a statement", ours(t, option.Values{Select: "select * from t where " + token + ">? and n = 1 AND " + token + " <= ? allow filtering;"}), byCQL(t, "n = 1"))
 
 	// The two count TTLs down from different moments.
 	want, err := cqltest.SelectTimes(t.Context(), session, table)

@@ -10,6 +10,7 @@ import (
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
 	"cassbridge/bridge"
+	"cassbridge/bridge/option"
 	"cassbridge/internal/cqltest"
 )
 
@@ -49,7 +50,7 @@ func TestLoadRestoresWriteTimes(t *testing.T) {
 // compareTimes asks CQL for the cells' times. Only files show those of the keys, and all expiry times at one moment.
 func compareTimes(t *testing.T, session *gocql.Session, name string) {
 	t.Helper()
-	original, copied := plan(t, env, bridge.Options{Table: name}), plan(t, env, bridge.Options{Table: name + "_copy"})
+	original, copied := plan(t, env, option.Values{Table: name}), plan(t, env, option.Values{Table: name + "_copy"})
 	times := func(job planned) []string {
 		return job.rows(t, job.Table().TimesOf(job.Table().Columns), func(ticket *bridge.Ticket) { ticket.Clock = original.Handle.Clock })
 	}

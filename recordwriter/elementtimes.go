@@ -119,5 +119,5 @@ func (in *Input) placeItems() (deletedAt int64, err error) {
 		return oldest - 1, nil
 	}
 	return 0, options.Allow.Refuse(allow.PathlessLists, "the list's items have write times and no paths, so in a table that has had rows they could "+
-		"bring back items that were removed; make a new dump, which has the paths, or give --timestamp now")
+		"bring back items that were removed; make a new dump, which has the paths, or load with the timestamp now")
 }

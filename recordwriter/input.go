@@ -14,6 +14,7 @@ import (
 	"cassbridge/cql"
 	"cassbridge/internal/allow"
 	"cassbridge/internal/externalsort"
+	"cassbridge/internal/problem"
 )
 
 // maxRowSize is under Cassandra's max_value_size, past which it takes an SSTable for corrupt.
@@ -117,7 +118,7 @@ func (w *Writer) newInput(worker int) *Input {
 // Add converts a batch, and does not keep it. It tells reject of each bad row in turn, and stops if that fails.
 func (in *Input) Add(batch Batch, reject func(Fault) error) error {
 	if in.bind(batch); in.times.hasWriteTimes && in.writer.options.ReplacePartitions {
-		return errors.New("the input has its cells' write times, so no moment is right for replacing partitions; give one, such as --timestamp now")
+		return problem.OwnWriteTimes.Errorf("the input has its cells' write times, so no moment is right for replacing partitions")
 	}
 	defer in.forgetBatch()
 	in.lastHead = in.lastHead[:0]

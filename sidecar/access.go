@@ -9,6 +9,7 @@ import (
 
 	"cassbridge/cluster"
 	"cassbridge/cql"
+	"cassbridge/sidecar/wire"
 )
 
 // DefaultBulkRole is the role whose members may handle raw files.
@@ -35,27 +36,21 @@ type request struct {
 	beat func()
 }
 
-// Owner is who made a snapshot or an upload. It is empty on a cluster with no logins.
-type Owner struct {
-	Role string `json:"role,omitempty"`
-	// For is the role on whose behalf a bridge did so.
-	For string `json:"for,omitempty"`
-}
-
-func (r request) owner() Owner {
+func (r request) owner() wire.Owner {
 	if r.Role() == "" {
-		return Owner{}
+		return wire.Owner{}
 	}
-	behalf, _ := url.QueryUnescape(r.Header.Get(behalfHeader)) // What cannot be read names nobody.
-	return Owner{r.Role(), behalf}
+	behalf, _ := url.QueryUnescape(r.Header.Get(wire.BehalfHeader)) // What cannot be read names nobody.
+	return wire.Owner{Role: r.Role(), For: behalf}
 }
 
-func (o Owner) admits(c caller) bool {
-	return c.IsSuperuser() || c.Role() == o.Role || o.For != "" && c.Role() == o.For
+// mayUse reports whether a caller may use a job of that owner.
+func mayUse(c caller, owner wire.Owner) bool {
+	return c.IsSuperuser() || c.Role() == owner.Role || owner.For != "" && c.Role() == owner.For
 }
 
 func errNotOwner(job string) error {
-	return statusf(http.StatusForbidden, "%s belongs to another role", job)
+	return wire.Statusf(http.StatusForbidden, "%s belongs to another role", job)
 }
 
 // authenticate lets in those who may see raw files, which also hold deleted and expired values.
@@ -66,7 +61,7 @@ func (s *Server) authenticate(r *http.Request) (request, error) {
 	if err != nil {
 		return request{}, nodeRefusal(err)
 	} else if c.Role() != "" && !c.IsSuperuser() && !c.Has(s.bulkRole) {
-		return request{}, statusf(http.StatusForbidden, "the role %.100q is no superuser, and lacks `GRANT %s TO %.100s`", c.Role(), cql.Quote(s.bulkRole), cql.Quote(c.Role()))
+		return request{}, wire.Statusf(http.StatusForbidden, "the role %.100q is no superuser, and lacks `GRANT %s TO %.100s`", c.Role(), cql.Quote(s.bulkRole), cql.Quote(c.Role()))
 	}
 	return request{Request: r, caller: c}, nil
 }
@@ -86,5 +81,5 @@ func nodeRefusal(err error) error {
 	case errors.Is(err, cluster.ErrTooManyFailures):
 		code = http.StatusTooManyRequests
 	}
-	return statusf(code, "%v", err)
+	return wire.Statusf(code, "%v", err)
 }

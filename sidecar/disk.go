@@ -6,34 +6,24 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"cassbridge/sidecar/wire"
+
 	"github.com/dustin/go-humanize"
 )
 
-// Disk is the file system of a folder.
-type Disk struct {
-	Folder string `json:"folder"`
-	Free   int64  `json:"freeBytes"`
-	Size   int64  `json:"sizeBytes"`
-	// Floor is what --min-free-percent keeps free.
-	Floor int64 `json:"floorBytes"`
-}
-
-func diskOf(folder string, minFreePercent float64) (Disk, error) {
+func diskOf(folder string, minFreePercent float64) (wire.Disk, error) {
 	var stat syscall.Statfs_t
 	err := syscall.Statfs(folder, &stat)
 	size := float64(stat.Blocks) * float64(stat.Bsize)
-	return Disk{folder, int64(float64(stat.Bavail) * float64(stat.Bsize)), int64(size), int64(size * minFreePercent / 100)}, err
-}
-
-func (d Disk) String() string {
-	return fmt.Sprintf("the disk of %s has %s free, and --min-free-percent keeps %s", d.Folder, humanize.IBytes(uint64(max(d.Free, 0))), humanize.IBytes(uint64(d.Floor)))
+	free := float64(stat.Bavail) * float64(stat.Bsize)
+	return wire.Disk{Folder: folder, Free: int64(free), Size: int64(size), Floor: int64(size * minFreePercent / 100)}, err
 }
 
 // usage gives the size of a snapshot's folder, and the part of that in SSTables which the table has since lost to compaction.
 func (f folder) usage() (size, pinned int64) {
 	entries, _ := os.ReadDir(f.path) // It may just have been cleared.
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && isListed(entry.Name()) {
+		if info, err := entry.Info(); err == nil && wire.IsListed(entry.Name()) {
 			if size += info.Size(); !exists(filepath.Join(f.path, "../..", entry.Name())) {
 				pinned += info.Size()
 			}
@@ -62,7 +52,7 @@ func (s *store) keepDisksFree() {
 	}
 }
 
-func (s *store) mostPinning(dataDir int) (snapshot Snapshot, most int64) {
+func (s *store) mostPinning(dataDir int) (snapshot wire.Snapshot, most int64) {
 	for candidate, held := range s.all() {
 		for _, f := range held.folders {
 			if f.dataDir != dataDir {

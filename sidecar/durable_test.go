@@ -7,6 +7,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"cassbridge/sidecar/client"
+	"cassbridge/sidecar/wire"
 )
 
 // syncedNames records which names a power cut would keep: those that a folder had when it was last synced.
@@ -73,8 +76,8 @@ func TestWhatIsAcknowledgedOutlastsAPowerCut(t *testing.T) {
 		}))
 	}
 
-	attempt := Upload{staged.ID + ":a", staged.Keyspace, staged.Table}
-	component, err := NewComponent("nb-7-big-Data.db", sectionOf([]byte("a")))
+	attempt := wire.Upload{ID: staged.ID + ":a", Keyspace: staged.Keyspace, Table: staged.Table}
+	component, err := client.NewComponent("nb-7-big-Data.db", sectionOf([]byte("a")))
 	must(t, err, r.client.Upload(ctx, local, attempt, component))
 	wantStagingKept("upload")
 	must(t, r.client.Gather(ctx, local, staged, []string{attempt.ID}, 1))

@@ -7,24 +7,16 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
+
+	"cassbridge/internal/problem"
+	"cassbridge/sidecar/wire"
 )
 
 // markerName is the file that a sidecar puts in its own snapshots. It goes when
 // the snapshot does, so another of the same name is never taken for it.
 const markerName = ".cassbridge"
-
-var tableFolder = regexp.MustCompile(`^(\w+)-([0-9a-f]{32})$`)
-
-// SplitTableFolder takes "orders-5a1c…" apart. Folders from before Cassandra 2.1 have no id.
-func SplitTableFolder(name string) (table, id string) {
-	if parts := tableFolder.FindStringSubmatch(name); parts != nil {
-		return parts[1], parts[2]
-	}
-	return name, ""
-}
 
 // folder is a snapshot's part in one data folder: DATA/KEYSPACE/TABLE-ID/snapshots/NAME.
 type folder struct {
@@ -36,8 +28,8 @@ type folder struct {
 
 // marker is what that file holds.
 type marker struct {
-	Owner Owner     `json:"owner"`
-	Made  time.Time `json:"made"`
+	Owner wire.Owner `json:"owner"`
+	Made  time.Time  `json:"made"`
 	// Interrupted means that the sidecar died while the snapshot was taken.
 	Interrupted bool `json:"interrupted,omitempty"`
 }
@@ -74,7 +66,7 @@ func findTableFolders(dataDirs []string, keyspace, table string) (folders []fold
 			return nil, err
 		}
 		for _, entry := range entries {
-			if name, _ := SplitTableFolder(entry.Name()); name == table {
+			if name, _ := wire.SplitTableFolder(entry.Name()); name == table {
 				folders = append(folders, folder{filepath.Join(dataDir, keyspace, entry.Name()), i, entry.Name()})
 			}
 		}
@@ -83,7 +75,7 @@ func findTableFolders(dataDirs []string, keyspace, table string) (folders []fold
 }
 
 // findFolders returns the snapshot's folders, whoever made it.
-func findFolders(dataDirs []string, snapshot Snapshot) (folders []folder, err error) {
+func findFolders(dataDirs []string, snapshot wire.Snapshot) (folders []folder, err error) {
 	tables, err := findTableFolders(dataDirs, snapshot.Keyspace, snapshot.Table)
 	if err != nil {
 		return nil, err
@@ -103,8 +95,8 @@ func findFolders(dataDirs []string, snapshot Snapshot) (folders []folder, err er
 }
 
 // findMarked returns the folders of all the snapshots that a sidecar made.
-func findMarked(dataDirs []string) (map[Snapshot][]folder, error) {
-	found := map[Snapshot][]folder{}
+func findMarked(dataDirs []string) (map[wire.Snapshot][]folder, error) {
+	found := map[wire.Snapshot][]folder{}
 	for i, dataDir := range dataDirs {
 		markers, err := fs.Glob(os.DirFS(dataDir), "*/*/snapshots/*/"+markerName)
 		if err != nil {
@@ -112,8 +104,8 @@ func findMarked(dataDirs []string) (map[Snapshot][]folder, error) {
 		}
 		for _, marker := range markers {
 			parts := strings.Split(marker, "/")
-			table, _ := SplitTableFolder(parts[1])
-			snapshot := Snapshot{Keyspace: parts[0], Table: table, Name: parts[3]}
+			table, _ := wire.SplitTableFolder(parts[1])
+			snapshot := wire.Snapshot{Keyspace: parts[0], Table: table, Name: parts[3]}
 			found[snapshot] = append(found[snapshot], folder{filepath.Join(dataDir, filepath.Dir(marker)), i, parts[1]})
 		}
 	}
@@ -123,7 +115,6 @@ func findMarked(dataDirs []string) (map[Snapshot][]folder, error) {
 // checkWhole compares the folders with the manifest that Cassandra wrote. A
 // data folder that the sidecar was not told of would otherwise lose rows silently.
 func checkWhole(folders []folder) error {
-	const advice = "give every data_file_directories entry as --data-dir, and a --nodetool that reaches this node"
 	present := map[string]bool{}
 	var manifest *struct{ Files []string }
 	for _, f := range folders {
@@ -145,11 +136,11 @@ func checkWhole(folders []folder) error {
 		}
 	}
 	if manifest == nil {
-		return errors.New("the snapshot's manifest is in none of the data folders: " + advice)
+		return problem.DataFolderMissing.Errorf("the snapshot's manifest is in none of the data folders")
 	}
 	for _, name := range manifest.Files {
 		if ofAnIndex := strings.Contains(name, "/"); !ofAnIndex && !present[name] {
-			return fmt.Errorf("the snapshot's %s is in none of the data folders: %s", name, advice)
+			return problem.DataFolderMissing.Errorf("the snapshot's %s is in none of the data folders", name)
 		}
 	}
 	return nil

@@ -12,24 +12,19 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"cassbridge/sidecar/wire"
 )
 
-// gathering is the body of a request to put several uploads into one, which takes a single import.
-type gathering struct {
-	Uploads []string `json:"uploads"`
-	// Files is the number that they must have in all.
-	Files int `json:"files"`
-}
-
-func (s *Server) gather(w http.ResponseWriter, r request, upload Upload) error {
+func (s *Server) gather(w http.ResponseWriter, r request, upload wire.Upload) error {
 	body, err := s.bodyOf(w, r)
 	if err != nil {
 		return err
 	}
-	var wanted gathering
-	err = json.NewDecoder(io.LimitReader(body, maxCommitSize)).Decode(&wanted)
-	if err != nil || len(wanted.Uploads) == 0 || slices.ContainsFunc(wanted.Uploads, func(id string) bool { return !ValidUploadID(id) }) {
-		return statusf(http.StatusBadRequest, "the body needs a list of upload ids, in at most %d bytes", maxCommitSize)
+	var wanted wire.Gathering
+	err = json.NewDecoder(io.LimitReader(body, wire.MaxCommitSize)).Decode(&wanted)
+	if err != nil || len(wanted.Uploads) == 0 || slices.ContainsFunc(wanted.Uploads, func(id string) bool { return !wire.ValidUploadID(id) }) {
+		return wire.Statusf(http.StatusBadRequest, "the body needs a list of upload ids, in at most %d bytes", wire.MaxCommitSize)
 	}
 	for _, id := range wanted.Uploads {
 		if err := s.uploads.checkOwner(id, r); err != nil {
@@ -40,7 +35,7 @@ func (s *Server) gather(w http.ResponseWriter, r request, upload Upload) error {
 }
 
 // gather replaces an upload's files with links to those of others, so it may be repeated.
-func (s *staging) gather(r request, upload Upload, wanted gathering) error {
+func (s *staging) gather(r request, upload wire.Upload, wanted wire.Gathering) error {
 	s.hold(upload.ID)
 	defer s.release(upload.ID)
 	if err := s.claim(upload.ID, r); err != nil {
@@ -54,7 +49,7 @@ func (s *staging) gather(r request, upload Upload, wanted gathering) error {
 	files, generations := 0, map[string]int{}
 	for _, id := range wanted.Uploads {
 		r.beat()
-		folder := s.folder(Upload{id, upload.Keyspace, upload.Table}, "files")
+		folder := s.folder(wire.Upload{ID: id, Keyspace: upload.Keyspace, Table: upload.Table}, "files")
 		entries, err := os.ReadDir(folder)
 		if errors.Is(err, fs.ErrNotExist) {
 			return errNoUpload(id)
@@ -75,7 +70,7 @@ func (s *staging) gather(r request, upload Upload, wanted gathering) error {
 		}
 	}
 	if files != wanted.Files {
-		return statusf(http.StatusNotFound, "the uploads of %s have %d of their %d files", upload.ID, files, wanted.Files)
+		return wire.Statusf(http.StatusNotFound, "the uploads of %s have %d of their %d files", upload.ID, files, wanted.Files)
 	}
 	if err := syncFolder(links); err != nil {
 		return err

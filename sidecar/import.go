@@ -17,6 +17,7 @@ import (
 
 	"cassbridge/cluster"
 	"cassbridge/internal/retry"
+	"cassbridge/sidecar/wire"
 )
 
 // DefaultMaxPendingCompactions is well above what a node that keeps up has.
@@ -30,7 +31,7 @@ type importRun struct {
 
 // beginImport starts one unless it has begun, and returns nil if the upload has been imported.
 // With files above zero, the upload must have that many: part of it may have expired while the rest was sent.
-func (s *staging) beginImport(r request, upload Upload, files int) (*importRun, error) {
+func (s *staging) beginImport(r request, upload wire.Upload, files int) (*importRun, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.hasBegunLocked(upload) {
@@ -42,7 +43,7 @@ func (s *staging) beginImport(r request, upload Upload, files int) (*importRun, 
 	} else if err != nil {
 		return nil, err
 	} else if files > 0 && len(entries) != files {
-		return nil, statusf(http.StatusNotFound, "upload %s has %d of its %d files", upload.ID, len(entries), files)
+		return nil, wire.Statusf(http.StatusNotFound, "upload %s has %d of its %d files", upload.ID, len(entries), files)
 	}
 	run := &importRun{done: make(chan struct{})}
 	s.imports[upload] = run
@@ -60,7 +61,7 @@ func (s *staging) beginImport(r request, upload Upload, files int) (*importRun, 
 }
 
 // endImport forgets a run whose outcome has been sent, so that the next request tries a failed one again.
-func (s *staging) endImport(upload Upload, run *importRun) {
+func (s *staging) endImport(upload wire.Upload, run *importRun) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.imports[upload] == run {
@@ -69,7 +70,7 @@ func (s *staging) endImport(upload Upload, run *importRun) {
 }
 
 // runImport gives Cassandra links, which it moves away. If the node dies half-way, the files are all still here to try again.
-func (s *staging) runImport(by caller, upload Upload, entries []fs.DirEntry) error {
+func (s *staging) runImport(by caller, upload wire.Upload, entries []fs.DirEntry) error {
 	s.importing.Lock()
 	defer s.importing.Unlock()
 	if err := s.awaitCompaction(by, upload); err != nil {
@@ -97,7 +98,7 @@ func (s *staging) runImport(by caller, upload Upload, entries []fs.DirEntry) err
 		}
 	}
 	if len(data) == 0 {
-		return statusf(http.StatusBadRequest, "upload %s has no Data.db", upload.ID)
+		return wire.Statusf(http.StatusBadRequest, "upload %s has no Data.db", upload.ID)
 	}
 	if err := s.nodetool.importFolder(upload, links); err != nil {
 		return err
@@ -117,7 +118,7 @@ func (s *staging) runImport(by caller, upload Upload, entries []fs.DirEntry) err
 }
 
 // syncTable makes the names that Cassandra gave the imported files durable, before the staged ones are removed.
-func (s *staging) syncTable(upload Upload) error {
+func (s *staging) syncTable(upload wire.Upload) error {
 	folders, err := findTableFolders(s.dataDirs, upload.Keyspace, upload.Table)
 	for _, f := range folders {
 		err = errors.Join(err, syncFolder(f.path))
@@ -126,7 +127,7 @@ func (s *staging) syncTable(upload Upload) error {
 }
 
 // awaitCompaction keeps imports from burying a node that is far behind. One that runs no compaction is not behind, or will never catch up.
-func (s *staging) awaitCompaction(by caller, upload Upload) error {
+func (s *staging) awaitCompaction(by caller, upload wire.Upload) error {
 	backoff := retry.Backoff{First: time.Second, Max: time.Minute}
 	for s.stopping.Err() == nil {
 		if s.maxPending == 0 || !by.IsCompacting(s.stopping) {
@@ -141,7 +142,7 @@ func (s *staging) awaitCompaction(by caller, upload Upload) error {
 		_ = backoff.Wait(s.stopping) // The loop tells.
 		s.waiting.Add(-1)
 	}
-	return statusf(http.StatusServiceUnavailable, "the sidecar is stopping")
+	return wire.Statusf(http.StatusServiceUnavailable, "the sidecar is stopping")
 }
 
 var componentList = regexp.MustCompile(`^([\w+-]+\.\w+\r?(\n|$))*$`)
@@ -156,7 +157,7 @@ func checkTOC(path string) error {
 	const most = 64 << 10
 	text, err := io.ReadAll(io.LimitReader(file, most))
 	if err == nil && (len(text) == most || !componentList.Match(text)) {
-		return statusf(http.StatusBadRequest, "%s is no list of components", filepath.Base(path))
+		return wire.Statusf(http.StatusBadRequest, "%s is no list of components", filepath.Base(path))
 	}
 	return err
 }
@@ -175,12 +176,12 @@ func (s *staging) awaitImports(ctx context.Context) error {
 	return nil
 }
 
-func (s *staging) hasBegun(upload Upload) bool {
+func (s *staging) hasBegun(upload wire.Upload) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.hasBegunLocked(upload)
 }
 
-func (s *staging) hasBegunLocked(upload Upload) bool {
+func (s *staging) hasBegunLocked(upload wire.Upload) bool {
 	return s.imports[upload] != nil || exists(s.folder(upload, "imported"))
 }

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"cassbridge/sidecar/wire"
 )
 
 // Cassandra makes a snapshot's folders, and only then can the sidecar mark them as its own. A sidecar that dies in between
@@ -24,11 +26,11 @@ import (
 // released and expired like any others. Cassandra may still be at step 2, so the sidecar keeps looking for adoptionPeriod.
 const (
 	intentsFolder  = ".cassbridge-intents"
-	adoptionPeriod = nodetoolTimeout
+	adoptionPeriod = wire.NodetoolTimeout
 )
 
 type intent struct {
-	Snapshot Snapshot `json:"snapshot"`
+	Snapshot wire.Snapshot `json:"snapshot"`
 	marker
 
 	path string
@@ -37,7 +39,7 @@ type intent struct {
 func (s *store) intentsDir() string { return filepath.Join(s.dataDirs[0], intentsFolder) }
 
 // recordIntent returns the file that it wrote.
-func (s *store) recordIntent(snapshot Snapshot, owner Owner) (string, error) {
+func (s *store) recordIntent(snapshot wire.Snapshot, owner wire.Owner) (string, error) {
 	s.mu.Lock()
 	err := makeDurableFolder(s.intentsDir())
 	s.mu.Unlock()

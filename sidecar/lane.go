@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"cassbridge/internal/throttle"
+	"cassbridge/sidecar/wire"
 )
 
 const (
@@ -16,8 +17,6 @@ const (
 	DefaultRate = 256 << 20
 	// DefaultStreams is each direction's limit on transfers at once.
 	DefaultStreams = 8
-	// MinRate lets a read of a megabyte end well within a client's patience.
-	MinRate = 1 << 20
 	// longestQueue is how long a transfer waits for its turn before it is told to come back.
 	longestQueue = 2 * time.Second
 	// A client is cut off if it takes transferPatience over one piece.
@@ -49,13 +48,13 @@ func (l *lane) enter(ctx context.Context) (leave func(), err error) {
 	select {
 	case l.streams <- struct{}{}:
 	case <-time.After(longestQueue):
-		return nil, statusf(http.StatusTooManyRequests, "all %d streams are in use", cap(l.streams))
+		return nil, wire.Statusf(http.StatusTooManyRequests, "all %d streams are in use", cap(l.streams))
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 	if l.rate.Backlog() > longestQueue {
 		<-l.streams
-		return nil, statusf(http.StatusTooManyRequests, "the sidecar is at its rate limit")
+		return nil, wire.Statusf(http.StatusTooManyRequests, "the sidecar is at its rate limit")
 	}
 	return func() { <-l.streams }, nil
 }
@@ -77,7 +76,7 @@ type pacedBody struct {
 
 func (s *Server) bodyOf(w http.ResponseWriter, r request) (io.Reader, error) {
 	if r.ContentLength < 0 {
-		return nil, statusf(http.StatusLengthRequired, "the request needs a Content-Length")
+		return nil, wire.Statusf(http.StatusLengthRequired, "the request needs a Content-Length")
 	}
 	return &pacedBody{request: r, connection: http.NewResponseController(w), server: s, unread: r.ContentLength}, nil
 }
@@ -100,7 +99,7 @@ func (b *pacedBody) Read(p []byte) (int, error) {
 		b.request.beat()
 	}
 	if err != nil && b.unread > 0 {
-		err = statusf(http.StatusRequestTimeout, "the body stopped %d bytes short: %v", b.unread, err)
+		err = wire.Statusf(http.StatusRequestTimeout, "the body stopped %d bytes short: %v", b.unread, err)
 	}
 	return n, err
 }

@@ -6,20 +6,21 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"net/http"
 	"os"
 	"strings"
 	"testing"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"cassbridge/sidecar/wire"
 
-	"cassbridge/cluster"
+	"golang.org/x/sync/errgroup"
 )
 
 const local = "127.0.0.1"
 
 // snapshotOf makes the job's snapshot hold one file of so many random bytes.
-func (r *rig) snapshotOf(t *testing.T, size int) (FileInfo, []byte) {
+func (r *rig) snapshotOf(t *testing.T, size int) (wire.FileInfo, []byte) {
 	t.Helper()
 	contents := make([]byte, size)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(contents) // It never fails.
@@ -40,7 +41,7 @@ func TestBusySidecarIsWaitedFor(t *testing.T) {
 	var group errgroup.Group
 	group.Go(func() error { return r.client.ReadAt(t.Context(), local, file, got, 0) })
 	group.Go(func() error { return r.upload(t, "nb-2-big-Data.db", strings.Repeat("x", 8<<20)) })
-	response, err := r.client.http.Get(r.url + job.path() + "/components/" + file.FileName)
+	response, err := http.Get(r.url + job.Path() + "/components/" + file.FileName)
 	if must(t, err); response.StatusCode != 429 || response.Header.Get("Retry-After") != "1" {
 		t.Error(response.Status, response.Header)
 	}
@@ -58,15 +59,15 @@ func TestSlowAndOversizedRequestsAreCutOff(t *testing.T) {
 	r.start(t)
 	file, _ := r.snapshotOf(t, 64<<20)
 	must(t, r.upload(t, "nb-2-big-Data.db", "a"))
-	put := "PUT " + staged.path() + "/components/nb-3-big-Data.db HTTP/1.1\r\nHost: a\r\nContent-MD5: a\r\n"
+	put := "PUT " + staged.Path() + "/components/nb-3-big-Data.db HTTP/1.1\r\nHost: a\r\nContent-MD5: a\r\n"
 	for request, want := range map[string]string{
-		put + "Content-Length: 1000\r\n\r\nhalf":                                                           "408",
-		put + "Content-Length: 9000000000000000000\r\n\r\n":                                                "507",
-		put + "Transfer-Encoding: chunked\r\n\r\n":                                                         "411",
-		put + "X: " + strings.Repeat("x", 2*maxHeaderBytes) + "\r\n\r\n":                                   "431",
-		"PUT " + uploadPath(staged.ID) + "/commit HTTP/1.1\r\nHost: a\r\nContent-Length: 99000000\r\n\r\n": "413",
-		"GET " + healthRoute + " HTTP/1.1\r\nHost: a\r\nContent-Length: 10\r\n\r\n":                        "200",
-		"GET " + job.path() + "/components/" + file.FileName + " HTTP/1.1\r\nHost: a\r\n\r\n":              "200",
+		put + "Content-Length: 1000\r\n\r\nhalf":                                                                "408",
+		put + "Content-Length: 9000000000000000000\r\n\r\n":                                                     "507",
+		put + "Transfer-Encoding: chunked\r\n\r\n":                                                              "411",
+		put + "X: " + strings.Repeat("x", 2*maxHeaderBytes) + "\r\n\r\n":                                        "431",
+		"PUT " + wire.UploadPath(staged.ID) + "/commit HTTP/1.1\r\nHost: a\r\nContent-Length: 99000000\r\n\r\n": "413",
+		"GET " + wire.HealthRoute + " HTTP/1.1\r\nHost: a\r\nContent-Length: 10\r\n\r\n":                        "200",
+		"GET " + job.Path() + "/components/" + file.FileName + " HTTP/1.1\r\nHost: a\r\n\r\n":                   "200",
 	} {
 		conn, err := net.Dial("tcp", strings.TrimPrefix(r.url, "http://"))
 		must(t, err, conn.SetDeadline(time.Now().Add(time.Minute)))
@@ -134,11 +135,4 @@ func TestTOCNamesNoOtherFile(t *testing.T) {
 	if wantError(t, r.client.Import(t.Context(), local, staged, 2), "no list of components"); r.calls() != "" {
 		t.Errorf("nodetool ran: %s", r.calls())
 	}
-}
-
-func TestLoginStaysOnThisMachineWithoutTLS(t *testing.T) {
-	client := NewClient(ClientOptions{Login: cluster.NewLogin("a", "b")})
-	wantError(t, client.checkTrust(t.Context(), "192.0.2.1"), "in clear")
-	client.options.Insecure = true
-	must(t, client.checkTrust(t.Context(), "192.0.2.1"))
 }

@@ -3,6 +3,8 @@ package sidecar
 import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"cassbridge/sidecar/wire"
 )
 
 const metricPrefix = "cassbridge_sidecar_"
@@ -59,7 +61,7 @@ func (c inventoryCollector) Collect(out chan<- prometheus.Metric) {
 		jobs[h.Kind]++
 		pinned[h.Kind] += h.Pinned
 	}
-	for _, kind := range []string{HeldSnapshot, HeldUpload} {
+	for _, kind := range []string{wire.HeldSnapshot, wire.HeldUpload} {
 		gauge(jobsMetric, jobs[kind], kind)
 		gauge(pinnedMetric, pinned[kind], kind)
 	}

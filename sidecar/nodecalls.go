@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"cassbridge/internal/jmx"
+	"cassbridge/sidecar/wire"
 )
 
 // The operations that every job needs go straight to JMX where its port is known.
@@ -17,20 +18,20 @@ import (
 // The flush inside Cassandra's snapshot does not, from 4.1 on, and so misses a memtable that is being written out.
 func (n *nodetool) flush(ctx context.Context, keyspace, table string) error {
 	args := []string{"flush", "--", keyspace, table}
-	return n.invoke(ctx, nodetoolTimeout, args, "type=StorageService", "forceKeyspaceFlush", keyspace, []string{table})
+	return n.invoke(ctx, wire.NodetoolTimeout, args, "type=StorageService", "forceKeyspaceFlush", keyspace, []string{table})
 }
 
 // snapshot links the table's SSTables. The caller has flushed it, and a second flush would only add a tiny file.
-func (n *nodetool) snapshot(ctx context.Context, s Snapshot, ttl string) error {
+func (n *nodetool) snapshot(ctx context.Context, s wire.Snapshot, ttl string) error {
 	table, options := s.Keyspace+"."+s.Table, map[string]string{"skipFlush": "true"}
 	args := []string{"snapshot", "-t", s.Name, "--kt-list", table, "--skip-flush"}
 	if ttl != "" {
 		options["ttl"], args = ttl, append(args, "--ttl", ttl)
 	}
-	return n.invoke(ctx, nodetoolTimeout, args, "type=StorageService", "takeSnapshot", s.Name, options, []string{table})
+	return n.invoke(ctx, wire.NodetoolTimeout, args, "type=StorageService", "takeSnapshot", s.Name, options, []string{table})
 }
 
-func (n *nodetool) importFolder(upload Upload, folder string) error {
+func (n *nodetool) importFolder(upload wire.Upload, folder string) error {
 	const resetLevel, clearRepaired, verifyFiles, verifyTokens, invalidateCaches, verifyEveryCell, copyFiles = true, true, true, true, true, false, false
 	return n.invoke(context.Background(), importTimeout, []string{"import", "--", upload.Keyspace, upload.Table, folder},
 		"type=Tables,keyspace="+upload.Keyspace+",table="+upload.Table, "importNewSSTables",

@@ -2,7 +2,6 @@ package sidecar
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -13,11 +12,12 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"cassbridge/internal/problem"
+	"cassbridge/sidecar/wire"
 )
 
 const (
-	// nodetoolTimeout allows for the flush of a large memtable.
-	nodetoolTimeout = 10 * time.Minute
 	// importTimeout allows for building the table's indexes.
 	importTimeout = 24 * time.Hour
 	// Each run is a JVM beside a busy node.
@@ -54,10 +54,10 @@ func newNodetool(config Config) (*nodetool, error) {
 		n.options = append(n.options, "-p", strconv.Itoa(jmx.Port))
 	}
 	if (jmx.User == "") != (jmx.PasswordFile == "") {
-		return nil, errors.New("--jmx-user and --jmx-password-file go together")
+		return nil, problem.BadJMXLogin.Errorf("a JMX user and a password file go together")
 	} else if jmx.User != "" {
 		if _, err := os.ReadFile(jmx.PasswordFile); err != nil {
-			return nil, fmt.Errorf("--jmx-password-file: %w", err)
+			return nil, problem.BadJMXLogin.Errorf("the JMX password: %w", err)
 		}
 		n.options = append(n.options, "-u", jmx.User, "-pwf", jmx.PasswordFile)
 	}
@@ -74,7 +74,7 @@ func (n *nodetool) withOwnSlots() *nodetool {
 var pendingTasks = regexp.MustCompile(`pending tasks:?\s+(\d+)`)
 
 func (n *nodetool) pendingCompactions(ctx context.Context) (int, error) {
-	text, err := n.output(ctx, nodetoolTimeout, "compactionstats")
+	text, err := n.output(ctx, wire.NodetoolTimeout, "compactionstats")
 	if err != nil {
 		return 0, err
 	} else if found := pendingTasks.FindStringSubmatch(text); found != nil {
@@ -84,7 +84,7 @@ func (n *nodetool) pendingCompactions(ctx context.Context) (int, error) {
 }
 
 func (n *nodetool) run(ctx context.Context, args ...string) error {
-	_, err := n.output(ctx, nodetoolTimeout, args...)
+	_, err := n.output(ctx, wire.NodetoolTimeout, args...)
 	return err
 }
 
@@ -133,5 +133,5 @@ func nodeFailure(command, cause string) error {
 	case strings.Contains(cause, "Failed to connect") || strings.Contains(cause, "until bootstrap completes"):
 		code = http.StatusServiceUnavailable
 	}
-	return statusf(code, "%s failed: %.500s", command, cause)
+	return wire.Statusf(code, "%s failed: %.500s", command, cause)
 }

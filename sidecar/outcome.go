@@ -1,21 +1,16 @@
 package sidecar
 
 import (
-	"context"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
+
+	"cassbridge/sidecar/wire"
 )
 
-// SaveOutcome replaces a finished job's commit with one that has its result, and frees the job's files.
-// Commit returns it until the lease runs out. Apache's sidecar answers that the route is not found.
-func (c *Client) SaveOutcome(ctx context.Context, node, id string, commit []byte) error {
-	return c.retry(ctx, node, call{method: http.MethodPut, path: uploadPath(id) + "/outcome", untilStalled: true, body: sectionOf(commit)})
-}
-
-func (s *Server) saveOutcome(w http.ResponseWriter, r request, upload Upload) error {
+func (s *Server) saveOutcome(w http.ResponseWriter, r request, upload wire.Upload) error {
 	if err := s.saveCommit(w, r, upload); err != nil {
 		return err
 	}

@@ -6,18 +6,20 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"cassbridge/sidecar/wire"
 )
 
 func (s *staging) ownerPath(id string) string { return filepath.Join(s.root(id), "owner") }
 
 // ownerOf gives that of a job's other uploads for one that is not there yet.
-func (s *staging) ownerOf(id string) (owner Owner, found bool) {
+func (s *staging) ownerOf(id string) (owner wire.Owner, found bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.ownerOfLocked(id)
 }
 
-func (s *staging) ownerOfLocked(id string) (owner Owner, found bool) {
+func (s *staging) ownerOfLocked(id string) (owner wire.Owner, found bool) {
 	if !exists(s.root(id)) {
 		ids := s.ids()
 		at := slices.IndexFunc(ids, func(other string) bool { return jobOf(other) == jobOf(id) })
@@ -32,7 +34,7 @@ func (s *staging) ownerOfLocked(id string) (owner Owner, found bool) {
 }
 
 func (s *staging) checkOwner(id string, by caller) error {
-	if owner, found := s.ownerOf(id); found && !owner.admits(by) {
+	if owner, found := s.ownerOf(id); found && !mayUse(by, owner) {
 		return errNotOwner("upload " + id)
 	}
 	return nil
@@ -45,19 +47,19 @@ func (s *staging) claim(id string, r request) error {
 	owner, found := s.ownerOfLocked(id)
 	if !found {
 		owner = r.owner()
-	} else if !owner.admits(r) {
+	} else if !mayUse(r, owner) {
 		return errNotOwner("upload " + id)
 	}
 	if exists(s.root(id)) {
 		return nil
 	}
-	if err := makeDurableFolder(s.root(id)); err != nil || owner == (Owner{}) {
+	if err := makeDurableFolder(s.root(id)); err != nil || owner == (wire.Owner{}) {
 		return err
 	}
 	text, _ := json.Marshal(owner) // It is plain data.
 	return writeDurableFile(s.ownerPath(id), text)
 }
 
-func audit(log *slog.Logger, action, job, keyspace, table string, by Owner) {
+func audit(log *slog.Logger, action, job, keyspace, table string, by wire.Owner) {
 	log.Info("audit", "action", action, "job", job, "table", keyspace+"."+table, "role", by.Role, "for", by.For)
 }

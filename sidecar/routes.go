@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"cassbridge/cluster"
+	"cassbridge/sidecar/wire"
 )
 
 type route struct {
@@ -41,20 +42,20 @@ func (s *Server) routes() []route {
 		{"save_commit", "PUT " + upload + "/commit", s.onUpload(anyAccess, s.saveCommit)},
 		{"save_outcome", "PUT " + upload + "/outcome", s.onUpload(anyAccess, s.saveOutcome)},
 		{"commit", "GET " + upload + "/commit", s.onUpload(anyAccess, s.sendCommit)},
-		{"jobs", "GET " + jobsRoute, s.listJobs},
+		{"jobs", "GET " + wire.JobsRoute, s.listJobs},
 	}
 }
 
 func (s *Server) handler() http.Handler {
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET "+healthRoute, func(w http.ResponseWriter, _ *http.Request) {
+	mux.HandleFunc("GET "+wire.HealthRoute, func(w http.ResponseWriter, _ *http.Request) {
 		writeJSON(w, http.StatusOK, map[string]string{"status": "OK"})
 	})
 	for _, route := range s.routes() {
 		mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) { s.answer(route, w, r) })
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Server", serverName)
+		w.Header().Set("Server", wire.ServerName)
 		if r.ContentLength != 0 { // The server reads a body that no route wants, too.
 			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(s.patience)) // Fails only when the client has gone.
 		}
@@ -75,9 +76,9 @@ func (s *Server) answer(route route, w http.ResponseWriter, r *http.Request) {
 	} else if r.Context().Err() != nil && errors.Is(err, r.Context().Err()) {
 		return
 	}
-	refusal, ok := errors.AsType[*StatusError](err)
+	refusal, ok := errors.AsType[*wire.StatusError](err)
 	if !ok {
-		refusal = statusf(http.StatusInternalServerError, "%v", err)
+		refusal = wire.Statusf(http.StatusInternalServerError, "%s", s.advice.Explain(err))
 	}
 	s.metrics.requests.WithLabelValues(route.name, strconv.Itoa(refusal.Code)).Inc()
 	role, _, _ := r.BasicAuth()

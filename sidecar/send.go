@@ -10,21 +10,25 @@ import (
 	"time"
 
 	"cassbridge/cluster"
+	"cassbridge/sidecar/wire"
 )
 
-func (s *Server) send(w http.ResponseWriter, r request, snapshot Snapshot) error {
+// componentName cannot leave its folder.
+var componentName = regexp.MustCompile(`^\w[\w+-]{0,250}\.(db|txt|cql|json|crc32)$`)
+
+func (s *Server) send(w http.ResponseWriter, r request, snapshot wire.Snapshot) error {
 	component := r.PathValue("component")
 	if !componentName.MatchString(component) {
-		return statusf(http.StatusBadRequest, "invalid component name %.100q", component)
+		return wire.Statusf(http.StatusBadRequest, "invalid component name %.100q", component)
 	}
 	var dataDir int
 	if text := r.URL.Query().Get("dataDirectoryIndex"); text != "" {
 		var err error
 		if dataDir, err = strconv.Atoi(text); err != nil || dataDir < 0 || dataDir >= len(s.snapshots.dataDirs) {
-			return statusf(http.StatusBadRequest, "invalid data directory index %.100q", text)
+			return wire.Statusf(http.StatusBadRequest, "invalid data directory index %.100q", text)
 		}
 	}
-	_, tableID := SplitTableFolder(pathName(r, "table"))
+	_, tableID := wire.SplitTableFolder(pathName(r, "table"))
 	file, err := s.snapshots.open(snapshot, tableID, dataDir, component)
 	if err != nil {
 		return err
@@ -57,7 +61,7 @@ func (s *Server) send(w http.ResponseWriter, r request, snapshot Snapshot) error
 	return nil
 }
 
-func (s *Server) sendPieces(w http.ResponseWriter, r request, snapshot Snapshot, file *os.File, start, end int64) error {
+func (s *Server) sendPieces(w http.ResponseWriter, r request, snapshot wire.Snapshot, file *os.File, start, end int64) error {
 	for length := int64(0); start < end && r.Method != http.MethodHead; start += length {
 		if length > 0 { // A long transfer ends with its permission, and lets go of a released snapshot's disk space.
 			if err := s.authorizeSnapshot(r, cluster.Read, snapshot); err != nil {
@@ -103,7 +107,7 @@ func parseRange(header string, size int64) (start, end int64, err error) {
 		}
 	}
 	if start >= end {
-		err = statusf(http.StatusRequestedRangeNotSatisfiable, "%.100q is no range of %d bytes", header, size)
+		err = wire.Statusf(http.StatusRequestedRangeNotSatisfiable, "%.100q is no range of %d bytes", header, size)
 	}
 	return start, end, err
 }

@@ -1,3 +1,5 @@
+// Package sidecar is the REST server that runs beside each Cassandra node.
+// Its routes and JSON are in sidecar/wire, and its client is sidecar/client.
 package sidecar
 
 import (
@@ -14,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"cassbridge/cluster"
+	"cassbridge/internal/problem"
 )
 
 const (
@@ -53,6 +56,8 @@ type Config struct {
 	// MaxPendingCompactions, unless zero, makes imports wait while the node has more.
 	MaxPendingCompactions int
 	Log                   *slog.Logger
+	// Advice follows the errors that clients are sent, since a message is all that reaches them.
+	Advice problem.Advice
 	// Metrics may be nil.
 	Metrics prometheus.Registerer
 }
@@ -60,6 +65,7 @@ type Config struct {
 // Server is a sidecar.
 type Server struct {
 	log                     *slog.Logger
+	advice                  problem.Advice
 	admit                   admitFunc
 	bulkRole                string
 	nodetool, quickNodetool *nodetool
@@ -97,7 +103,7 @@ func newServer(config Config, admit admitFunc) (s *Server, err error) {
 			return nil, fmt.Errorf("data folder: %w", err)
 		}
 	}
-	s = &Server{log: config.Log, admit: admit, bulkRole: cmp.Or(config.BulkRole, DefaultBulkRole), patience: transferPatience}
+	s = &Server{log: config.Log, advice: config.Advice, admit: admit, bulkRole: cmp.Or(config.BulkRole, DefaultBulkRole), patience: transferPatience}
 	if s.nodetool, err = newNodetool(config); err != nil {
 		return nil, err
 	}

@@ -8,15 +8,16 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"cassbridge/cluster"
+	"cassbridge/internal/problem"
+	"cassbridge/sidecar/client"
+	"cassbridge/sidecar/wire"
 )
 
 // These tests put a script in nodetool's place, to cause faults. The
@@ -30,14 +31,14 @@ const (
 echo '{"files": ["nb-1-big-Data.db", ".index/nb-1-big-Data.db"]}' > "$S/manifest.json"`
 )
 
-var job = Snapshot{"shop", "orders", "job"}
+var job = wire.Snapshot{Keyspace: "shop", Table: "orders", Name: "job"}
 
 type rig struct {
 	config   Config
 	table    string
 	nodeErr  error
 	url      string
-	client   *Client
+	client   *client.Client
 	server   *Server
 	patience time.Duration
 }
@@ -65,7 +66,8 @@ func newRig(t *testing.T, script string) *rig {
 	dir := t.TempDir()
 	r := &rig{table: filepath.Join(dir, "data/shop/orders-"+tableID), config: Config{
 		DataDirs: []string{filepath.Join(dir, "data")}, Nodetool: filepath.Join(dir, "nodetool"),
-		Lease: time.Hour, Log: slog.New(slog.DiscardHandler),
+		Advice: problem.Advice{problem.DataFolderMissing: "name them all"},
+		Lease:  time.Hour, Log: slog.New(slog.DiscardHandler),
 	}}
 	must(t, os.MkdirAll(r.table+"/snapshots/backup", 0o755),
 		os.WriteFile(r.table+"/nb-1-big-Data.db", []byte(secret), 0o644),
@@ -80,7 +82,7 @@ func (r *rig) start(t *testing.T) {
 	listener, listenErr := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err, listenErr)
 	r.server, server.patience = server, cmp.Or(r.patience, server.patience)
-	r.url, r.client = "http://"+listener.Addr().String(), NewClient(ClientOptions{Port: listener.Addr().(*net.TCPAddr).Port})
+	r.url, r.client = "http://"+listener.Addr().String(), client.New(client.Options{Port: listener.Addr().(*net.TCPAddr).Port})
 	stopped := make(chan error)
 	go func() { stopped <- server.Serve(t.Context(), listener) }()
 	t.Cleanup(func() { must(t, <-stopped) })
@@ -236,7 +238,7 @@ func TestFailedSnapshots(t *testing.T) {
 	}{
 		{makeSnapshot + "; echo 'error: No space left on device'; echo '-- StackTrace --'; exit 2", nil, 500, "No space left on device"},
 		{"echo \"nodetool: Failed to connect to '127.0.0.1:7199'\"; exit 1", nil, 503, "Failed to connect"},
-		{"true", nil, 500, "--data-dir"},
+		{"true", nil, 500, "; name them all"},
 		{makeSnapshot + `; rm "$S"/*Data.db`, nil, 500, "nb-1-big-Data.db is in none of the data folders"},
 		{makeSnapshot, cluster.ErrLoginRequired, 401, "requires a login"},
 		{makeSnapshot, cluster.ErrUnreachable, 503, "cannot reach Cassandra"},
@@ -256,29 +258,5 @@ func TestSnapshotThatAnOperatorMadeFirstIsKept(t *testing.T) {
 	r := newRig(t, makeSnapshot+"; echo 'error: Snapshot job already exists.'; exit 2")
 	if code, body := r.request(t, "PUT", "shop/tables/orders/snapshots/job"); code != 409 || !r.has("snapshots/job/nb-1-big-Data.db") {
 		t.Error(code, body)
-	}
-}
-
-func TestClientRetriesAndTakesOnlyTheBytesAskedFor(t *testing.T) {
-	var requests atomic.Int32
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch requests.Add(1) {
-		case 1:
-			w.WriteHeader(http.StatusServiceUnavailable)
-		case 2:
-			_, _ = io.WriteString(w, "0123456789") // The range is ignored.
-		case 3:
-			w.Header().Set("Content-Range", "bytes 2-5/10")
-			w.WriteHeader(http.StatusPartialContent)
-			_, _ = io.WriteString(w, "23")
-		default:
-			http.ServeContent(w, r, "", time.Time{}, strings.NewReader("0123456789"))
-		}
-	}))
-	defer server.Close()
-	got := make([]byte, 4)
-	must(t, NewClient(ClientOptions{Port: server.Listener.Addr().(*net.TCPAddr).Port}).ReadAt(t.Context(), "127.0.0.1", FileInfo{}, got, 2))
-	if string(got) != "2345" || requests.Load() != 4 {
-		t.Errorf("got %q after %d requests", got, requests.Load())
 	}
 }

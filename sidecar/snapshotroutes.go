@@ -4,17 +4,22 @@ import (
 	"cmp"
 	"net"
 	"net/http"
+	"regexp"
 
 	"cassbridge/cluster"
+	"cassbridge/sidecar/wire"
 )
 
+// ttlValue cannot pass for an option of nodetool.
+var ttlValue = regexp.MustCompile(`^\d{1,9}[dhms]$`)
+
 // onSnapshot validates the snapshot that a request names, and the caller's right to it.
-func (s *Server) onSnapshot(access cluster.Access, handler func(http.ResponseWriter, request, Snapshot) error) func(http.ResponseWriter, request) error {
+func (s *Server) onSnapshot(access cluster.Access, handler func(http.ResponseWriter, request, wire.Snapshot) error) func(http.ResponseWriter, request) error {
 	return func(w http.ResponseWriter, r request) error {
-		snapshot := Snapshot{Keyspace: pathName(r, "keyspace"), Table: pathName(r, "table"), Name: r.PathValue("snapshot")}
+		snapshot := wire.Snapshot{Keyspace: pathName(r, "keyspace"), Table: pathName(r, "table"), Name: r.PathValue("snapshot")}
 		isTransfer := r.PathValue("component") != ""
 		if isTransfer {
-			snapshot.Table, _ = SplitTableFolder(snapshot.Table)
+			snapshot.Table, _ = wire.SplitTableFolder(snapshot.Table)
 		}
 		if err := snapshot.Validate(); err != nil {
 			return err
@@ -28,13 +33,13 @@ func (s *Server) onSnapshot(access cluster.Access, handler func(http.ResponseWri
 	}
 }
 
-func (s *Server) authorizeSnapshot(r request, access cluster.Access, snapshot Snapshot) error {
+func (s *Server) authorizeSnapshot(r request, access cluster.Access, snapshot wire.Snapshot) error {
 	if access != anyAccess {
 		if err := r.May(r.Context(), access, snapshot.Keyspace, snapshot.Table); err != nil {
 			return nodeRefusal(err)
 		}
 	}
-	if owner, held := s.snapshots.ownerOf(snapshot); held && !owner.admits(r) {
+	if owner, held := s.snapshots.ownerOf(snapshot); held && !mayUse(r, owner) {
 		return errNotOwner("snapshot " + snapshot.Name)
 	} else if !held && r.PathValue("component") != "" {
 		return s.snapshots.errNotHeld(snapshot)
@@ -42,10 +47,10 @@ func (s *Server) authorizeSnapshot(r request, access cluster.Access, snapshot Sn
 	return nil
 }
 
-func (s *Server) create(w http.ResponseWriter, r request, snapshot Snapshot) error {
+func (s *Server) create(w http.ResponseWriter, r request, snapshot wire.Snapshot) error {
 	ttl := r.URL.Query().Get("ttl")
 	if ttl != "" && !ttlValue.MatchString(ttl) {
-		return statusf(http.StatusBadRequest, "invalid ttl %.100q: write it as 30m or 2d", ttl)
+		return wire.Statusf(http.StatusBadRequest, "invalid ttl %.100q: write it as 30m or 2d", ttl)
 	}
 	if err := nodeRefusal(r.Ping(r.Context())); err != nil {
 		return err
@@ -57,7 +62,7 @@ func (s *Server) create(w http.ResponseWriter, r request, snapshot Snapshot) err
 	return nil
 }
 
-func (s *Server) list(w http.ResponseWriter, r request, snapshot Snapshot) error {
+func (s *Server) list(w http.ResponseWriter, r request, snapshot wire.Snapshot) error {
 	files, err := s.snapshots.list(snapshot)
 	if err != nil {
 		return err
@@ -66,18 +71,18 @@ func (s *Server) list(w http.ResponseWriter, r request, snapshot Snapshot) error
 	for i := range files {
 		files[i].Host, files[i].Port = local.IP.String(), local.Port
 	}
-	writeJSON(w, http.StatusOK, listing{files})
+	writeJSON(w, http.StatusOK, wire.Listing{Files: files})
 	return nil
 }
 
-func (s *Server) renew(w http.ResponseWriter, _ request, snapshot Snapshot) error {
+func (s *Server) renew(w http.ResponseWriter, _ request, snapshot wire.Snapshot) error {
 	_, err := s.snapshots.renew(snapshot)
 	if err == nil {
-		writeJSON(w, http.StatusOK, renewal{s.snapshots.lease.Seconds()})
+		writeJSON(w, http.StatusOK, wire.Renewal{LeaseSeconds: s.snapshots.lease.Seconds()})
 	}
 	return err
 }
 
-func (s *Server) clear(_ http.ResponseWriter, r request, snapshot Snapshot) error {
+func (s *Server) clear(_ http.ResponseWriter, r request, snapshot wire.Snapshot) error {
 	return s.snapshots.dropLocked(snapshot, released, cmp.Or(r.owner().For, r.Role(), "a client")+" released it")
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"log/slog"
@@ -17,6 +16,9 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"cassbridge/internal/problem"
+	"cassbridge/sidecar/wire"
 
 	"github.com/dustin/go-humanize"
 )
@@ -55,7 +57,7 @@ type staging struct {
 	mu sync.Mutex
 	// users counts, by id, the requests and imports under way.
 	users   map[string]int
-	imports map[Upload]*importRun
+	imports map[wire.Upload]*importRun
 	// promised is the size of the files that are being received.
 	promised int64
 }
@@ -68,20 +70,20 @@ func newStaging(config Config, tool *nodetool) (*staging, error) {
 	dir, err := filepath.Abs(dir)
 	return &staging{
 		dir: dir, dataDirs: config.DataDirs, nodetool: tool, lease: cmp.Or(config.UploadLease, DefaultUploadLease), minFreePercent: config.MinFreePercent, log: config.Log,
-		maxPending: config.MaxPendingCompactions, users: map[string]int{}, imports: map[Upload]*importRun{},
+		maxPending: config.MaxPendingCompactions, users: map[string]int{}, imports: map[wire.Upload]*importRun{},
 	}, err
 }
 
 func (s *staging) root(id string) string { return filepath.Join(s.dir, uploadPrefix+id) }
 
-func (s *staging) folder(upload Upload, stage string) string {
+func (s *staging) folder(upload wire.Upload, stage string) string {
 	return filepath.Join(s.root(upload.ID), stage, upload.Keyspace, upload.Table)
 }
 
 func (s *staging) ids() (ids []string) {
 	entries, _ := os.ReadDir(s.dir) // There is no folder before the first upload.
 	for _, entry := range entries {
-		if id, isUpload := strings.CutPrefix(entry.Name(), uploadPrefix); isUpload && ValidUploadID(id) {
+		if id, isUpload := strings.CutPrefix(entry.Name(), uploadPrefix); isUpload && wire.ValidUploadID(id) {
 			ids = append(ids, id)
 		}
 	}
@@ -118,7 +120,7 @@ func (s *staging) promise(size int64) (giveBack func(), err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if disk.Free -= s.promised; disk.Free-disk.Floor < size {
-		return nil, statusf(http.StatusInsufficientStorage, "no room for %s: %s", humanize.IBytes(uint64(size)), disk)
+		return nil, wire.Statusf(http.StatusInsufficientStorage, "no room for %s: %s", humanize.IBytes(uint64(size)), disk)
 	}
 	s.promised += size
 	return func() {
@@ -132,7 +134,7 @@ func (s *staging) makeDir() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := makeDurableFolder(s.dir); err != nil {
-		return fmt.Errorf("run the sidecar as the user who runs Cassandra, or give --staging-dir: %w", err)
+		return problem.StagingNotWritable.Errorf("cannot stage the upload: %w", err)
 	}
 	return nil
 }
@@ -158,7 +160,7 @@ func (s *staging) writeFile(r request, id string, contents io.Reader, size int64
 	}
 	defer os.RemoveAll(file.Name())
 	if err = cmp.Or(writeUncached(file, contents, size), file.Sync(), file.Close()); errors.Is(err, syscall.ENOSPC) {
-		return statusf(http.StatusInsufficientStorage, "%v", err)
+		return wire.Statusf(http.StatusInsufficientStorage, "%v", err)
 	} else if err != nil {
 		return err
 	}
@@ -166,7 +168,7 @@ func (s *staging) writeFile(r request, id string, contents io.Reader, size int64
 }
 
 // receive stages a component. Sending one again replaces it.
-func (s *staging) receive(r request, upload Upload, name string, contents io.Reader, size int64, verify func() error) error {
+func (s *staging) receive(r request, upload wire.Upload, name string, contents io.Reader, size int64, verify func() error) error {
 	return s.writeFile(r, upload.ID, contents, size, func(temporary string) error {
 		if err := verify(); err != nil {
 			return err
@@ -179,11 +181,11 @@ func (s *staging) receive(r request, upload Upload, name string, contents io.Rea
 }
 
 // addFile leaves the sync of the file's name to its caller, so that other uploads do not wait for it.
-func (s *staging) addFile(upload Upload, temporary, name string) error {
+func (s *staging) addFile(upload wire.Upload, temporary, name string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.hasBegunLocked(upload) {
-		return statusf(http.StatusConflict, "the import of upload %s has begun", upload.ID)
+		return wire.Statusf(http.StatusConflict, "the import of upload %s has begun", upload.ID)
 	}
 	folder := s.folder(upload, "files")
 	if err := makeDurableFolder(folder); err != nil {
@@ -195,7 +197,7 @@ func (s *staging) addFile(upload Upload, temporary, name string) error {
 func (s *staging) commitPath(id string) string { return filepath.Join(s.root(id), "commit") }
 
 func errNoUpload(id string) error {
-	return statusf(http.StatusNotFound, "upload %s not found: it was removed, or has expired", id)
+	return wire.Statusf(http.StatusNotFound, "upload %s not found: it was removed, or has expired", id)
 }
 
 // remove renames first, so that half an upload is never imported. It leaves one that was used after notSince.
@@ -209,7 +211,7 @@ func (s *staging) remove(id string, notSince time.Time) error {
 		} else if err != nil {
 			return err
 		} else if s.users[id] > 0 || !notSince.IsZero() && info.ModTime().After(notSince) {
-			return statusf(http.StatusServiceUnavailable, "upload %s is in use", id)
+			return wire.Statusf(http.StatusServiceUnavailable, "upload %s is in use", id)
 		}
 		for upload := range s.imports {
 			if upload.ID == id {
@@ -228,7 +230,7 @@ func (s *staging) remove(id string, notSince time.Time) error {
 func (s *staging) removeWithAttempts(id string) error {
 	err := s.remove(id, time.Time{})
 	for _, attempt := range s.ids() {
-		if strings.HasPrefix(attempt, id+":") && s.remove(attempt, time.Time{}) == nil && IsNotFound(err) {
+		if strings.HasPrefix(attempt, id+":") && s.remove(attempt, time.Time{}) == nil && wire.IsNotFound(err) {
 			err = nil
 		}
 	}
@@ -246,13 +248,19 @@ func (s *staging) expire() {
 	}
 	for _, entry := range entries {
 		var err error
-		if id, isUpload := strings.CutPrefix(entry.Name(), uploadPrefix); isUpload && ValidUploadID(id) && !alive[jobOf(entry.Name())] {
+		if id, isUpload := strings.CutPrefix(entry.Name(), uploadPrefix); isUpload && wire.ValidUploadID(id) && !alive[jobOf(entry.Name())] {
 			err = s.remove(id, cutoff)
 		} else if strings.HasPrefix(entry.Name(), discardPrefix) {
 			err = os.RemoveAll(filepath.Join(s.dir, entry.Name()))
 		}
-		if _, kept := errors.AsType[*StatusError](err); err != nil && !kept {
+		if _, kept := errors.AsType[*wire.StatusError](err); err != nil && !kept {
 			s.log.Error("cannot remove an expired upload", "folder", entry.Name(), "error", err)
 		}
 	}
+}
+
+// jobOf takes the attempt off an upload's id.
+func jobOf(id string) string {
+	job, _, _ := strings.Cut(id, ":")
+	return job
 }

@@ -15,6 +15,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"cassbridge/sidecar/wire"
 )
 
 // store holds the snapshots that this sidecar made. It touches no others.
@@ -33,9 +35,9 @@ type store struct {
 	adoptUntil  time.Time
 
 	mu   sync.Mutex
-	held map[Snapshot]*heldSnapshot
+	held map[wire.Snapshot]*heldSnapshot
 	// busy has the snapshots that are being made or cleared, each with a channel closed at the end.
-	busy map[Snapshot]chan struct{}
+	busy map[wire.Snapshot]chan struct{}
 	// gone tells the jobs of the latest dropped snapshots why.
 	gone []farewell
 }
@@ -53,7 +55,7 @@ const (
 func (e ending) String() string { return [...]string{"released", "expired", "disk"}[e] }
 
 type farewell struct {
-	snapshot Snapshot
+	snapshot wire.Snapshot
 	reason   string
 }
 
@@ -67,7 +69,7 @@ type heldSnapshot struct {
 func openStore(config Config, tool *nodetool) (*store, error) {
 	s := &store{
 		dataDirs: config.DataDirs, nodetool: tool, lease: cmp.Or(config.Lease, DefaultLease), minFreePercent: config.MinFreePercent, log: config.Log,
-		held: map[Snapshot]*heldSnapshot{}, busy: map[Snapshot]chan struct{}{},
+		held: map[wire.Snapshot]*heldSnapshot{}, busy: map[wire.Snapshot]chan struct{}{},
 	}
 	found, err := findMarked(s.dataDirs)
 	if err != nil {
@@ -86,17 +88,17 @@ func openStore(config Config, tool *nodetool) (*store, error) {
 
 func (s *store) saveEvery() time.Duration { return min(s.lease/8, time.Minute) }
 
-func (s *store) all() map[Snapshot]heldSnapshot {
+func (s *store) all() map[wire.Snapshot]heldSnapshot {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	all := map[Snapshot]heldSnapshot{}
+	all := map[wire.Snapshot]heldSnapshot{}
 	for snapshot, held := range s.held {
 		all[snapshot] = *held
 	}
 	return all
 }
 
-func (s *store) ownerOf(snapshot Snapshot) (owner Owner, found bool) {
+func (s *store) ownerOf(snapshot wire.Snapshot) (owner wire.Owner, found bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if held := s.held[snapshot]; held != nil {
@@ -106,7 +108,7 @@ func (s *store) ownerOf(snapshot Snapshot) (owner Owner, found bool) {
 }
 
 // lock makes a clear wait for the create that it undoes.
-func (s *store) lock(snapshot Snapshot) (unlock func()) {
+func (s *store) lock(snapshot wire.Snapshot) (unlock func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for s.busy[snapshot] != nil {
@@ -125,11 +127,11 @@ func (s *store) lock(snapshot Snapshot) (unlock func()) {
 }
 
 // create needs the snapshot's lock.
-func (s *store) create(ctx context.Context, snapshot Snapshot, ttl string, owner Owner) error {
+func (s *store) create(ctx context.Context, snapshot wire.Snapshot, ttl string, owner wire.Owner) error {
 	if folders, err := findFolders(s.dataDirs, snapshot); err != nil {
 		return err
 	} else if len(folders) > 0 {
-		return statusf(http.StatusConflict, "snapshot %s already exists", snapshot.Name)
+		return wire.Statusf(http.StatusConflict, "snapshot %s already exists", snapshot.Name)
 	}
 	if err := s.nodetool.flush(ctx, snapshot.Keyspace, snapshot.Table); err != nil {
 		return err
@@ -140,7 +142,7 @@ func (s *store) create(ctx context.Context, snapshot Snapshot, ttl string, owner
 	}
 	defer s.forgetIntent(intentPath)
 	runErr := s.nodetool.snapshot(ctx, snapshot, ttl)
-	if hasStatus(runErr, http.StatusConflict) {
+	if wire.HasStatus(runErr, http.StatusConflict) {
 		return runErr // Someone else made it meanwhile, and it is theirs.
 	}
 	folders, err := findFolders(s.dataDirs, snapshot)
@@ -170,15 +172,15 @@ func (s *store) create(ctx context.Context, snapshot Snapshot, ttl string, owner
 // undo removes a snapshot that may lie partly outside the data folders, or not
 // be ours to write. Only Cassandra can reach all of it, but it clears a name in
 // the whole keyspace, which is safe for a job's name alone.
-func (s *store) undo(ctx context.Context, snapshot Snapshot, folders []folder) error {
-	if strings.HasPrefix(snapshot.Name, JobPrefix) {
+func (s *store) undo(ctx context.Context, snapshot wire.Snapshot, folders []folder) error {
+	if strings.HasPrefix(snapshot.Name, wire.JobPrefix) {
 		return s.nodetool.run(ctx, "clearsnapshot", "-t", snapshot.Name, "--", snapshot.Keyspace)
 	}
 	return errors.Join(removeFolders(folders), fmt.Errorf("nodetool listsnapshots shows what is left of %s", snapshot.Name))
 }
 
 // renew extends a snapshot's lease and returns its folders.
-func (s *store) renew(snapshot Snapshot) ([]folder, error) {
+func (s *store) renew(snapshot wire.Snapshot) ([]folder, error) {
 	s.mu.Lock()
 	var folders []folder
 	var save bool
@@ -197,7 +199,7 @@ func (s *store) renew(snapshot Snapshot) ([]folder, error) {
 	return folders, nil
 }
 
-func (s *store) errNotHeld(snapshot Snapshot) error {
+func (s *store) errNotHeld(snapshot wire.Snapshot) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	reason := "it was released, has expired, or is not this sidecar's"
@@ -206,11 +208,11 @@ func (s *store) errNotHeld(snapshot Snapshot) error {
 			reason = f.reason
 		}
 	}
-	return statusf(http.StatusNotFound, "snapshot %s of %s.%s not found: %s", snapshot.Name, snapshot.Keyspace, snapshot.Table, reason)
+	return wire.Statusf(http.StatusNotFound, "snapshot %s of %s.%s not found: %s", snapshot.Name, snapshot.Keyspace, snapshot.Table, reason)
 }
 
 // list needs the snapshot's lock: half a listing would pass for a smaller table.
-func (s *store) list(snapshot Snapshot) ([]FileInfo, error) {
+func (s *store) list(snapshot wire.Snapshot) ([]wire.FileInfo, error) {
 	folders, err := s.renew(snapshot)
 	if err != nil {
 		return nil, err
@@ -218,7 +220,7 @@ func (s *store) list(snapshot Snapshot) ([]FileInfo, error) {
 	if err := checkWhole(folders); err != nil {
 		return nil, err
 	}
-	files := []FileInfo{}
+	files := []wire.FileInfo{}
 	for _, f := range folders {
 		entries, err := os.ReadDir(f.path)
 		if err != nil {
@@ -226,14 +228,14 @@ func (s *store) list(snapshot Snapshot) ([]FileInfo, error) {
 		}
 		for _, entry := range entries {
 			name := entry.Name()
-			if !isListed(name) || !entry.Type().IsRegular() {
+			if !wire.IsListed(name) || !entry.Type().IsRegular() {
 				continue
 			}
 			info, err := entry.Info()
 			if err != nil {
 				return nil, err
 			}
-			files = append(files, FileInfo{
+			files = append(files, wire.FileInfo{
 				Size: info.Size(), DataDirIndex: f.dataDir,
 				SnapshotName: snapshot.Name, KeySpaceName: snapshot.Keyspace, TableName: f.table, FileName: name,
 			})
@@ -243,7 +245,7 @@ func (s *store) list(snapshot Snapshot) ([]FileInfo, error) {
 }
 
 // open returns a regular file of a snapshot. An empty tableID matches any.
-func (s *store) open(snapshot Snapshot, tableID string, dataDir int, name string) (*os.File, error) {
+func (s *store) open(snapshot wire.Snapshot, tableID string, dataDir int, name string) (*os.File, error) {
 	folders, err := s.renew(snapshot)
 	if err != nil {
 		return nil, err
@@ -259,17 +261,17 @@ func (s *store) open(snapshot Snapshot, tableID string, dataDir int, name string
 			return nil, err
 		}
 	}
-	return nil, statusf(http.StatusNotFound, "snapshot %s has no component %s", snapshot.Name, name)
+	return nil, wire.Statusf(http.StatusNotFound, "snapshot %s has no component %s", snapshot.Name, name)
 }
 
 // drop removes the folders itself, which is all that nodetool clearsnapshot
 // does. That saves starting a JVM, and works while the node is down.
-func (s *store) drop(snapshot Snapshot, why ending, reason string) error {
+func (s *store) drop(snapshot wire.Snapshot, why ending, reason string) error {
 	defer s.lock(snapshot)()
 	return s.dropLocked(snapshot, why, reason)
 }
 
-func (s *store) dropLocked(snapshot Snapshot, why ending, reason string) error {
+func (s *store) dropLocked(snapshot wire.Snapshot, why ending, reason string) error {
 	s.mu.Lock()
 	held := s.held[snapshot]
 	s.mu.Unlock()
@@ -299,7 +301,7 @@ func (s *store) expire() {
 	}
 }
 
-func (s *store) unread() (snapshots []Snapshot) {
+func (s *store) unread() (snapshots []wire.Snapshot) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for snapshot, held := range s.held {

@@ -9,24 +9,18 @@ import (
 
 	"cassbridge/cluster"
 	"cassbridge/cql"
+	"cassbridge/sidecar/wire"
 )
 
-// RangeReplicas is a token range with the addresses of its replicas.
-type RangeReplicas struct {
-	Start    string              `json:"start"`
-	End      string              `json:"end"`
-	Replicas map[string][]string `json:"replicasByDatacenter"`
-}
-
 // changingStates has, by gossip's word, the states in which ranges change hands.
-var changingStates = map[string]string{"BOOT": Joining, "BOOT_REPLACE": Replacing, "LEAVING": Leaving, "removing": Leaving, "MOVING": Moving}
+var changingStates = map[string]string{"BOOT": wire.Joining, "BOOT_REPLACE": wire.Replacing, "LEAVING": wire.Leaving, "removing": wire.Leaving, "MOVING": wire.Moving}
 
 func (s *Server) gossip(ctx context.Context, conn *cluster.Conn) ([]cluster.Member, error) {
 	members, err := conn.Gossip(ctx)
 	if !errors.Is(err, cluster.ErrNoGossipTable) {
 		return members, err
 	}
-	text, err := s.quickNodetool.output(ctx, nodetoolTimeout, "-pp", "gossipinfo")
+	text, err := s.quickNodetool.output(ctx, wire.NodetoolTimeout, "-pp", "gossipinfo")
 	if err != nil {
 		return nil, err
 	}
@@ -37,8 +31,8 @@ func (s *Server) gossip(ctx context.Context, conn *cluster.Conn) ([]cluster.Memb
 // whose state is changing is among the write replicas of every range.
 func (s *Server) tokenRangeReplicas(w http.ResponseWriter, r request) error {
 	ctx, keyspace := r.Context(), pathName(r, "keyspace")
-	if !schemaName.MatchString(keyspace) {
-		return statusf(http.StatusBadRequest, "invalid keyspace name %.100q", keyspace)
+	if !wire.ValidSchemaName(keyspace) {
+		return wire.Statusf(http.StatusBadRequest, "invalid keyspace name %.100q", keyspace)
 	}
 	conn, err := r.Connect(ctx)
 	if err != nil {
@@ -47,7 +41,7 @@ func (s *Server) tokenRangeReplicas(w http.ResponseWriter, r request) error {
 	defer conn.Close()
 	replication, err := conn.Replication(ctx, keyspace)
 	if errors.Is(err, cql.ErrNotFound) {
-		return statusf(http.StatusNotFound, "%v", err)
+		return wire.Statusf(http.StatusNotFound, "%v", err)
 	} else if err != nil {
 		return err
 	}
@@ -60,7 +54,7 @@ func (s *Server) tokenRangeReplicas(w http.ResponseWriter, r request) error {
 	if err != nil {
 		return nodeRefusal(err)
 	}
-	metadata, endpoints := map[string]Replica{}, map[string]string{}
+	metadata, endpoints := map[string]wire.Replica{}, map[string]string{}
 	var changing []cluster.Member
 	for _, m := range members {
 		if m.Datacenter != "" && !replication.Covers(m.Datacenter) {
@@ -77,7 +71,9 @@ func (s *Server) tokenRangeReplicas(w http.ResponseWriter, r request) error {
 			status = "Down"
 		}
 		endpoints[m.Address] = m.Endpoint.String()
-		metadata[m.Endpoint.String()] = Replica{cmp.Or(state, Normal), status, address, address, int(m.Endpoint.Port()), m.Datacenter}
+		metadata[m.Endpoint.String()] = wire.Replica{
+			State: cmp.Or(state, wire.Normal), Status: status, FQDN: address, Address: address, Port: int(m.Endpoint.Port()), Datacenter: m.Datacenter,
+		}
 	}
 	placed := ring.Place(replication)
 	writeJSON(w, http.StatusOK, map[string]any{
@@ -88,7 +84,7 @@ func (s *Server) tokenRangeReplicas(w http.ResponseWriter, r request) error {
 	return nil
 }
 
-func describeRanges(partitioner cql.Partitioner, ring []cluster.Ownership, endpoints map[string]string, pending []cluster.Member) (ranges []RangeReplicas) {
+func describeRanges(partitioner cql.Partitioner, ring []cluster.Ownership, endpoints map[string]string, pending []cluster.Member) (ranges []wire.RangeReplicas) {
 	for _, owned := range ring {
 		replicas := map[string][]string{}
 		for _, node := range owned.Replicas {
@@ -99,7 +95,7 @@ func describeRanges(partitioner cql.Partitioner, ring []cluster.Ownership, endpo
 				replicas[m.Datacenter] = append(replicas[m.Datacenter], m.Endpoint.String())
 			}
 		}
-		ranges = append(ranges, RangeReplicas{partitioner.FormatToken(owned.Range.Start), partitioner.FormatToken(owned.Range.End), replicas})
+		ranges = append(ranges, wire.RangeReplicas{Start: partitioner.FormatToken(owned.Range.Start), End: partitioner.FormatToken(owned.Range.End), Replicas: replicas})
 	}
 	return ranges
 }

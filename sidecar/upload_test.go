@@ -12,15 +12,17 @@ import (
 	"time"
 
 	"cassbridge/cluster"
+	"cassbridge/sidecar/client"
+	"cassbridge/sidecar/wire"
 )
 
-var staged = Upload{"0a1b2c3d-0000-4000-8000-000000000000", "shop", "orders"}
+var staged = wire.Upload{ID: "0a1b2c3d-0000-4000-8000-000000000000", Keyspace: "shop", Table: "orders"}
 
 // takeFiles does what nodetool import -- KEYSPACE TABLE FOLDER would.
 const takeFiles = `mv "$5"/* "$T"`
 
 func (r *rig) upload(t *testing.T, name, contents string) error {
-	component, err := NewComponent(name, io.NewSectionReader(strings.NewReader(contents), 0, int64(len(contents))))
+	component, err := client.NewComponent(name, io.NewSectionReader(strings.NewReader(contents), 0, int64(len(contents))))
 	must(t, err)
 	return r.client.Upload(t.Context(), "127.0.0.1", staged, component)
 }
@@ -51,13 +53,13 @@ func TestUploadsAreCheckedBeforeTheyCount(t *testing.T) {
 		path, header, sum string
 		want              int
 	}{
-		{staged.ID + good, xxHashHeader, "32d153fe", statusChecksumMismatch},
-		{staged.ID + good, "Content-MD5", "AAFQmDzST7DWlj99KOF/cg==", statusChecksumMismatch},
+		{staged.ID + good, wire.XXHashHeader, "32d153fe", wire.StatusChecksumMismatch},
+		{staged.ID + good, "Content-MD5", "AAFQmDzST7DWlj99KOF/cg==", wire.StatusChecksumMismatch},
 		{staged.ID + good, "X-None", "", http.StatusBadRequest},
-		{"short" + good, xxHashHeader, "32d153ff", http.StatusBadRequest},
-		{staged.ID + strings.Replace(good, "shop", "..%2F..", 1), xxHashHeader, "32d153ff", http.StatusBadRequest},
-		{staged.ID + strings.Replace(good, "nb-2", "..%2Fnb-2", 1), xxHashHeader, "32d153ff", http.StatusBadRequest},
-		{staged.ID + good, xxHashHeader, "32d153ff", http.StatusOK},
+		{"short" + good, wire.XXHashHeader, "32d153ff", http.StatusBadRequest},
+		{staged.ID + strings.Replace(good, "shop", "..%2F..", 1), wire.XXHashHeader, "32d153ff", http.StatusBadRequest},
+		{staged.ID + strings.Replace(good, "nb-2", "..%2Fnb-2", 1), wire.XXHashHeader, "32d153ff", http.StatusBadRequest},
+		{staged.ID + good, wire.XXHashHeader, "32d153ff", http.StatusOK},
 		{staged.ID + good, "Content-MD5", "kAFQmDzST7DWlj99KOF/cg==", http.StatusOK},
 	} {
 		request, err := http.NewRequest(http.MethodPut, r.url+"/api/v1/uploads/"+c.path, strings.NewReader("abc"))
@@ -142,8 +144,8 @@ func TestAttemptsAreGatheredIntoOneImport(t *testing.T) {
 	attempts := []string{staged.ID + ":a", staged.ID + ":b", staged.ID + ":c"}
 	for _, id := range attempts {
 		for _, name := range []string{"nb-1-big-Data.db", "nb-1-big-Index.db"} {
-			component, err := NewComponent(name, sectionOf([]byte(id)))
-			must(t, err, r.client.Upload(t.Context(), "127.0.0.1", Upload{id, staged.Keyspace, staged.Table}, component))
+			component, err := client.NewComponent(name, sectionOf([]byte(id)))
+			must(t, err, r.client.Upload(t.Context(), "127.0.0.1", wire.Upload{ID: id, Keyspace: staged.Keyspace, Table: staged.Table}, component))
 		}
 	}
 	gather := func(files int, ids ...string) error {

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -16,24 +17,28 @@ import (
 	"github.com/OneOfOne/xxhash"
 
 	"cassbridge/cluster"
+	"cassbridge/sidecar/wire"
 )
 
 const (
-	maxCommitSize = 16 << 20
+	xxHashSeedHeader = wire.XXHashHeader + "-seed"
 	// importWait is how long a request waits for an import, before it says to ask again.
 	importWait = 5 * time.Second
 )
 
+// uploadedName cannot leave its folder.
+var uploadedName = regexp.MustCompile(`^[a-z]{2}-[0-9a-z_]{1,40}-[a-z]{1,10}-[\w+-]{1,150}\.(db|txt|crc32)$`)
+
 // onUpload validates the upload that a request names, and the caller's right to it.
-func (s *Server) onUpload(access cluster.Access, handler func(http.ResponseWriter, request, Upload) error) func(http.ResponseWriter, request) error {
+func (s *Server) onUpload(access cluster.Access, handler func(http.ResponseWriter, request, wire.Upload) error) func(http.ResponseWriter, request) error {
 	return func(w http.ResponseWriter, r request) error {
-		upload := Upload{ID: r.PathValue("upload"), Keyspace: pathName(r, "keyspace"), Table: pathName(r, "table")}
-		if !ValidUploadID(upload.ID) {
-			return statusf(http.StatusBadRequest, "invalid upload id %.120q", upload.ID)
+		upload := wire.Upload{ID: r.PathValue("upload"), Keyspace: pathName(r, "keyspace"), Table: pathName(r, "table")}
+		if !wire.ValidUploadID(upload.ID) {
+			return wire.Statusf(http.StatusBadRequest, "invalid upload id %.120q", upload.ID)
 		}
 		if access != anyAccess {
-			if !schemaName.MatchString(upload.Keyspace) || !schemaName.MatchString(upload.Table) {
-				return statusf(http.StatusBadRequest, "invalid table name %.100q.%.100q", upload.Keyspace, upload.Table)
+			if !wire.ValidSchemaName(upload.Keyspace) || !wire.ValidSchemaName(upload.Table) {
+				return wire.Statusf(http.StatusBadRequest, "invalid table name %.100q.%.100q", upload.Keyspace, upload.Table)
 			} else if err := r.May(r.Context(), access, upload.Keyspace, upload.Table); err != nil {
 				return nodeRefusal(err)
 			}
@@ -53,26 +58,24 @@ type digest struct {
 }
 
 func digestOf(header http.Header) (*digest, error) {
-	if want := header.Get(xxHashHeader); want != "" {
+	if want := header.Get(wire.XXHashHeader); want != "" {
 		seed, err := strconv.ParseUint("0"+header.Get(xxHashSeedHeader), 16, 32)
 		if err != nil {
-			return nil, statusf(http.StatusBadRequest, "invalid %s", xxHashSeedHeader)
+			return nil, wire.Statusf(http.StatusBadRequest, "invalid %s", xxHashSeedHeader)
 		}
 		sum := xxhash.NewS32(uint32(seed))
-		return &digest{sum, strings.TrimLeft(strings.ToLower(want), "0"), func() string { return strings.TrimLeft(spellXXHash(sum), "0") }}, nil
+		return &digest{sum, strings.TrimLeft(strings.ToLower(want), "0"), func() string { return strings.TrimLeft(wire.SpellXXHash(sum.Sum32()), "0") }}, nil
 	} else if want := header.Get("Content-MD5"); want != "" {
 		sum := md5.New()
 		return &digest{sum, want, func() string { return base64.StdEncoding.EncodeToString(sum.Sum(nil)) }}, nil
 	}
-	return nil, statusf(http.StatusBadRequest, "an upload needs the header %s or Content-MD5", xxHashHeader)
+	return nil, wire.Statusf(http.StatusBadRequest, "an upload needs the header %s or Content-MD5", wire.XXHashHeader)
 }
 
-func spellXXHash(sum *xxhash.XXHash32) string { return strconv.FormatUint(uint64(sum.Sum32()), 16) }
-
-func (s *Server) receive(w http.ResponseWriter, r request, upload Upload) error {
+func (s *Server) receive(w http.ResponseWriter, r request, upload wire.Upload) error {
 	start, name := time.Now(), r.PathValue("component")
 	if !uploadedName.MatchString(name) {
-		return statusf(http.StatusBadRequest, "invalid component name %.100q", name)
+		return wire.Statusf(http.StatusBadRequest, "invalid component name %.100q", name)
 	}
 	sum, err := digestOf(r.Header)
 	if err != nil {
@@ -89,7 +92,7 @@ func (s *Server) receive(w http.ResponseWriter, r request, upload Upload) error 
 	defer leave()
 	if err := s.uploads.receive(r, upload, name, io.TeeReader(body, sum), r.ContentLength, func() error {
 		if got := sum.spell(); got != sum.want {
-			return statusf(statusChecksumMismatch, "%s has the checksum %s, not %.100s", name, got, sum.want)
+			return wire.Statusf(wire.StatusChecksumMismatch, "%s has the checksum %s, not %.100s", name, got, sum.want)
 		}
 		return nil
 	}); err != nil {
@@ -101,10 +104,10 @@ func (s *Server) receive(w http.ResponseWriter, r request, upload Upload) error 
 	return nil
 }
 
-func (s *Server) importUpload(w http.ResponseWriter, r request, upload Upload) error {
+func (s *Server) importUpload(w http.ResponseWriter, r request, upload wire.Upload) error {
 	files, err := strconv.Atoi("0" + r.URL.Query().Get("files"))
 	if err != nil {
-		return statusf(http.StatusBadRequest, "invalid number of files")
+		return wire.Statusf(http.StatusBadRequest, "invalid number of files")
 	}
 	if !s.uploads.hasBegun(upload) {
 		if err := nodeRefusal(r.Ping(r.Context())); err != nil {
@@ -134,16 +137,16 @@ func (s *Server) importUpload(w http.ResponseWriter, r request, upload Upload) e
 	return err
 }
 
-func (s *Server) removeUpload(_ http.ResponseWriter, _ request, upload Upload) error {
+func (s *Server) removeUpload(_ http.ResponseWriter, _ request, upload wire.Upload) error {
 	return s.uploads.removeWithAttempts(upload.ID)
 }
 
-func (s *Server) saveCommit(w http.ResponseWriter, r request, upload Upload) error {
+func (s *Server) saveCommit(w http.ResponseWriter, r request, upload wire.Upload) error {
 	body, err := s.bodyOf(w, r)
 	if err != nil {
 		return err
-	} else if r.ContentLength > maxCommitSize {
-		return statusf(http.StatusRequestEntityTooLarge, "a commit has at most %d bytes", maxCommitSize)
+	} else if r.ContentLength > wire.MaxCommitSize {
+		return wire.Statusf(http.StatusRequestEntityTooLarge, "a commit has at most %d bytes", wire.MaxCommitSize)
 	} else if !exists(s.uploads.root(upload.ID)) { // Making one takes a permission.
 		return errNoUpload(upload.ID)
 	}
@@ -152,7 +155,7 @@ func (s *Server) saveCommit(w http.ResponseWriter, r request, upload Upload) err
 	})
 }
 
-func (s *Server) sendCommit(w http.ResponseWriter, _ request, upload Upload) error {
+func (s *Server) sendCommit(w http.ResponseWriter, _ request, upload wire.Upload) error {
 	commit, err := os.ReadFile(s.uploads.commitPath(upload.ID))
 	if errors.Is(err, fs.ErrNotExist) {
 		return errNoUpload(upload.ID)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"cassbridge/cql"
+	"cassbridge/internal/problem"
 	"cassbridge/sstable"
 )
 
@@ -131,7 +132,7 @@ func (b *Backup) resolve(name cql.TableName) (keyspace, table string, err error)
 	if slices.Sort(known); len(known) == 0 && b.options.Schema != "" {
 		return "", "", fmt.Errorf("%w table %s: %s has no CREATE TABLE", cql.ErrNotFound, name.Table, b.options.Schema)
 	} else if len(known) == 0 {
-		return "", "", fmt.Errorf("%w table %s: no folder has a %s, as a snapshot would; take a snapshot, or give the CREATE TABLE in a file, as --schema", cql.ErrNotFound, name.Table, schemaName)
+		return "", "", problem.SchemaMissing.Errorf("%w table %s: no folder has a %s, as a snapshot would", cql.ErrNotFound, name.Table, schemaName)
 	}
 	return "", "", fmt.Errorf("%w table %s in keyspace %s; the backup defines %.500s", cql.ErrNotFound, name.Table, name.Keyspace, strings.Join(known, ", "))
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"cassbridge/cql"
+	"cassbridge/internal/problem"
 )
 
 // candidates goes by a folder's schema.cql, or else by its path. One that shows neither is taken to be the table's.
@@ -62,7 +63,7 @@ func (b *Backup) foldersOf(keyspace, table string) ([]*Folder, error) {
 			if mark(f) == "" {
 				continue
 			} else if first[f.root] = cmp.Or(first[f.root], f); mark(f) != mark(first[f.root]) {
-				return nil, fmt.Errorf("%s and %s are of different times; choose a snapshot with --tag, or give each folder that is meant as a --from",
+				return nil, problem.SnapshotsDiffer.Errorf("%s and %s are of different times",
 					first[f.root].URL(), f.URL())
 			}
 		}

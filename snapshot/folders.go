@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"cassbridge/sidecar"
+	"cassbridge/sidecar/wire"
 	"cassbridge/sstable"
 	"cassbridge/storage"
 	"cassbridge/storage/stores"
@@ -187,10 +187,10 @@ func (f *Folder) place() (p place) {
 	name := f.path
 	if path.Base(path.Dir(name)) == snapshotsFolder {
 		p.tag, name = path.Base(name), path.Dir(path.Dir(name))
-	} else if _, id := sidecar.SplitTableFolder(path.Base(path.Dir(name))); id != "" && path.Base(name) == incrementalTag {
+	} else if _, id := wire.SplitTableFolder(path.Base(path.Dir(name))); id != "" && path.Base(name) == incrementalTag {
 		p.tag, name = incrementalTag, path.Dir(name)
 	}
-	if table, id := sidecar.SplitTableFolder(path.Base(name)); id != "" {
+	if table, id := wire.SplitTableFolder(path.Base(name)); id != "" {
 		p.keyspace, p.table, p.id = path.Base(path.Dir(name)), table, id
 		if p.tag == "" {
 			p.tag = liveTag

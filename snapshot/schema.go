@@ -2,12 +2,12 @@ package snapshot
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 
 	"cassbridge/cql"
+	"cassbridge/internal/problem"
 )
 
 // schemaOf needs the folders to agree, since either of two schemas could hide or bring back cells.
@@ -30,14 +30,14 @@ func (b *Backup) schemaOf(folders []*Folder, keyspace, table string) (schema cql
 		}
 		own, err := b.parse(b.scripts[f], keyspace, table)
 		if err != nil {
-			return schema, fmt.Errorf("%s/%s: %w; give one as --schema", f.URL(), schemaName, err)
+			return schema, problem.SchemaMissing.Errorf("%s/%s: %w", f.URL(), schemaName, err)
 		} else if source != nil && !reflect.DeepEqual(own, schema) {
-			return schema, fmt.Errorf("%s and %s define the table differently; give the newer %s as --schema", source.URL(), f.URL(), schemaName)
+			return schema, problem.SchemasDiffer.Errorf("%s and %s define the table differently", source.URL(), f.URL())
 		}
 		schema, source = own, f
 	}
 	if source == nil {
-		return schema, fmt.Errorf("no folder of %s has a %s; give its CREATE TABLE in a file, as --schema", cql.Quote(table), schemaName)
+		return schema, problem.SchemaMissing.Errorf("no folder of %s has a %s", cql.Quote(table), schemaName)
 	}
 	return schema, nil
 }

@@ -6,22 +6,23 @@ import (
 	"fmt"
 	"slices"
 
-	"cassbridge/sidecar"
+	"cassbridge/sidecar/client"
+	"cassbridge/sidecar/wire"
 )
 
 // List asks a node's sidecar for the files of a snapshot of the table with tableID.
-func List(ctx context.Context, client *sidecar.Client, node string, name sidecar.Snapshot, tableID string) (*Replica, error) {
-	files, err := client.List(ctx, node, name)
+func List(ctx context.Context, sidecars *client.Client, node string, name wire.Snapshot, tableID string) (*Replica, error) {
+	files, err := sidecars.List(ctx, node, name)
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(files, func(a, b sidecar.FileInfo) int {
+	slices.SortFunc(files, func(a, b wire.FileInfo) int {
 		return cmp.Or(cmp.Compare(a.DataDirIndex, b.DataDirIndex), cmp.Compare(a.FileName, b.FileName))
 	})
 	listing := newListing()
 	for _, info := range files {
-		file := &remoteFile{client, node, info}
-		if _, id := sidecar.SplitTableFolder(info.TableName); id != "" && id != tableID {
+		file := &remoteFile{sidecars, node, info}
+		if _, id := wire.SplitTableFolder(info.TableName); id != "" && id != tableID {
 			return nil, fmt.Errorf("%s is not of the table with id %s: was it dropped and made again?", file.Name(), tableID)
 		} else if !listing.add(info.DataDirIndex, info.FileName, file) {
 			return nil, fmt.Errorf("%s is not named like an SSTable", file.Name())
@@ -32,9 +33,9 @@ func List(ctx context.Context, client *sidecar.Client, node string, name sidecar
 
 // remoteFile is a component behind a sidecar.
 type remoteFile struct {
-	client *sidecar.Client
-	node   string
-	info   sidecar.FileInfo
+	sidecars *client.Client
+	node     string
+	info     wire.FileInfo
 }
 
 func (f *remoteFile) Name() string {
@@ -44,7 +45,7 @@ func (f *remoteFile) Name() string {
 func (f *remoteFile) Size() int64 { return f.info.Size }
 
 func (f *remoteFile) ReadAt(ctx context.Context, p []byte, offset int64) error {
-	if err := f.client.ReadAt(ctx, f.node, f.info, p, offset); err != nil {
+	if err := f.sidecars.ReadAt(ctx, f.node, f.info, p, offset); err != nil {
 		return fmt.Errorf("%s: offset %d: %w", f.Name(), offset, err)
 	}
 	return nil

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"cassbridge/internal/problem"
 	"cassbridge/internal/retry"
 )
 
@@ -93,7 +94,7 @@ func (s *Solr) call(ctx context.Context, address string, parameters url.Values, 
 	}
 	if o, host := s.options, request.URL.Hostname(); o.Username != "" {
 		if request.URL.Scheme != "https" && !o.Insecure && host != "localhost" && !net.ParseIP(host).IsLoopback() {
-			return errLasting{fmt.Errorf("the password would go to %s in clear; use https, or give --insecure", address)}
+			return errLasting{problem.SolrPasswordInClear.Errorf("the password would go to %s in clear", address)}
 		}
 		request.SetBasicAuth(o.Username, o.Password())
 	}
@@ -131,7 +132,7 @@ func (s *Solr) exchange(request *http.Request, result any) error {
 	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
 	r := &refusal{response.StatusCode, fmt.Sprintf("%.2000s", cmp.Or(reply.Error.Msg, cause, http.StatusText(response.StatusCode))), time.Duration(min(seconds, 60)) * time.Second}
 	if r.code == http.StatusUnauthorized {
-		r.message += "; give --solr-username and its password"
+		return problem.SolrLoginNeeded.Errorf("%w", r)
 	}
 	return r
 }

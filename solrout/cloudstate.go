@@ -3,7 +3,6 @@ package solrout
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -13,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"cassbridge/internal/problem"
 )
 
 // discover tells a collection from cores.
@@ -26,7 +27,7 @@ func (s *Solr) discover(ctx context.Context, t *target) error {
 	switch {
 	case codeOf(err) == http.StatusBadRequest && strings.Contains(err.Error(), "not running in SolrCloud mode"):
 		if t.collection, err = "", nil; named && s.options.RouteBy == "" {
-			err = errors.New("shards with names need --route-by")
+			err = problem.BadRouting.Errorf("shards with names need a column to route by")
 		}
 	case err != nil:
 	case count > 1 || named:

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"cassbridge/cql"
+	"cassbridge/internal/problem"
 )
 
 // reserved fields tell Solr what to do with a document.
@@ -72,7 +73,7 @@ func (s *Solr) NewLayout(table *cql.Table, chosen []*cql.Column) (*Layout, error
 		}
 	}
 	if v := l.versionField; v != "" && !l.taken[v] && l.foldName == nil && !slices.ContainsFunc(l.fields, func(f field) bool { return f.dynamic }) {
-		return nil, fmt.Errorf("--version-field: no column becomes the field %.200q", v)
+		return nil, problem.BadVersionField.Errorf("no column becomes the field %.200q", v)
 	}
 	return l, nil
 }
@@ -164,7 +165,7 @@ func (l *Layout) routeColumn(routeField, routeBy string, isCloud bool) (*cql.Col
 	case routeField == "":
 		found, err := l.find(routeBy)
 		if err != nil {
-			return nil, fmt.Errorf("--route-by: %w", err)
+			return nil, problem.BadRouting.Errorf("%w", err)
 		}
 		column = found[0]
 	case at < 0:

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"net/url"
 	"time"
 
+	"cassbridge/internal/problem"
 	"cassbridge/internal/throttle"
 )
 
@@ -114,7 +114,7 @@ func (s *Solr) checkVersions(ctx context.Context, t *target, p place, core strin
 		return err
 	}
 	if !logged {
-		return errors.New(core + " has no updateLog, without which --prune and --version-field cannot spare live updates")
+		return problem.NoUpdateLog.Errorf("%s has no updateLog, without which a feed cannot spare live updates", core)
 	}
 	if s.options.VersionField == "" {
 		return nil
@@ -127,7 +127,7 @@ func (s *Solr) checkVersions(ctx context.Context, t *target, p place, core strin
 		err = fmt.Errorf("in %s it must have one value, and be stored or have docValues", core)
 	}
 	if err != nil {
-		return fmt.Errorf("--version-field: %w", err)
+		return problem.BadVersionField.Errorf("%w", err)
 	}
 	return nil
 }

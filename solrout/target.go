@@ -12,6 +12,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"cassbridge/internal/problem"
 )
 
 const (
@@ -72,7 +74,7 @@ func parseTarget(text string, seen map[string]bool) (*target, error) {
 			core = strings.TrimRight(strings.Replace(strings.TrimSpace(core), "/#/", "/", 1), "/") // The admin page's address has a #.
 			switch address, err := url.Parse(core); {
 			case strings.Contains(core, "@"):
-				return nil, errors.New("a URL of Solr's cannot hold a login; give --solr-username")
+				return nil, problem.SolrLoginNeeded.Errorf("a URL of Solr's cannot hold a login")
 			case err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Host == "" || address.Path == "" || strings.ContainsAny(core, "?#"):
 				return nil, fmt.Errorf("%.200q is no URL such as http://host:8983/solr/orders", core)
 			case seen[core] || len(shards[i].cores) == maxCopies:

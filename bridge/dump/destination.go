@@ -13,11 +13,12 @@ import (
 	"cassbridge/cql"
 	"cassbridge/internal/allow"
 	"cassbridge/internal/manifest"
+	"cassbridge/internal/problem"
 	"cassbridge/storage"
 )
 
 // ErrExists means that the destination has to be overwritten, and that was not asked for.
-var ErrExists = errors.New("already exists")
+var ErrExists = problem.DumpExists.Errorf("already exists")
 
 // earlier is what a destination holds.
 type earlier struct {

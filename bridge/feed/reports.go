@@ -11,6 +11,7 @@ import (
 	"path"
 
 	"cassbridge/bridge/run"
+	"cassbridge/internal/problem"
 	"cassbridge/storage"
 	"cassbridge/storage/stores"
 )
@@ -74,7 +75,7 @@ type record struct {
 }
 
 // ErrDeadLettersExist means that the file for the dead letters would replace another.
-var ErrDeadLettersExist = errors.New("already exists")
+var ErrDeadLettersExist = problem.DeadLettersExist.Errorf("already exists")
 
 // deadLettersURL spells the user's location in full, so that a process in another folder finds it too.
 func (s *sink) deadLettersURL(ctx context.Context) (url string, exists bool, err error) {

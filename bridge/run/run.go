@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"maps"
 
+	"cassbridge/internal/problem"
 	"cassbridge/storage"
 )
 
@@ -52,11 +53,11 @@ type Result struct {
 
 var (
 	// ErrResumable marks a failure that left the run's work and its snapshot in place.
-	ErrResumable = errors.New("the work so far is kept")
+	ErrResumable = problem.Resumable.Errorf("the work so far is kept")
 	// ErrSuperseded means that the run can no longer be published.
 	ErrSuperseded = errors.New("a later run has taken this one's place, or another process has given it up")
 	// ErrJobNameTaken means that the job's name belongs to a run which this process cannot join.
-	ErrJobNameTaken = errors.New("each run needs a job name of its own")
+	ErrJobNameTaken = problem.JobNameTaken.Errorf("each run needs a job name of its own")
 )
 
 // runner is one process's view of a job.

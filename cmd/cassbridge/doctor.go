@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cassbridge/bridge"
+	"cassbridge/bridge/doctor"
 	"cassbridge/cql"
 )
 
@@ -29,12 +29,13 @@ func doctorCommand() *cobra.Command {
 					tables = append(tables, name)
 				}
 			}
-			b, err := f.bridge(command)
+			ring, err := f.cluster(command)
 			if err != nil {
 				return err
 			}
-			defer b.Close()
-			return reportFindings(command, b.Examine(command.Context(), tables, locations), asJSON)
+			defer ring.Close()
+			findings := doctor.Doctor{Cluster: ring, Advice: advice}.Examine(command.Context(), tables, locations)
+			return reportFindings(command, findings, asJSON)
 		},
 	}
 	f.register(command.Flags())
@@ -42,14 +43,15 @@ func doctorCommand() *cobra.Command {
 	return command
 }
 
-func reportFindings(command *cobra.Command, findings []bridge.Finding, asJSON bool) (err error) {
+func reportFindings(command *cobra.Command, findings []doctor.Finding, asJSON bool) (err error) {
 	var text strings.Builder
 	faults := 0
 	for _, finding := range findings {
-		if fmt.Fprintf(&text, "%-7s  %s: %s\n", finding.Verdict, finding.Subject, finding.Text); finding.Mend != "" {
+		fmt.Fprintf(&text, "%-7s  %s: %s\n", finding.Verdict, finding.Subject, finding.Text)
+		if finding.Mend != "" {
 			fmt.Fprintf(&text, "%-7s  To mend: %s\n", "", finding.Mend)
 		}
-		if finding.Verdict == bridge.Fault {
+		if finding.Verdict == doctor.Fault {
 			faults++
 		}
 	}

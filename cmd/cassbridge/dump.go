@@ -4,17 +4,13 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"cassbridge/bridge"
 	"cassbridge/bridge/dump"
-	"cassbridge/cql"
-	"cassbridge/hdfsout"
-	"cassbridge/internal/fileformat"
+	"cassbridge/bridge/option"
 	"cassbridge/storage/stores"
 )
 
@@ -23,10 +19,8 @@ const dumpMemory, dumpMemoryPerCore = 128 << 20, 320 << 20
 
 type dumpFlags struct {
 	readFlags
-	format, compression, dialect, partitionBy, fileSize, tempDir string
-	decimals                                                     []string
-	overwrite, writeTime                                         bool
-	lifecycle                                                    runFlags
+	overwrite bool
+	lifecycle runFlags
 }
 
 func dumpCommand() *cobra.Command {
@@ -39,59 +33,27 @@ func dumpCommand() *cobra.Command {
 		RunE:    f.run,
 	}
 	flags := command.Flags()
-	f.register(flags)
-	flags.StringVar(&f.options.Columns, "columns", "", "the `names` of the columns to write, with commas between (default: all)")
-	flags.StringArrayVar(&f.decimals, "decimal", nil,
-		"the `type` of decimal and varint: P,S or string, or either for one column, as in total=18,2 (repeatable; default: 38,18 in parquet and avro)")
-	flags.StringVar(&f.format, "format", "parquet", "file `format`: parquet, avro, csv or jsonl")
-	flags.StringVar(&f.compression, "compression", "", "`codec`: none, snappy, gzip or zstd (default: snappy, and none for csv and jsonl)")
-	flags.StringVar(&f.dialect, "dialect", "", "CSV `dialect`: rfc4180 (default), dsbulk or cqlsh")
-	flags.StringVar(&f.partitionBy, "partition-by", "", "the `names` of the columns whose values become folders, such as day=2026-01-01")
-	flags.StringVar(&f.tempDir, "temp-dir", "", "the local `folder` in which --partition-by sorts the rows (default: the system's)")
-	flags.StringVar(&f.fileSize, "file-size", "256MiB", "the `size` at which a new file is begun")
+	f.register(flags, option.Dump)
 	flags.BoolVar(&f.overwrite, "overwrite", false, "replace an earlier dump of the same table, once the new one is whole")
-	flags.BoolVar(&f.writeTime, "writetime", false, "add each cell's write time and TTL, which a load restores")
 	f.lifecycle.register(flags, "dump")
 	return command
 }
 
-func (f *dumpFlags) output() (o hdfsout.Options, err error) {
-	o.TempDir = f.tempDir
-	if o.Format, err = fileformat.ParseFormat(f.format); err != nil {
-		return o, err
-	}
-	if o.Compression, err = fileformat.Choose("compression", f.compression, fileformat.None, fileformat.Snappy, fileformat.Gzip, fileformat.Zstd); err != nil {
-		return o, err
-	}
-	if o.Dialect, err = fileformat.Choose("dialect", f.dialect, fileformat.Dialects...); err != nil {
-		return o, err
-	}
-	if strings.TrimSpace(f.partitionBy) != "" {
-		if o.PartitionBy, err = cql.ParseColumnNames(f.partitionBy); err != nil {
-			return o, fmt.Errorf("--partition-by: %w", err)
-		}
-	}
-	if o.FileBytes, err = bridge.ParseSize(f.fileSize); err != nil {
-		return o, fmt.Errorf("file size: %w", err)
-	}
-	return o, nil
-}
-
 func (f *dumpFlags) run(command *cobra.Command, args []string) (err error) {
 	options := dump.Options{Overwrite: f.overwrite}
-	if options.Output, err = f.output(); err != nil {
+	options.Output, err = dump.ParseOutput(f.options)
+	if err != nil {
 		return err
 	}
-	if options.Options, err = f.lifecycle.options(); err != nil {
+	options.Options, err = f.lifecycle.options()
+	if err != nil {
 		return err
 	}
-	f.options.Decimal = strings.Join(f.decimals, " ")
 	b, request, err := f.prepare(command, args[0])
 	if err != nil {
 		return err
 	}
 	defer b.Close()
-	request.AllTimes = f.writeTime
 	options.Allow = request.Allow
 	options.Log = logger(command)
 	defer limitMemory(min(debug.SetMemoryLimit(-1), dumpMemory+dumpMemoryPerCore*int64(runtime.GOMAXPROCS(0))))()

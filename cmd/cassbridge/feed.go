@@ -16,6 +16,7 @@ import (
 
 	"cassbridge/bridge"
 	"cassbridge/bridge/feed"
+	"cassbridge/bridge/option"
 	"cassbridge/internal/tlsfiles"
 	"cassbridge/solrout"
 )
@@ -40,8 +41,7 @@ func feedCommand() *cobra.Command {
 		RunE: f.run,
 	}
 	flags, o := command.Flags(), &f.feed
-	f.register(flags)
-	flags.StringVar(&f.options.Columns, "columns", "", "the `names` of the columns to send, with commas between (default: all)")
+	f.register(flags, option.Feed)
 	flags.StringVar(&f.mapping, "mapping", "", "the YAML `file` that renames, drops and folds columns, and picks the id")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print the documents, and send nothing")
 	flags.StringVar(&o.Solr.RouteBy, "route-by", "", "the `column` that picks a standalone shard (default: the id)")
@@ -78,7 +78,7 @@ func (f *feedFlags) parse(args []string) (err error) {
 	case f.dryRun && f.json:
 		return errors.New("--dry-run prints documents, and so no --json")
 	}
-	if o.Solr.BatchBytes, err = bridge.ParseSize(f.batchSize); err != nil {
+	if o.Solr.BatchBytes, err = option.ParseSize(f.batchSize); err != nil {
 		return fmt.Errorf("batch size: %w", err)
 	}
 	if o.Options, err = f.lifecycle.options(); err != nil {

@@ -14,7 +14,9 @@ import (
 
 	"cassbridge/arrowconv"
 	"cassbridge/bridge"
-	"cassbridge/sidecar"
+	"cassbridge/bridge/option"
+	"cassbridge/sidecar/client"
+	"cassbridge/sidecar/wire"
 )
 
 // clusterFlags say how to reach the cluster.
@@ -27,22 +29,34 @@ type clusterFlags struct {
 
 func (f *clusterFlags) register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.hosts, "hosts", []string{"127.0.0.1"}, "any Cassandra nodes, each as `host[:port]`")
-	flags.Uint16Var(&f.sidecarPort, "sidecar-port", sidecar.DefaultPort, "the sidecars' `port`")
+	flags.Uint16Var(&f.sidecarPort, "sidecar-port", wire.DefaultPort, "the sidecars' `port`")
 	f.security.registerLogin(flags)
 	f.security.registerTLS(flags)
 }
 
-func (f *clusterFlags) bridge(command *cobra.Command) (*bridge.Bridge, error) {
+// complete fills the config from the flags.
+func (f *clusterFlags) complete(command *cobra.Command) error {
 	// An empty name, as after a trailing comma, would be dialled as this machine.
-	if f.hosts = slices.DeleteFunc(f.hosts, func(host string) bool { return strings.TrimSpace(host) == "" }); len(f.hosts) == 0 {
-		return nil, errors.New("--hosts is empty")
+	f.config.Hosts = slices.DeleteFunc(f.hosts, func(host string) bool { return strings.TrimSpace(host) == "" })
+	if len(f.config.Hosts) == 0 {
+		return errors.New("--hosts is empty")
 	}
 	if err := f.security.load(command); err != nil {
+		return err
+	}
+	f.config.Log = logger(command)
+	f.config.Dialer = f.security.dialer
+	f.config.Sidecars.Port = int(f.sidecarPort)
+	f.config.Sidecars.TLS = f.security.tlsTo(toSidecars)
+	f.config.Sidecars.Insecure = f.security.insecure
+	return nil
+}
+
+func (f *clusterFlags) cluster(command *cobra.Command) (*bridge.Cluster, error) {
+	if err := f.complete(command); err != nil {
 		return nil, err
 	}
-	f.config.Hosts, f.config.Log, f.config.Dialer = f.hosts, logger(command), f.security.dialer
-	f.config.Sidecars.Port, f.config.Sidecars.TLS, f.config.Sidecars.Insecure = int(f.sidecarPort), f.security.tlsTo(toSidecars), f.security.insecure
-	return bridge.New(f.config), nil
+	return bridge.NewCluster(f.config), nil
 }
 
 // sourceFlags say where rows are read: from the cluster, or from a backup.
@@ -53,8 +67,8 @@ type sourceFlags struct {
 
 func (f *sourceFlags) register(flags *pflag.FlagSet) {
 	f.clusterFlags.register(flags)
-	flags.DurationVar(&f.config.Sidecars.ReadTimeout, "read-timeout", sidecar.DefaultReadTimeout, "how long a sidecar may take over one read before another replica is tried")
-	flags.StringArrayVar(&f.config.Backup.Locations, "from", nil, "read the SSTables in and below a `folder`, on disk or HDFS, and no cluster (repeatable)")
+	flags.DurationVar(&f.config.Sidecars.ReadTimeout, "read-timeout", client.DefaultReadTimeout, "how long a sidecar may take over one read before another replica is tried")
+	flags.StringArrayVar(&f.config.Backup.Locations, "from", nil, "read the SSTables in and below a `folder`, on disk, HDFS or S3, and no cluster (repeatable)")
 	flags.StringVar(&f.config.Backup.Schema, "schema", "", "with --from, a CQL `file` that creates the table (default: the folders' schema.cql)")
 	flags.StringVar(&f.config.Backup.Tag, "tag", "", "with --from, the `name` of the snapshot to read where there are several")
 	flags.StringVar(&f.asOf, "as-of", "", "with --from, the `time` that decides which cells have expired (default: now)")
@@ -65,43 +79,59 @@ func (f *sourceFlags) isBackup() bool { return len(f.config.Backup.Locations) > 
 func (f *sourceFlags) bridge(command *cobra.Command) (*bridge.Bridge, error) {
 	if !f.isBackup() && f.config.Backup.Schema+f.config.Backup.Tag+f.asOf != "" {
 		return nil, errors.New("--schema, --tag and --as-of go with --from")
-	} else if f.config.Sidecars.ReadTimeout <= 0 {
+	}
+	if f.config.Sidecars.ReadTimeout <= 0 {
 		return nil, errors.New("--read-timeout must be above zero")
-	} else if f.asOf != "" {
+	}
+	if f.asOf != "" {
 		microseconds, err := new(arrowconv.Spelling).ParseWriteTime(f.asOf)
 		if err != nil || strings.Trim(f.asOf, "+-0123456789 ") == "" && !strings.Contains(f.asOf[1:], "-") {
 			return nil, fmt.Errorf("--as-of: %.100q is no time: write it as 2026-01-31 or 2026-01-31T12:00:00Z", f.asOf)
 		}
 		f.config.Clock = time.UnixMicro(microseconds)
 	}
-	return f.clusterFlags.bridge(command)
+	if err := f.complete(command); err != nil {
+		return nil, err
+	}
+	return bridge.New(f.config), nil
 }
 
-const dcRateUsage = "cap the bytes a second to and from each datacenter, as a `size` or as east=50MiB,west=10MiB"
-
-const allowUsage = "go ahead with what is refused as unsafe for these `reasons`, with commas between; each refusal names its own"
+// registerOptions makes a flag of each option that the table has for a command.
+func registerOptions(flags *pflag.FlagSet, values *option.Values, use option.Use) {
+	for _, o := range values.Options(use) {
+		switch field := o.Value.(type) {
+		case *string:
+			flags.StringVar(field, o.Name, o.Default, o.Usage)
+		case *bool:
+			flags.BoolVar(field, o.Name, false, o.Usage)
+		case *int64:
+			flags.Int64Var(field, o.Name, 0, o.Usage)
+		case *[]string:
+			if o.CommaList {
+				flags.StringSliceVar(field, o.Name, nil, o.Usage)
+			} else {
+				flags.StringArrayVar(field, o.Name, nil, o.Usage)
+			}
+		}
+	}
+}
 
 // readFlags are those of every command that plans a read.
 type readFlags struct {
 	sourceFlags
-	options bridge.Options
+	options option.Values
 	json    bool
 }
 
-func (f *readFlags) register(flags *pflag.FlagSet) {
+func (f *readFlags) register(flags *pflag.FlagSet, use option.Use) {
 	f.sourceFlags.register(flags)
-	flags.StringVar(&f.options.Consistency, "consistency", "LOCAL_QUORUM", "consistency `level`")
-	flags.StringVar(&f.options.Datacenter, "dc", "", "the local `datacenter` (default: that of the first host to answer)")
-	flags.StringVar(&f.options.SplitSize, "split-size", "", "the `size` aimed at per split (default: 256MiB, or less to use every core)")
-	flags.StringVar(&f.options.Where, "where", "", "read only the rows that meet a `condition`, written as in CQL")
-	flags.StringVar(&f.options.Rates, "dc-rate", "", dcRateUsage)
-	flags.StringVar(&f.options.Allow, "allow", "", allowUsage)
+	registerOptions(flags, &f.options, use)
 	flags.BoolVar(&f.json, "json", false, "print one JSON object on stdout")
 }
 
 func (f *readFlags) prepare(command *cobra.Command, table string) (*bridge.Bridge, bridge.Request, error) {
 	f.options.Table = table
-	request, err := f.options.Parse()
+	request, err := bridge.ParseRequest(f.options)
 	if err != nil {
 		return nil, request, err
 	}

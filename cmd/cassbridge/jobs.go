@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 	"text/tabwriter"
 	"time"
@@ -30,17 +28,17 @@ func jobsCommand() *cobra.Command {
 			} else if len(args) == 1 {
 				return errors.New("release needs a job")
 			}
-			b, err := f.bridge(command)
+			ring, err := f.cluster(command)
 			if err != nil {
 				return err
 			}
-			defer b.Close()
+			defer ring.Close()
 			var holdings []bridge.Holding
-			var missed map[string]string
+			var missed bridge.Failures
 			if len(args) == 0 {
-				holdings, missed, err = b.Holdings(command.Context())
+				holdings, missed, err = ring.Holdings(command.Context())
 			} else {
-				holdings, missed, err = b.ReleaseJobs(command.Context(), args[1:])
+				holdings, missed, err = ring.ReleaseJobs(command.Context(), args[1:])
 			}
 			if err != nil {
 				return failed(err)
@@ -49,8 +47,8 @@ func jobsCommand() *cobra.Command {
 			} else {
 				err = printHoldings(command, holdings, len(args) > 0)
 			}
-			for _, node := range slices.Sorted(maps.Keys(missed)) {
-				fmt.Fprintf(command.ErrOrStderr(), "Missed %s: %s\n", node, missed[node])
+			for _, node := range missed.Nodes() {
+				fmt.Fprintf(command.ErrOrStderr(), "Missed %s: %s\n", node, advice.Explain(missed[node]))
 				err = cmp.Or(err, errIncomplete)
 			}
 			return err

@@ -14,10 +14,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cassbridge/bridge"
-	runner "cassbridge/bridge/run"
 	"cassbridge/internal/buildversion"
 	"cassbridge/internal/fileformat"
+	"cassbridge/internal/problem"
 	"cassbridge/storage/hdfs"
 )
 
@@ -85,25 +84,16 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetErr(stderr)
 
 	command, err := root.ExecuteContextC(ctx)
-	if err == nil {
+	switch {
+	case err == nil:
 		return 0
-	} else if errors.Is(err, errIncomplete) {
+	case errors.Is(err, errIncomplete):
 		return exitIncomplete
-	}
-	if ctx.Err() != nil && errors.Is(err, runner.ErrResumable) {
-		fmt.Fprintln(stderr, "cassbridge: interrupted;", resumeAdvice)
-		return exitInterrupted
-	} else if ctx.Err() != nil && errors.Is(err, bridge.ErrPartlyImported) {
-		fmt.Fprintln(stderr, "cassbridge: interrupted, and", err)
-		return exitInterrupted
-	} else if ctx.Err() != nil {
-		fmt.Fprintln(stderr, "cassbridge: interrupted")
+	case ctx.Err() != nil:
+		fmt.Fprintln(stderr, "cassbridge:", describeInterruption(err))
 		return exitInterrupted
 	}
-	line := strings.NewReplacer("\n\n", "; ", "?\n\t", " ", "\n", "; ").Replace(strings.TrimSpace(err.Error()))
-	if advice := adviceFor(err); advice != "" {
-		line += "; " + advice
-	}
+	line := strings.NewReplacer("\n\n", "; ", "?\n\t", " ", "\n", "; ").Replace(advice.Explain(err))
 	if _, ok := errors.AsType[failure](err); ok {
 		fmt.Fprintln(stderr, "cassbridge:", line)
 		return exitFailed
@@ -112,13 +102,25 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	return exitUsage
 }
 
+// describeInterruption leaves out the error, which only repeats the signal, unless the job has left work behind.
+func describeInterruption(err error) string {
+	switch {
+	case problem.Resumable.Is(err):
+		return "interrupted; " + resumeAdvice
+	case problem.ImportUnfinished.Is(err):
+		return "interrupted, and " + advice.Explain(err)
+	}
+	return "interrupted"
+}
+
 const logFormatFlag = "log-format"
 
 func logger(command *cobra.Command) *slog.Logger {
+	options := &slog.HandlerOptions{ReplaceAttr: addAdvice}
 	if strings.EqualFold(strings.TrimSpace(command.Flag(logFormatFlag).Value.String()), "json") {
-		return slog.New(slog.NewJSONHandler(command.ErrOrStderr(), nil))
+		return slog.New(slog.NewJSONHandler(command.ErrOrStderr(), options))
 	}
-	return slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))
+	return slog.New(slog.NewTextHandler(command.ErrOrStderr(), options))
 }
 
 // takes checks that a command got the arguments that its usage line names.

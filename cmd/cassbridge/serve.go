@@ -8,7 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cassbridge/bridge"
+	"cassbridge/bridge/flight"
+	"cassbridge/bridge/option"
 	"cassbridge/internal/allow"
 )
 
@@ -16,17 +17,17 @@ func serveCommand() *cobra.Command {
 	var f sourceFlags
 	var server serverFlags
 	var address, memory, allowed string
-	var options bridge.ServeOptions
+	options := flight.Options{Advice: flightAdvice}
 	command := &cobra.Command{
 		Use:   "serve",
 		Short: "Let Hadoop, Spark and other Arrow Flight clients read and load tables",
 		Args:  takes(),
 		RunE: func(command *cobra.Command, _ []string) error {
 			var err error
-			if options.MemoryBytes, err = bridge.ParseSize(memory); err != nil {
+			if options.MemoryBytes, err = option.ParseSize(memory); err != nil {
 				return fmt.Errorf("memory: %w", err)
 			}
-			options.MemoryBytes = max(options.MemoryBytes, bridge.MinServeMemory) // A config file may have the smaller one of a load.
+			options.MemoryBytes = max(options.MemoryBytes, flight.MinMemory) // A config file may have the smaller one of a load.
 			if f.config.Allow, err = allow.Parse(allowed); err != nil {
 				return err
 			}
@@ -45,7 +46,7 @@ func serveCommand() *cobra.Command {
 			defer limitMemory(options.MemoryBytes)()
 			options.TLS, options.Metrics = endpoints.tls, endpoints.registry
 			return failed(endpoints.listenAndServe(command, func(ctx context.Context, listener net.Listener) error {
-				return b.Serve(ctx, listener, options)
+				return flight.Serve(ctx, b, listener, options)
 			}))
 		},
 	}

@@ -13,8 +13,9 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"cassbridge/bridge"
+	"cassbridge/bridge/option"
 	"cassbridge/sidecar"
+	"cassbridge/sidecar/wire"
 )
 
 type sidecarFlags struct {
@@ -38,7 +39,7 @@ func sidecarCommand() *cobra.Command {
 	flags, config := command.Flags(), &f.config
 	flags.StringVar(&config.Node, "node", "127.0.0.1", "the node's CQL `host[:port]`")
 	flags.StringVar(&f.listenHost, "sidecar-host", "", "the `address` to listen on (default: that of --node)")
-	flags.Uint16Var(&f.port, "sidecar-port", sidecar.DefaultPort, "the `port` to listen on")
+	flags.Uint16Var(&f.port, "sidecar-port", wire.DefaultPort, "the `port` to listen on")
 	flags.StringArrayVar(&config.DataDirs, "data-dir", []string{"/var/lib/cassandra/data"},
 		"a `folder` of the node's data_file_directories; repeat it for each")
 	flags.StringVar(&config.Nodetool, "nodetool", "nodetool", "the `path` of nodetool")
@@ -75,11 +76,12 @@ func (f *sidecarFlags) parse(command *cobra.Command) (err error) {
 	case min(config.Send.Streams, config.Receive.Streams, config.MaxPendingCompactions) < 0:
 		return errors.New("--send-streams, --receive-streams and --max-pending-compactions cannot be negative")
 	}
-	if config.Send.BytesPerSecond, err = bridge.ParseRate(f.sendRate); err != nil {
+	if config.Send.BytesPerSecond, err = option.ParseRate(f.sendRate); err != nil {
 		return fmt.Errorf("--send-rate: %w", err)
-	} else if config.Receive.BytesPerSecond, err = bridge.ParseRate(f.receiveRate); err != nil {
+	} else if config.Receive.BytesPerSecond, err = option.ParseRate(f.receiveRate); err != nil {
 		return fmt.Errorf("--receive-rate: %w", err)
 	}
+	config.Advice = advice
 	err = f.security.load(command)
 	config.JMX.Port, config.Log, config.Dialer = int(f.jmxPort), logger(command), f.security.dialer
 	return err

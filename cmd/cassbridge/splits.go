@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cassbridge/bridge"
+	"cassbridge/bridge/option"
 	"cassbridge/cql"
 )
 
@@ -36,7 +37,7 @@ func splitsCommand() *cobra.Command {
 			return printSplits(command, job)
 		},
 	}
-	f.register(command.Flags())
+	f.register(command.Flags(), option.Splits)
 	return command
 }
 

@@ -2,9 +2,12 @@
 package allow
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+
+	"cassbridge/internal/problem"
 )
 
 // Reason is why a job is refused, in the word that the user gives to go ahead.
@@ -74,10 +77,15 @@ func (s Set) Refuse(reason Reason, format string, args ...any) error {
 	return &Refusal{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
-// Refusal is an error that the user can waive. Each interface adds how its users do that.
+// Refusal is an error that the user can waive.
 type Refusal struct {
 	Reason  Reason
 	Message string
 }
 
 func (r *Refusal) Error() string { return r.Message }
+
+// Unwrap marks the refusal, so that each interface can add how its users waive it.
+func (r *Refusal) Unwrap() error {
+	return problem.Unsafe.About(string(r.Reason), errors.New(r.Message))
+}

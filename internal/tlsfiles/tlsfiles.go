@@ -5,12 +5,13 @@ import (
 	"bytes"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"slices"
 	"sync"
+
+	"cassbridge/internal/problem"
 )
 
 // Options name the files. Each may be empty.
@@ -45,9 +46,9 @@ type material struct {
 func Load(options Options) (*Files, error) {
 	switch {
 	case (options.Cert == "") != (options.Key == ""):
-		return nil, errors.New("--tls-cert and --tls-key go together")
+		return nil, problem.HalfAKeyPair.Errorf("a certificate and its key go together")
 	case options.CA == "" && (options.AnyName || options.ClientAuth): // Any public certificate would do.
-		return nil, errors.New("--tls-any-name and --tls-client-auth need --tls-ca")
+		return nil, problem.NoAuthority.Errorf("there is no authority to check certificates against")
 	}
 	f := &Files{options: options}
 	return f, f.refresh()

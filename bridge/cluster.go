@@ -1,0 +1,68 @@
+package bridge
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+
+	"cassbridge/cluster"
+	"cassbridge/internal/problem"
+	"cassbridge/internal/throttle"
+	"cassbridge/sidecar/client"
+)
+
+// Cluster is the way to the nodes of one ring, over CQL and through their sidecars. It is safe for concurrent use.
+type Cluster struct {
+	Hosts    []string
+	Dialer   cluster.Dialer
+	Sidecars *client.Client
+	Log      *slog.Logger
+
+	members members
+	paces   idleCache[paceKey, *throttle.Rate]
+	// replicaFailures counts the reads of a replica that failed.
+	replicaFailures atomic.Int64
+}
+
+// NewCluster does not connect yet. It ignores what the config says of a backup.
+func NewCluster(config Config) *Cluster {
+	c := &Cluster{Hosts: config.Hosts, Dialer: config.Dialer, Log: cmp.Or(config.Log, slog.Default())}
+	config.Sidecars.Login = config.Dialer.Login
+	config.Sidecars.Trust = c.trust
+	config.Sidecars.Log = c.Log
+	c.Sidecars = client.New(config.Sidecars)
+	return c
+}
+
+// Close drops idle connections.
+func (c *Cluster) Close() { c.Sidecars.Close() }
+
+// ReplicaFailures counts the reads of a replica that have failed.
+func (c *Cluster) ReplicaFailures() int64 { return c.replicaFailures.Load() }
+
+// Connect reaches one of the hosts over CQL, or failing that one of the given peers.
+func (c *Cluster) Connect(ctx context.Context, peers ...string) (*cluster.Conn, error) {
+	conn, err := c.Dialer.Connect(ctx, cluster.WithPeers(c.Hosts, peers))
+	if errors.Is(err, cluster.ErrLoginRequired) || errors.Is(err, cluster.ErrLoginRefused) {
+		// The mark keeps a Flight client from taking a refusal of the bridge's login for one of its own.
+		return nil, problem.LoginFailed.Errorf("%w", err)
+	}
+	return conn, err
+}
+
+// ConnectToNode reaches one node over CQL.
+func (c *Cluster) ConnectToNode(ctx context.Context, node string) (*cluster.Conn, error) {
+	return c.Dialer.ConnectToPeer(ctx, c.Hosts, node)
+}
+
+// Survey asks a node for a table, its ring and its clock.
+func (c *Cluster) Survey(ctx context.Context, conn *cluster.Conn, request Request) (*Survey, error) {
+	s, err := surveyOn(ctx, conn, request)
+	if err != nil {
+		return nil, err
+	}
+	c.members.note(s.Ring)
+	return s, nil
+}

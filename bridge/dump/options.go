@@ -1,0 +1,41 @@
+package dump
+
+import (
+	"fmt"
+	"strings"
+
+	"cassbridge/bridge/option"
+	"cassbridge/cql"
+	"cassbridge/hdfsout"
+	"cassbridge/internal/fileformat"
+	"cassbridge/internal/problem"
+)
+
+// ParseOutput reads the options that describe a dump's files.
+func ParseOutput(values option.Values) (output hdfsout.Options, err error) {
+	values = values.WithDefaults(option.Dump)
+	output.TempDir = values.TempDir
+	output.Format, err = fileformat.ParseFormat(values.Format)
+	if err != nil {
+		return output, err
+	}
+	output.Compression, err = fileformat.Choose("compression", values.Compression, fileformat.None, fileformat.Snappy, fileformat.Gzip, fileformat.Zstd)
+	if err != nil {
+		return output, err
+	}
+	output.Dialect, err = fileformat.Choose("dialect", values.Dialect, fileformat.Dialects...)
+	if err != nil {
+		return output, err
+	}
+	if strings.TrimSpace(values.PartitionBy) != "" {
+		output.PartitionBy, err = cql.ParseColumnNames(values.PartitionBy)
+		if err != nil {
+			return output, problem.BadPartitionColumns.Errorf("%w", err)
+		}
+	}
+	output.FileBytes, err = option.ParseSize(values.FileSize)
+	if err != nil {
+		return output, fmt.Errorf("file size: %w", err)
+	}
+	return output, nil
+}

@@ -1,0 +1,152 @@
+package bridge
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"cassbridge/cql"
+	"cassbridge/internal/panics"
+	"cassbridge/recordreader"
+	"cassbridge/sidecar/client"
+	"cassbridge/splits"
+)
+
+const (
+	// shunTime is how long after a failure a node is read only for want of another.
+	shunTime = 5 * time.Minute
+	// stallAttempts is how often replicas that do not answer are tried at one place.
+	stallAttempts = 3
+)
+
+// read goes on after the last batch when a replica fails, with as many other replicas. It gives up once it has
+// nothing new to try at that place, so damage at different places on every replica is still no error.
+func (l *liveSource) read(ctx context.Context, ticket *Ticket, query recordreader.Query, emit func(recordreader.Batch) error) error {
+	if ticket.Fingerprints[backupNode] != "" {
+		return errors.New("the job was planned on a backup, and this bridge reads a cluster")
+	}
+	failedAt := l.recentFailures()
+	// These describe the failures since the last batch. Each choice of replicas is used up after stallAttempts.
+	attemptsUsed := map[string]int{}
+	failed := Failures{}
+	noteProgress := func() {
+		for node, cause := range failed {
+			l.Log.Warn("a replica failed, and the read went on", "job", ticket.Snapshot, "node", node, "error", cause)
+		}
+		clear(attemptsUsed)
+		clear(failed)
+	}
+
+	ranges := ticket.chooseReplicas(failedAt)
+	for {
+		nodes := slices.Sorted(maps.Keys(ranges))
+		err := l.readFrom(ctx, ticket, query, nodes, ranges, func(batch recordreader.Batch) error {
+			if batch.Last != nil {
+				query.After = batch.Last.Clone()
+				query.Limit = max(query.Limit-batch.Rows.NumRows(), 0)
+			}
+			noteProgress()
+			return emit(batch)
+		})
+		if err == nil {
+			noteProgress()
+			return nil
+		}
+		fault, isReplicas := errors.AsType[*recordreader.ReplicaError](err)
+		if !isReplicas || ctx.Err() != nil {
+			return err
+		}
+
+		if errors.Is(err, client.ErrNoAnswer) {
+			attemptsUsed[fmt.Sprint(ranges)]++
+		} else {
+			attemptsUsed[fmt.Sprint(ranges)] = stallAttempts
+		}
+		node := nodes[fault.Replica]
+		failedAt[node] = l.noteFailure(node)
+		ranges = ticket.chooseReplicas(failedAt)
+		if attemptsUsed[fmt.Sprint(ranges)] < stallAttempts {
+			failed[node] = err
+			continue
+		}
+		delete(failed, node)
+		if len(failed) > 0 {
+			return fmt.Errorf("%w; and before that, %w", err, failed)
+		}
+		return err
+	}
+}
+
+func (l *liveSource) recentFailures() map[string]time.Time {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	maps.DeleteFunc(l.failedAt, func(_ string, at time.Time) bool { return time.Since(at) > shunTime })
+	return maps.Clone(l.failedAt)
+}
+
+func (l *liveSource) noteFailure(node string) time.Time {
+	l.replicaFailures.Add(1)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.failedAt[node] = time.Now()
+	return l.failedAt[node]
+}
+
+// chooseReplicas gives each node its ranges.
+func (t *Ticket) chooseReplicas(failedAt map[string]time.Time) map[string][]cql.Range {
+	ranges := map[string][]cql.Range{}
+	for _, piece := range t.Pieces {
+		for _, node := range t.replicasOf(piece, failedAt) {
+			ranges[node] = cql.AppendRange(ranges[node], piece.Range)
+		}
+	}
+	return ranges
+}
+
+// replicasOf takes as many of each datacenter as were planned: those that have not failed, or else did so longest ago.
+func (t *Ticket) replicasOf(piece splits.Piece, failedAt map[string]time.Time) (chosen []string) {
+	wanted := map[string]int{}
+	for _, node := range piece.Replicas {
+		wanted[t.Datacenters[node]]++
+	}
+	candidates := slices.Concat(piece.Replicas, piece.Spares)
+	slices.SortStableFunc(candidates, func(a, b string) int { return failedAt[a].Compare(failedAt[b]) })
+	for _, node := range candidates {
+		if datacenter := t.Datacenters[node]; wanted[datacenter] > 0 && !slices.Contains(chosen, node) {
+			chosen = append(chosen, node)
+			wanted[datacenter]--
+		}
+	}
+	return chosen
+}
+
+func (l *liveSource) readFrom(ctx context.Context, ticket *Ticket, query recordreader.Query, nodes []string, ranges map[string][]cql.Range,
+	emit func(recordreader.Batch) error,
+) error {
+	replicas := make([]recordreader.Replica, len(nodes))
+	group, opening := errgroup.WithContext(ctx)
+	for i, node := range nodes {
+		replicas[i].Ranges = query.Remaining(ranges[node])
+		if len(replicas[i].Ranges) == 0 {
+			continue
+		}
+		group.Go(func() (err error) {
+			defer panics.Recover(&err)
+			replicas[i].SSTables, err = l.sstables(opening, ticket, node)
+			if err != nil {
+				return &recordreader.ReplicaError{Replica: i, Err: err}
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	return recordreader.Read(ctx, query, replicas, emit)
+}

@@ -1,0 +1,24 @@
+// Package load writes rows into a table as SSTables: it stages them on every replica, and then has each replica import them.
+//
+// # The import protocol
+//
+// A load keeps no state in any bridge. What must outlast a crash is on the sidecars, beside the files that it describes.
+//
+//  1. Prepare. The load surveys the table and the ring, fixes its clock, and asks each replica's sidecar for its view.
+//  2. Stage. The load sorts its rows, and uploads each SSTable to its replicas. A replica that misses a file is "missed": it gets
+//     no more files, and never imports. The load goes on while the other replicas can meet the consistency level.
+//  3. Check that the schema and the replicas are still those that the files were written for.
+//  4. Save the commit on every sidecar that has all its files. The commit is all that it takes to finish the job from anywhere.
+//  5. Import on all those nodes at once. Each sidecar notes durably that it has imported, and does not import again.
+//  6. Check as in step 3, and that the table was not truncated meanwhile. A failure here is advice, since the rows have landed.
+//  7. Remove the uploads, unless a node has yet to import. A load through Flight leaves its outcome in their place,
+//     because a client that repeats its commit must get the same answer.
+//
+// A failure up to step 4 removes the uploads, and leaves the table unchanged. After a crash there, the uploads go when their
+// lease runs out. No node imports before enough replicas for the consistency level have the commit, so from step 5 on
+// any process can find the commit and resume the job. A resumed job skips step 4. Its step 3 also fails if the table has been
+// truncated, or if tombstones may have been purged since the job began.
+//
+// Through Flight, Begin is step 1, and each task's Upload is step 2 under an id of its own. Commit takes the receipts of
+// the attempts that count, gathers their files into the job's upload on each node, and goes on from step 3.
+package load

@@ -1,0 +1,72 @@
+package load
+
+import (
+	"context"
+
+	"cassbridge/bridge/run"
+	"cassbridge/hdfsin"
+	"cassbridge/recordwriter"
+)
+
+// stageFiles reads all input, and then writes and uploads the SSTables. Each is half of the progress.
+func (s *staging) stageFiles(ctx context.Context, events Events) error {
+	options := s.writing
+	if err := options.Check(); err != nil {
+		return err
+	}
+	rejects, err := s.newRejects(ctx)
+	if err != nil {
+		return err
+	}
+	defer rejects.discard()
+	source, err := hdfsin.Open(ctx, s.request.Sources, s.target.Table, s.request.input)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	if err := s.checkDumps(ctx, source, &options); err != nil {
+		return err
+	}
+	if s.request.missingIsNull {
+		options.NullIfMissing = source.Columns()
+	}
+	writer, err := recordwriter.New(options)
+	if err != nil {
+		return err
+	}
+	defer writer.Close()
+	source.MakeRoom = writer.YieldMemory
+
+	tracker := &run.Tracker{Report: events.Progress}
+	readShare := 0.5
+	if s.request.DryRun {
+		readShare = 1
+	}
+	err = source.Read(ctx, options.Workers, func(worker int, batch *hdfsin.Batch) error {
+		tracker.Advance(batch.Rows.NumRows(), readShare*source.Done())
+		if err := s.refuseRejects(batch); err != nil {
+			return err
+		}
+		return addBatch(writer.Inputs[worker], batch, rejects)
+	})
+	if err := rejects.close(err); err != nil {
+		return err
+	}
+	s.summary = Summary{Rejected: rejects.count, Bytes: source.Bytes, Files: source.Files(), RejectsFile: rejects.written}
+	s.summary.Rows, err = writer.Rows()
+	if err != nil || s.request.DryRun {
+		return err
+	}
+	s.summary.Duplicates, err = writer.Write(ctx, s.target.placed, recordwriter.Output{
+		Deliver: s.deliver, Progress: func(share float64) { tracker.Add(run.Progress{Done: share * (1 - readShare)}) },
+	})
+	return err
+}
+
+func addBatch(input *recordwriter.Input, batch *hdfsin.Batch, rejects *rejects) error {
+	rows := recordwriter.Batch{Rows: batch.Rows, Spelling: batch.Spelling, Sequence: batch.Sequence, Dumped: batch.Dumped}
+	for _, fault := range batch.Faults {
+		rows.Faults = append(rows.Faults, recordwriter.Fault{Row: fault.Row, Field: fault.Field, Reason: fault.Reason})
+	}
+	return input.Add(rows, func(f recordwriter.Fault) error { return rejects.add(batch.Reject(f.Row, f.Field, f.Reason)) })
+}

@@ -1,0 +1,104 @@
+package load
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"cassbridge/bridge"
+	"cassbridge/bridge/option"
+	"cassbridge/cql"
+)
+
+// Job is what the uploads of one load through Flight share. Like a ticket, it works on any bridge.
+type Job struct {
+	ID string `json:"job"`
+	// Options is a command, as option.ParseCommand reads it.
+	Options json.RawMessage `json:"options"`
+	Clock   time.Time       `json:"clock"`
+	// TargetHash stands for the schema and the replicas that the job began with.
+	TargetHash string          `json:"target"`
+	LateExpiry bool            `json:"late_expiry,omitempty"`
+	Down       bridge.Failures `json:"down,omitempty"`
+}
+
+// Begun is a job, with what its client needs to divide the work.
+type Begun struct {
+	Job
+	// Columns are those that rows may have.
+	Columns  []string `json:"columns"`
+	Replicas []string `json:"-"`
+}
+
+// jobHash is a Job's TargetHash. It includes the replicas' addresses, since receipts name nodes by those.
+func (t *target) jobHash() string {
+	return bridge.HashTable(t.Table.Schema, fmt.Sprint(t.replicaHash(), t.hostIDs()))
+}
+
+// Begin refuses what would fail later, and fixes the job's clock. It stores nothing.
+func (l *Loader) Begin(ctx context.Context, values option.Values) (Begun, error) {
+	request, err := parseFlightRequest(values)
+	if err != nil {
+		return Begun{}, err
+	}
+	s, err := l.prepare(ctx, request)
+	if err != nil {
+		return Begun{}, err
+	}
+	if err := s.writing.Check(); err != nil {
+		return Begun{}, bridge.Invalid(err)
+	}
+	t := s.target
+	values.Table = t.Table.String()
+	values.Datacenter = t.Datacenter // Another bridge may be in another datacenter.
+	job := Job{
+		ID: s.upload.ID, Options: values.Command(option.FlightLoad), Clock: t.Clock, TargetHash: t.jobHash(),
+		LateExpiry: s.writing.LateExpiry, Down: s.down,
+	}
+	return Begun{Job: job, Columns: s.columns(), Replicas: t.replicas}, nil
+}
+
+func (j Job) request() (Request, error) {
+	values, err := option.ParseCommand(j.Options, option.FlightLoad)
+	if err != nil {
+		return Request{}, bridge.Invalid(err)
+	}
+	return parseFlightRequest(values)
+}
+
+// join takes up a job that any bridge began.
+func (l *Loader) join(ctx context.Context, job Job) (*staging, error) {
+	request, err := job.request()
+	if err != nil {
+		return nil, err
+	}
+	s, err := l.resolveTarget(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	if err := job.checkOwner(ctx, s.target.Table.String()); err != nil {
+		return nil, err
+	}
+	if s.target.jobHash() != job.TargetHash {
+		return nil, fmt.Errorf("the schema, the replication or the ring of %s has changed since the job began", s.target.Table)
+	}
+	maps.Copy(s.down, job.Down)
+	s.upload.ID = job.ID
+	s.setClock(job.Clock)
+	s.writing.LateExpiry = job.LateExpiry
+	return s, nil
+}
+
+// columns are the table's, and those that give a TTL or a write time.
+func (s *staging) columns() []string {
+	names := cql.ColumnNames(s.target.Table.Columns)
+	for _, extra := range s.request.input.Extra {
+		if !slices.Contains(names, extra) {
+			names = append(names, extra)
+		}
+	}
+	return names
+}

@@ -1,0 +1,112 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"cassbridge/bridge"
+	"cassbridge/bridge/run"
+	"cassbridge/internal/problem"
+	"cassbridge/sidecar/client"
+	"cassbridge/sidecar/wire"
+)
+
+// Loader runs loads on one cluster. It is safe for concurrent use.
+type Loader struct {
+	ring     ring
+	sidecars sidecars
+	// paced holds a job's transfers to its rates.
+	paced  func(ctx context.Context, job string, rates bridge.Rates) context.Context
+	log    *slog.Logger
+	advice problem.Advice
+}
+
+// New returns a loader. The advice words how to resume a job, in a result and in the log.
+func New(c *bridge.Cluster, advice problem.Advice) *Loader {
+	return &Loader{ring: cqlRing{c}, sidecars: c.Sidecars, paced: c.Paced, log: c.Log, advice: advice}
+}
+
+// ring is what a load asks of Cassandra itself.
+type ring interface {
+	// Nodes lists the addresses of the whole ring.
+	Nodes(ctx context.Context) ([]string, error)
+	// survey asks the user's hosts, or failing those the peers.
+	survey(ctx context.Context, request bridge.Request, peers []string) (*target, error)
+	// isEmpty is false if that cannot be shown, as when a replica is down or the role may not read the table.
+	isEmpty(ctx context.Context, t *target) bool
+	// allTakeLateExpiry reports whether the nodes can import an expiry past January 2038.
+	allTakeLateExpiry(ctx context.Context, nodes []string) bool
+	// clockAhead is how far a node's clock is ahead of ours. It is nil if the node cannot be asked.
+	clockAhead(ctx context.Context, node string) *time.Duration
+}
+
+// sidecars is the part of client.Client that a load uses.
+type sidecars interface {
+	View(ctx context.Context, node, keyspace string) (client.NodeView, error)
+	Upload(ctx context.Context, node string, upload wire.Upload, file client.Component) error
+	Gather(ctx context.Context, node string, upload wire.Upload, others []string, files int) error
+	SaveCommit(ctx context.Context, node, id string, commit []byte) error
+	Commit(ctx context.Context, node, id string) ([]byte, error)
+	Import(ctx context.Context, node string, upload wire.Upload, files int) error
+	SaveOutcome(ctx context.Context, node, id string, commit []byte) error
+	RemoveUpload(ctx context.Context, node, id string) error
+}
+
+// Events tell of a load as it goes. Either may be nil.
+type Events struct {
+	// Progress is never called concurrently.
+	Progress func(run.Progress)
+	// Importing is called just before the first import, from when on the job can be resumed.
+	Importing func(job string)
+}
+
+// Summary is what a load did with its input.
+type Summary struct {
+	Rows       int64 `json:"rows"`
+	Rejected   int64 `json:"rejected"`
+	Duplicates int64 `json:"duplicates"`
+	// Bytes and Files are the input's.
+	Bytes       int64  `json:"bytes"`
+	Files       int    `json:"files"`
+	SSTables    int    `json:"sstables"`
+	RejectsFile string `json:"rejects_file,omitempty"`
+}
+
+// Result describes a load that met its consistency level.
+type Result struct {
+	Summary
+	Job   string `json:"job"`
+	Table string `json:"table"`
+	// Clock is the default write time, and when TTLs began.
+	Clock time.Time `json:"clock"`
+	// Imported are the nodes that serve all their rows, and Missed has why the other replicas do not.
+	Imported []string        `json:"imported"`
+	Missed   bridge.Failures `json:"missed"`
+	// Advice says what is left to mend. It is empty if nothing is.
+	Advice string `json:"advice,omitempty"`
+}
+
+// Load writes files into a table. Every replica gets all its SSTables before any
+// imports, so an error leaves the table as it was unless it says otherwise.
+func (l *Loader) Load(ctx context.Context, request Request, events Events) (*Result, error) {
+	ctx = l.paced(ctx, "", request.target.Rates)
+	s, err := l.prepare(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.stageFiles(ctx, events); err != nil {
+		s.discardUpload(ctx)
+		return nil, err
+	}
+	c := s.commit()
+	if request.DryRun || c.isEmpty() {
+		return c.result(s.target), nil
+	}
+	result, err := l.beginImport(ctx, c, events)
+	if errors.Is(err, errNothingImported) {
+		s.discardUpload(ctx)
+	}
+	return result, err
+}

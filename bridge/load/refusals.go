@@ -1,0 +1,155 @@
+package load
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"cassbridge/cql"
+	"cassbridge/hdfsin"
+	"cassbridge/internal/allow"
+	"cassbridge/recordwriter"
+)
+
+// These are the loads that could succeed and still leave other rows than their user expects.
+
+// refuseBypass refuses a table that reacts to writes, which it would not do to an import.
+func (t *target) refuseBypass(allowed allow.Set) error {
+	var cdc, triggers error
+	if t.storage.CDC {
+		cdc = allowed.Refuse(allow.CDC, "%s has change data capture, whose consumers would never see the imported rows", t.Table)
+	}
+	if len(t.storage.Triggers) > 0 {
+		triggers = allowed.Refuse(allow.Triggers, "%s has triggers (%s), which an import does not fire", t.Table, strings.Join(t.storage.Triggers, ", "))
+	}
+	return cmp.Or(cdc, triggers)
+}
+
+// restoredDump describes the dumps whose write times a load restores.
+type restoredDump struct {
+	// SnapshotTime is that of the oldest.
+	SnapshotTime time.Time `json:"snapshot_time"`
+	// OfThisTable is set if any was made of the table that is loaded.
+	OfThisTable bool `json:"of_this_table"`
+}
+
+// checkDumps refuses input that would erase rows, or bring deleted ones back.
+func (s *staging) checkDumps(ctx context.Context, source *hdfsin.Source, options *recordwriter.Options) error {
+	dumps, err := source.Dumps()
+	if err != nil {
+		return err
+	}
+	keepsWriteTimes := options.Timestamp.IsDefault() || options.Timestamp.Column != ""
+	for _, dump := range dumps {
+		if s.request.ReplacePartitions {
+			if err := s.refusePartialDump(dump); err != nil {
+				return err
+			}
+		}
+		if keepsWriteTimes && dump.HasWriteTimes() {
+			s.noteRestored(dump)
+		}
+	}
+
+	ofThisTable := s.restored != nil && s.restored.OfThisTable
+	options.IsUnused = sync.OnceValue(func() bool { return !ofThisTable && s.ring.isEmpty(ctx, s.target) })
+	return s.refuseStaleDump(ctx, s.target, s.restored, s.request.target.Allow)
+}
+
+func (s *staging) noteRestored(dump *hdfsin.Dump) {
+	if s.restored == nil {
+		s.restored = &restoredDump{SnapshotTime: dump.SnapshotTime}
+	}
+	if dump.SnapshotTime.Before(s.restored.SnapshotTime) {
+		s.restored.SnapshotTime = dump.SnapshotTime
+	}
+	// A backup's schema may lack the table's id.
+	dumped, loaded := dump.Schema, s.target.Table.Schema
+	if dumped.ID == loaded.ID || dumped.ID == "" && dumped.Keyspace == loaded.Keyspace && dumped.Name == loaded.Name {
+		s.restored.OfThisTable = true
+	}
+}
+
+// refuseStaleDump refuses to restore cells that are older than the tombstones which the table is sure to still have.
+// Another table that is empty has no deletions to undo. The dump is then marked as safe, so that the load can be resumed.
+func (l *Loader) refuseStaleDump(ctx context.Context, t *target, dump *restoredDump, allowed allow.Set) error {
+	if dump == nil || dump.SnapshotTime.IsZero() || allowed.Has(allow.Stale) {
+		return nil
+	}
+	age := t.Clock.Sub(dump.SnapshotTime)
+	if age <= t.storage.GracePeriod() {
+		return nil
+	}
+	why := "the dump was made of this table"
+	if !dump.OfThisTable {
+		if l.ring.isEmpty(ctx, t) {
+			dump.SnapshotTime = time.Time{}
+			return nil
+		}
+		why = "the table has rows, or cannot be shown to be empty because a replica is down or the role may not read it"
+	}
+	return allowed.Refuse(allow.Stale, "the dump is %s old, which is more than the gc_grace_seconds of %s (%d), and %s: "+
+		"it could bring back rows that were deleted since; load it into a new table", age.Round(time.Second), t.Table, t.storage.GCGrace, why)
+}
+
+// refusePartialDump refuses to replace partitions with less than the dumped table had of them.
+func (s *staging) refusePartialDump(dump *hdfsin.Dump) error {
+	lack, err := partitionsLack(dump)
+	if err != nil || lack == "" {
+		return err
+	}
+	return s.request.target.Allow.Refuse(allow.PartialDump, "the dump in %s %s, so replacing partitions would erase the rest of each", dump.URL, lack)
+}
+
+// refuseRejects keeps a few mended rows from replacing the partitions that the first load filled.
+func (s *staging) refuseRejects(batch *hdfsin.Batch) error {
+	if !batch.AreRejects || !s.request.ReplacePartitions {
+		return nil
+	}
+	return s.request.target.Allow.Refuse(allow.PartialDump, "a rejects file has only some rows of each partition, so replacing partitions "+
+		"would erase the others; load it without replacing them")
+}
+
+// partitionsLack says why a dump may have only part of some partition. It is empty if each is whole.
+func partitionsLack(dump *hdfsin.Dump) (string, error) {
+	for _, column := range dump.Table.Columns {
+		if !dump.Loads(column.Name) && dump.Target(column.Name) != nil {
+			return "is loaded without the column " + cql.Quote(column.Name), nil
+		}
+	}
+
+	// All rows of one of the loaded table's partitions have the same value in these columns.
+	inPartitionKey := func(column *cql.Column) bool {
+		target := dump.Target(column.Name)
+		return target != nil && target.Role == cql.PartitionKey
+	}
+	keyIsKept := !slices.ContainsFunc(dump.Table.PartitionKey, func(c *cql.Column) bool { return !inPartitionKey(c) })
+	dividesPartitions := func(column *cql.Column) bool {
+		return !inPartitionKey(column) && (column.Role != cql.Static || !keyIsKept)
+	}
+	// Where the key is all that a table's rows differ in, no filter or choice of files can divide a partition.
+	if keyIsKept && len(dump.Table.Clustering) == 0 {
+		return "", nil
+	}
+
+	subjects, err := cql.FilterSubjects(dump.Where, dump.Table)
+	if err != nil {
+		return "", fmt.Errorf("the filter of the dump in %s: %w", dump.URL, err)
+	}
+	if slices.ContainsFunc(subjects, dividesPartitions) {
+		return fmt.Sprintf("has only the rows where %.200s", dump.Where), nil
+	}
+
+	omitted, inLoadedFolder := dump.OmittedFiles()
+	foldersDivide := slices.ContainsFunc(dump.Table.Columns, func(c *cql.Column) bool {
+		return slices.Contains(dump.PartitionBy, c.Name) && dividesPartitions(c)
+	})
+	if inLoadedFolder || len(omitted) > 0 && foldersDivide {
+		return "is loaded without its file " + omitted[0], nil
+	}
+	return "", nil
+}

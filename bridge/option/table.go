@@ -1,0 +1,101 @@
+package option
+
+// Values are a job's options as users write them. The zero value of each is its default.
+type Values struct {
+	Table, Columns, Consistency, Datacenter, Rates string
+	// Allow lists the reasons for a refusal that the user waives, with commas between.
+	Allow string
+
+	SplitSize, Where, TokenRange, Limit string
+	// Select is a whole statement, in place of Columns and Where.
+	Select   string
+	Decimals []string
+	// AllTimes asks a dump for the times that a load restores. WriteTime asks Flight for those that a query can use.
+	AllTimes         bool
+	WriteTime, Types string
+	// Snapshot is the handle of a job whose snapshot is to be shared, and Splits the ranges of an earlier plan. Both are JSON.
+	Snapshot, Splits string
+
+	Format, Dialect, TempDir           string
+	Compression, PartitionBy, FileSize string
+
+	Renames                                            []string
+	NoHeader                                           bool
+	Delimiter, NullText, DateOrder, DecimalMark, Blobs string
+
+	Nulls, Missing, TTL, Timestamp, AllowMissed string
+	ReplacePartitions                           bool
+
+	Memory, Rejects string
+	MaxRejects      int64
+	DryRun          bool
+}
+
+// table has a name more than once where its meaning or its default depends on the use.
+func (v *Values) table() []Option {
+	return []Option{
+		// The cluster.
+		{Name: "table", Value: &v.Table, In: FlightRead | FlightLoad},
+		{Name: "consistency", Value: &v.Consistency, In: anyRead, Default: "LOCAL_QUORUM", DecidesRows: true, Caseless: true, Usage: "consistency `level`"},
+		{Name: "consistency", Value: &v.Consistency, In: anyLoad, Default: "EACH_QUORUM", Usage: "consistency `level`"},
+		{Name: "dc", Value: &v.Datacenter, In: anyRead | anyLoad, Usage: "the local `datacenter` (default: that of the first host to answer)"},
+		{Name: "dc-rate", Value: &v.Rates, In: anyRead | anyLoad,
+			Usage: "cap the bytes a second to and from each datacenter, as a `size` or as east=50MiB,west=10MiB"},
+		{Name: "allow", Value: &v.Allow, In: anyRead | anyLoad,
+			Usage: "go ahead with what is refused as unsafe for these `reasons`, with commas between; each refusal names its own"},
+
+		// What is read.
+		{Name: "columns", Value: &v.Columns, In: Dump | FlightRead, DecidesRows: true,
+			Usage: "the `names` of the columns to write, with commas between (default: all)"},
+		{Name: "columns", Value: &v.Columns, In: Feed, DecidesRows: true, Usage: "the `names` of the columns to send, with commas between (default: all)"},
+		{Name: "where", Value: &v.Where, In: anyRead, DecidesRows: true, Usage: "read only the rows that meet a `condition`, written as in CQL"},
+		{Name: "decimal", Value: &v.Decimals, In: Dump | FlightRead, DecidesRows: true,
+			Usage: "the `type` of decimal and varint: P,S or string, or either for one column, as in total=18,2 (repeatable; default: 38,18 in parquet and avro)"},
+		{Name: "writetime", Value: &v.AllTimes, In: Dump, DecidesRows: true, Usage: "add each cell's write time and TTL, which a load restores"},
+		{Name: "split-size", Value: &v.SplitSize, In: anyRead, Usage: "the `size` aimed at per split (default: 256MiB, or less to use every core)"},
+		{Name: "writetime", Value: &v.WriteTime, In: FlightRead},
+		{Name: "select", Value: &v.Select, In: FlightRead},
+		{Name: "token-range", Value: &v.TokenRange, In: FlightRead},
+		{Name: "limit", Value: &v.Limit, In: FlightRead},
+		{Name: "types", Value: &v.Types, In: FlightRead},
+		{Name: "snapshot", Value: &v.Snapshot, In: FlightRead},
+		{Name: "splits", Value: &v.Splits, In: FlightRead},
+
+		// The files of a dump.
+		{Name: "format", Value: &v.Format, In: Dump, Default: "parquet", Usage: "file `format`: parquet, avro, csv or jsonl"},
+		{Name: "compression", Value: &v.Compression, In: Dump, Usage: "`codec`: none, snappy, gzip or zstd (default: snappy, and none for csv and jsonl)"},
+		{Name: "dialect", Value: &v.Dialect, In: Dump, Usage: "CSV `dialect`: rfc4180 (default), dsbulk or cqlsh"},
+		{Name: "partition-by", Value: &v.PartitionBy, In: Dump, Usage: "the `names` of the columns whose values become folders, such as day=2026-01-01"},
+		{Name: "temp-dir", Value: &v.TempDir, In: Dump, Usage: "the local `folder` in which a partitioned dump sorts its rows (default: the system's)"},
+		{Name: "file-size", Value: &v.FileSize, In: Dump, Default: "256MiB", Usage: "the `size` at which a new file is begun"},
+
+		// The files of a load.
+		{Name: "format", Value: &v.Format, In: Load, Usage: "file `format`: parquet, avro, csv or jsonl (default: by each file's name)"},
+		{Name: "columns", Value: &v.Columns, In: Load, Usage: "the `names` of the columns to load, or of the fields of a file with no header"},
+		{Name: "map", Value: &v.Renames, In: Load, CommaList: true, Usage: "rename columns, as `FILE_COLUMN=TABLE_COLUMN` with commas between"},
+		{Name: "no-header", Value: &v.NoHeader, In: Load, Usage: "take a CSV file's first line for a row, whatever it holds"},
+		{Name: "dialect", Value: &v.Dialect, In: Load, Usage: "CSV `dialect`: rfc4180, dsbulk or cqlsh (default: the one that a file fits)"},
+		{Name: "delimiter", Value: &v.Delimiter, In: Load, Usage: "the `character` between CSV fields, or tab (default: by the header)"},
+		{Name: "null-text", Value: &v.NullText, In: Load, Usage: "the `text` of a CSV field that is null (default: none at all)"},
+		{Name: "date-order", Value: &v.DateOrder, In: Load, Usage: "the `order` of dates such as 01/02/2026: dmy or mdy"},
+		{Name: "decimal-mark", Value: &v.DecimalMark, In: Load, Usage: "the `mark` before a fraction, where 1,234 could be either: . or ,"},
+		{Name: "blobs", Value: &v.Blobs, In: Load, Usage: "the `spelling` of blobs, where a file fits both: base64 or hex"},
+
+		// What a load writes.
+		{Name: "nulls", Value: &v.Nulls, In: anyLoad, Default: "delete", Usage: "what a null does to the old value: `delete` or skip"},
+		{Name: "missing", Value: &v.Missing, In: Load, Default: "keep",
+			Usage: "what a column that a row lacks does to the old value: `keep`, or null to count as one"},
+		{Name: "replace-partitions", Value: &v.ReplacePartitions, In: Load, Usage: "also delete the older rows of each partition that is loaded"},
+		{Name: "ttl", Value: &v.TTL, In: anyLoad, Usage: "`seconds`, or the column that has them (default: the table's)"},
+		{Name: "timestamp", Value: &v.Timestamp, In: anyLoad,
+			Usage: "the write `time`, in microseconds, as a date or now, or the column that has it (default: the job's start, or a dump's own)"},
+		{Name: "allow-missed", Value: &v.AllowMissed, In: FlightLoad},
+
+		// How a load runs.
+		{Name: "memory", Value: &v.Memory, In: Load, Default: "1GiB", Usage: "the `size` of memory to stay within"},
+		{Name: "temp-dir", Value: &v.TempDir, In: Load, Usage: "the local `folder` for the sort (default: the system's)"},
+		{Name: "max-rejects", Value: &v.MaxRejects, In: Load, Usage: "let this `many` bad rows pass into the rejects file"},
+		{Name: "rejects", Value: &v.Rejects, In: Load, Usage: "the rejects `file`, on HDFS, S3 or disk (default: rejects-JOB.jsonl)"},
+		{Name: "dry-run", Value: &v.DryRun, In: Load, Usage: "check all input, and load nothing"},
+	}
+}

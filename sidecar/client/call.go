@@ -1,0 +1,252 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"cassbridge/internal/problem"
+	"cassbridge/internal/retry"
+	"cassbridge/internal/throttle"
+	"cassbridge/sidecar/wire"
+)
+
+const (
+	healthTimeout  = 5 * time.Second
+	requestTimeout = time.Minute
+	attempts       = 4
+	firstBackoff   = 250 * time.Millisecond
+	longestBackoff = time.Second
+	connsPerNode   = 32
+)
+
+type (
+	behalfKey struct{}
+	paceKey   struct{}
+)
+
+// OnBehalfOf names the role that the calls under ctx are made for.
+func OnBehalfOf(ctx context.Context, role string) context.Context {
+	return context.WithValue(ctx, behalfKey{}, role)
+}
+
+// Paced holds the transfers under ctx to the rate that pace gives for their node.
+func Paced(ctx context.Context, pace func(node string) *throttle.Rate) context.Context {
+	return context.WithValue(ctx, paceKey{}, pace)
+}
+
+func paceOf(ctx context.Context, node string) *throttle.Rate {
+	if pace, ok := ctx.Value(paceKey{}).(func(string) *throttle.Rate); ok {
+		return pace(node)
+	}
+	return nil
+}
+
+type call struct {
+	method, path string
+	headers      map[string]string
+	body         *io.SectionReader
+	// A call either has a timeout, or lasts for as long as it makes progress.
+	timeout      time.Duration
+	untilStalled bool
+	// silenceLimit is how long the sidecar may work without showing progress, provided that it answers health checks.
+	silenceLimit time.Duration
+	read         func(*http.Response) error
+}
+
+var passingRefusals = []int{wire.StatusChecksumMismatch, http.StatusRequestTimeout, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
+
+// retry repeats a call that failed for a reason which may pass.
+func (c *Client) retry(ctx context.Context, node string, request call) error {
+	start := time.Now()
+	backoff := retry.Backoff{First: firstBackoff, Max: longestBackoff}
+	for attempt := 1; ; attempt++ {
+		err := c.do(ctx, node, request)
+		if !mayPass(err) {
+			return err
+		}
+		// A host that drops packets takes seconds to fail each attempt, and so does a sidecar whose node is frozen.
+		// An attempt that sent a file may have spent its time well.
+		netErr, isNetErr := errors.AsType[net.Error](err)
+		wasIdle := request.body == nil || isNetErr && netErr.Timeout()
+		if request.untilStalled && wasIdle && ctx.Err() == nil && time.Since(start) > c.options.StallTimeout/2 {
+			c.noteStall(node, request, err)
+			return err
+		}
+		if attempt == attempts {
+			return err
+		}
+		if err := backoff.Wait(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func mayPass(err error) bool {
+	if refusal, refused := errors.AsType[*wire.StatusError](err); refused {
+		return slices.Contains(passingRefusals, refusal.Code)
+	}
+	return err != nil && !errors.Is(err, ErrNoAnswer) && !errors.Is(err, ErrUntrusted)
+}
+
+// ErrUntrusted marks a call that was not made, since it could have given the login away.
+var ErrUntrusted = errors.New("refusing to contact it")
+
+// do waits for as long as a busy sidecar says. Only a clean-up, which nothing can interrupt, gives up.
+func (c *Client) do(ctx context.Context, node string, request call) error {
+	address := net.JoinHostPort(node, strconv.Itoa(c.options.Port))
+	err := c.checkTrust(ctx, node)
+	for start := time.Now(); err == nil; {
+		err = c.once(ctx, node, address, request)
+		refusal, _ := errors.AsType[*wire.StatusError](err)
+		if !wire.HasStatus(err, http.StatusTooManyRequests) || ctx.Done() == nil && time.Since(start) > requestTimeout {
+			break
+		}
+		if request.untilStalled && c.stalls.isRecent(node) {
+			break // The transfers that it is busy with are the ones that hang.
+		}
+		err = throttle.Sleep(ctx, retry.Jitter(refusal.RetryAfter))
+	}
+	if err == nil {
+		return nil
+	} else if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return fmt.Errorf("sidecar %s: %w", address, err)
+}
+
+func (c *Client) checkTrust(ctx context.Context, node string) error {
+	if c.options.Trust != nil {
+		if err := c.options.Trust(ctx, node); err != nil {
+			return err
+		}
+	}
+	switch {
+	case c.options.Login.Role == "":
+	case strings.Contains(c.options.Login.Role, ":"):
+		return fmt.Errorf("%w: an HTTP login cannot have a colon in its role", ErrUntrusted)
+	case c.options.TLS == nil && !c.options.Insecure && !net.ParseIP(node).IsLoopback():
+		return problem.PasswordInClear.Errorf("%w: the password would be sent in clear", ErrUntrusted)
+	}
+	return nil
+}
+
+func isOurs(response *http.Response) bool { return response.Header.Get("Server") == wire.ServerName }
+
+func (c *Client) isOurs(ctx context.Context, node string) (bool, error) {
+	if ours, known := c.ours.Load(node); known {
+		return ours.(bool), nil
+	}
+	greeting, err := c.Health(ctx, node)
+	return greeting.Ours, err
+}
+
+func (c *Client) once(ctx context.Context, node, address string, request call) error {
+	watched, dog, stopWatching := c.watch(ctx, node, request)
+	defer stopWatching()
+	httpRequest, err := c.newRequest(watched, address, request)
+	if err != nil {
+		return err
+	}
+	if body := request.body; body != nil && body.Size() > 0 {
+		httpRequest.ContentLength = body.Size()
+		httpRequest.Body = &sentBody{watched, io.NewSectionReader(body, 0, body.Size()), paceOf(ctx, node), dog}
+		// Without Expect, a refusal would show only as a broken connection. Apache's sidecar never says to go on.
+		if ours, _ := c.isOurs(ctx, node); ours {
+			httpRequest.Header.Set("Expect", "100-continue")
+			httpRequest.Header.Set(wire.ProgressHeader, "true")
+		}
+	}
+	isHealth := request.path == wire.HealthRoute
+	err = c.exchange(node, httpRequest, request.read)
+	if err == nil && (request.untilStalled || isHealth) {
+		c.stalls.forget(node, isHealth)
+	}
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	if watched.Err() != nil {
+		hurried, allowance, _ := dog.state()
+		err = fmt.Errorf("%w in %s", ErrNoAnswer, allowance.Round(time.Second))
+		if isHealth || request.untilStalled && !hurried {
+			c.noteStall(node, request, err)
+		}
+		return err
+	}
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return fmt.Errorf("unreachable: %w", failure.Err)
+	}
+	return err
+}
+
+func (c *Client) newRequest(ctx context.Context, address string, request call) (*http.Request, error) {
+	scheme := "http://"
+	if c.options.TLS != nil {
+		scheme = "https://"
+	}
+	r, err := http.NewRequestWithContext(ctx, request.method, scheme+address+request.path, nil)
+	if err != nil {
+		return nil, err
+	}
+	for name, value := range request.headers {
+		r.Header.Set(name, value)
+	}
+	if login := c.options.Login; login.Role != "" && request.path != wire.HealthRoute {
+		r.SetBasicAuth(login.Role, login.Password())
+	}
+	if role, _ := ctx.Value(behalfKey{}).(string); role != "" {
+		r.Header.Set(wire.BehalfHeader, url.QueryEscape(role))
+	}
+	return r, nil
+}
+
+func (c *Client) exchange(node string, request *http.Request, read func(*http.Response) error) error {
+	response, err := c.http.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode < http.StatusMultipleChoices {
+		if c.ours.Store(node, isOurs(response)); read == nil {
+			return nil
+		}
+		return read(response)
+	}
+	refusal := wire.Statusf(response.StatusCode, "%s", response.Status)
+	if body, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)); json.Unmarshal(body, refusal) != nil && strings.Contains(string(body), "HTTPS server") {
+		refusal.Message = "it requires TLS"
+		return problem.TLSRequired.Errorf("%w", refusal)
+	}
+	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After")) // Apache's sidecar has none for uploads.
+	refusal.RetryAfter = time.Duration(min(max(seconds, 1), 60)) * time.Second
+	return refusal
+}
+
+// sentBody keeps to a job's rate, and tells a call's watchdog of its progress.
+type sentBody struct {
+	ctx      context.Context
+	contents io.Reader
+	pace     *throttle.Rate
+	dog      *watchdog
+}
+
+func (b *sentBody) Read(p []byte) (int, error) {
+	n, err := b.contents.Read(p)
+	b.dog.pause()
+	defer b.dog.resume()
+	if paceErr := b.pace.Wait(b.ctx, n); paceErr != nil {
+		return 0, paceErr
+	}
+	return n, err
+}
+
+func (b *sentBody) Close() error { return nil }

@@ -1,0 +1,197 @@
+// Package client calls the sidecars of a cluster, ours and Apache's.
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"cassbridge/cluster"
+	"cassbridge/sidecar/wire"
+)
+
+// DefaultReadTimeout is a Client's ReadTimeout.
+const DefaultReadTimeout = 30 * time.Second
+
+// ErrNoAnswer marks a call that took too long. A Client does not repeat it, so that the job can go on with other replicas.
+var ErrNoAnswer = errors.New("no answer")
+
+// Options say how to reach sidecars. The zero value has no login, no TLS and the default port.
+type Options struct {
+	Port int
+	// ReadTimeout bounds one read of a file, which is a megabyte or so. Zero means DefaultReadTimeout.
+	ReadTimeout time.Duration
+	// StallTimeout is how long a call of a load, or for a snapshot, may make no progress. Zero means DefaultStallTimeout.
+	StallTimeout time.Duration
+	// Log is told of a sidecar that stalls. Nil means slog's default.
+	Log   *slog.Logger
+	Login cluster.Login
+	// TLS, unless nil, gives the settings for a connection to a node.
+	TLS func(host string) *tls.Config
+	// Insecure lets the login leave this machine without TLS.
+	Insecure bool
+	// Trust, unless nil, fails for an address that is not to be contacted.
+	Trust func(ctx context.Context, node string) error
+}
+
+// Client talks to the sidecars of any number of nodes. It is safe for concurrent use.
+type Client struct {
+	options Options
+	http    *http.Client
+	// ours tells, by node, whether its last reply was of our sidecar and not of Apache's.
+	ours   sync.Map
+	stalls *stalls
+}
+
+// New does not connect yet.
+func New(options Options) *Client {
+	options.Port, options.ReadTimeout = cmp.Or(options.Port, wire.DefaultPort), cmp.Or(options.ReadTimeout, DefaultReadTimeout)
+	options.StallTimeout = cmp.Or(options.StallTimeout, DefaultStallTimeout)
+	options.Log = cmp.Or(options.Log, slog.Default())
+	dialer := &net.Dialer{Timeout: healthTimeout}
+	stalls := &stalls{latest: map[string]stall{}, watchdogs: map[*watchdog]string{}}
+	return &Client{options: options, stalls: stalls, http: &http.Client{
+		// Sidecars are reached directly, whatever proxy the environment names.
+		Transport: &http.Transport{
+			DialContext: dialer.DialContext,
+			DialTLSContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+				host, _, _ := net.SplitHostPort(address) // The transport wrote it.
+				return (&tls.Dialer{NetDialer: dialer, Config: options.TLS(host)}).DialContext(ctx, network, address)
+			},
+			MaxConnsPerHost: connsPerNode, MaxIdleConnsPerHost: connsPerNode, IdleConnTimeout: time.Minute,
+			DisableCompression: true, ExpectContinueTimeout: requestTimeout, WriteBufferSize: 256 << 10,
+		},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+}
+
+// Close drops idle connections.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+// Greeting is what a sidecar shows with no login.
+type Greeting struct {
+	// Ours is false for Apache's sidecar, which has none of our extensions.
+	Ours bool
+	// Certificate is nil without TLS.
+	Certificate *x509.Certificate
+}
+
+// Health quickly tells whether a node's sidecar answers.
+func (c *Client) Health(ctx context.Context, node string) (g Greeting, err error) {
+	err = c.do(ctx, node, call{method: http.MethodGet, path: wire.HealthRoute, timeout: healthTimeout, read: func(response *http.Response) error {
+		if g.Ours = isOurs(response); response.TLS != nil {
+			g.Certificate = response.TLS.PeerCertificates[0]
+		}
+		return nil
+	}})
+	return g, err
+}
+
+// Inventory lists what the client's role holds on a node. For a superuser that is everything.
+func (c *Client) Inventory(ctx context.Context, node string) (inventory wire.Inventory, err error) {
+	err = c.do(ctx, node, call{
+		method: http.MethodGet, path: wire.JobsRoute, timeout: requestTimeout,
+		read: func(response *http.Response) error { return json.NewDecoder(response.Body).Decode(&inventory) },
+	})
+	if wire.IsNotFound(err) {
+		err = fmt.Errorf("the sidecar of %s lists no jobs, and may be Apache's: %w", node, err)
+	}
+	return inventory, err
+}
+
+// Create flushes the table on node and takes a snapshot of it. Only our sidecar also waits for flushes that are already running.
+func (c *Client) Create(ctx context.Context, node string, snapshot wire.Snapshot) error {
+	return c.CreateExpiring(ctx, node, snapshot, 0)
+}
+
+// CreateExpiring is Create for a snapshot that Cassandra itself removes after ttl, unless that is zero. It needs Cassandra 4.1 or later.
+func (c *Client) CreateExpiring(ctx context.Context, node string, snapshot wire.Snapshot, ttl time.Duration) error {
+	path := snapshot.Path()
+	if ttl > 0 {
+		path += fmt.Sprintf("?ttl=%ds", ttl/time.Second)
+	}
+	return c.do(ctx, node, call{method: http.MethodPut, path: path, untilStalled: true, silenceLimit: wire.NodetoolTimeout + requestTimeout})
+}
+
+// Clear removes a snapshot. That there is none is no error.
+func (c *Client) Clear(ctx context.Context, node string, snapshot wire.Snapshot) error {
+	if err := c.do(ctx, node, call{method: http.MethodDelete, path: snapshot.Path(), untilStalled: true, silenceLimit: requestTimeout}); !wire.IsNotFound(err) {
+		return err
+	}
+	return nil
+}
+
+// Renew starts a snapshot's lease anew, and returns its length.
+func (c *Client) Renew(ctx context.Context, node string, snapshot wire.Snapshot) (time.Duration, error) {
+	var reply wire.Renewal
+	err := c.do(ctx, node, call{
+		method: http.MethodPut, path: snapshot.Path() + "/lease", timeout: healthTimeout,
+		read: func(response *http.Response) error { return json.NewDecoder(response.Body).Decode(&reply) },
+	})
+	return time.Duration(reply.LeaseSeconds * float64(time.Second)), err
+}
+
+// List returns a snapshot's files.
+func (c *Client) List(ctx context.Context, node string, snapshot wire.Snapshot) ([]wire.FileInfo, error) {
+	var reply wire.Listing
+	err := c.retry(ctx, node, call{
+		method: http.MethodGet, path: snapshot.Path(), timeout: 2 * c.options.ReadTimeout,
+		read: func(response *http.Response) error {
+			if err := json.NewDecoder(response.Body).Decode(&reply); err != nil || reply.Files != nil {
+				return err
+			}
+			return errors.New("the reply is no snapshot listing")
+		},
+	})
+	return slices.DeleteFunc(reply.Files, func(file wire.FileInfo) bool { return !wire.IsListed(file.FileName) }), c.explainExpiry(node, err)
+}
+
+// explainExpiry adds the likely cause when Apache's sidecar no longer finds a snapshot. Ours gives the cause itself.
+func (c *Client) explainExpiry(node string, err error) error {
+	if !wire.IsNotFound(err) {
+		return err
+	}
+	if ours, known := c.ours.Load(node); !known || ours.(bool) {
+		return err
+	}
+	return fmt.Errorf("%w (a snapshot by Apache's sidecar expires %d days after it was taken)", err, wire.ApacheSnapshotTTL/(24*time.Hour))
+}
+
+// ReadAt fills p from a file of a listing.
+func (c *Client) ReadAt(ctx context.Context, node string, file wire.FileInfo, p []byte, offset int64) error {
+	if len(p) == 0 {
+		return nil
+	} else if err := paceOf(ctx, node).Wait(ctx, len(p)); err != nil {
+		return err
+	}
+	path := wire.Snapshot{Keyspace: file.KeySpaceName, Table: file.TableName, Name: file.SnapshotName}.Path() +
+		"/components/" + url.PathEscape(file.FileName) + "?dataDirectoryIndex=" + strconv.Itoa(file.DataDirIndex)
+	byteRange := fmt.Sprintf("%d-%d", offset, offset+int64(len(p))-1)
+	err := c.retry(ctx, node, call{
+		method: http.MethodGet, path: path, timeout: c.options.ReadTimeout, headers: map[string]string{"Range": "bytes=" + byteRange},
+		read: func(response *http.Response) error {
+			whole := response.StatusCode == http.StatusOK && offset == 0
+			sent := response.Header.Get("Content-Range")
+			if !whole && !strings.HasPrefix(sent, "bytes "+byteRange+"/") {
+				return fmt.Errorf("asked for bytes %s, and got %q", byteRange, sent)
+			}
+			_, err := io.ReadFull(response.Body, p)
+			return err
+		},
+	})
+	return c.explainExpiry(node, err)
+}

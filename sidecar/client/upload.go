@@ -1,0 +1,157 @@
+package client
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/OneOfOne/xxhash"
+
+	"cassbridge/internal/throttle"
+	"cassbridge/sidecar/wire"
+)
+
+// Component is a file with its checksum, to be sent to any number of nodes.
+type Component struct {
+	name, checksum string
+	contents       *io.SectionReader
+}
+
+// NewComponent reads contents once.
+func NewComponent(name string, contents *io.SectionReader) (Component, error) {
+	sum := xxhash.New32()
+	_, err := io.CopyBuffer(sum, io.NewSectionReader(contents, 0, contents.Size()), make([]byte, min(contents.Size()+1, 256<<10)))
+	return Component{name, wire.SpellXXHash(sum.Sum32()), contents}, err
+}
+
+// Upload stages a file on node.
+func (c *Client) Upload(ctx context.Context, node string, upload wire.Upload, file Component) error {
+	ours, err := c.isOurs(ctx, node)
+	if errors.Is(err, ErrNoAnswer) {
+		return err
+	}
+	silenceLimit := silentUploadLimit
+	if ours {
+		silenceLimit = 0
+	}
+	return c.retry(ctx, node, call{
+		method: http.MethodPut, path: upload.Path() + "/components/" + url.PathEscape(file.name),
+		headers: map[string]string{wire.XXHashHeader: file.checksum}, body: file.contents, untilStalled: true, silenceLimit: silenceLimit,
+	})
+}
+
+// Gather makes upload hold the files of others, of which there must be so many. It may be repeated.
+// It fails with errors.ErrUnsupported on Apache's sidecar.
+func (c *Client) Gather(ctx context.Context, node string, upload wire.Upload, others []string, files int) error {
+	if ours, err := c.isOurs(ctx, node); err != nil || !ours {
+		return cmp.Or(err, errors.ErrUnsupported)
+	}
+	body, _ := json.Marshal(wire.Gathering{Uploads: others, Files: files}) // It is plain data.
+	return c.retry(ctx, node, call{method: http.MethodPut, path: upload.Path() + "/gather", untilStalled: true, body: sectionOf(body)})
+}
+
+func sectionOf(body []byte) *io.SectionReader {
+	return io.NewSectionReader(bytes.NewReader(body), 0, int64(len(body)))
+}
+
+// Import returns once node serves an upload of so many files. It may be repeated.
+func (c *Client) Import(ctx context.Context, node string, upload wire.Upload, files int) error {
+	for {
+		var underWay bool
+		asked := time.Now()
+		if err := c.retry(ctx, node, call{
+			method: http.MethodPut, path: upload.Path() + "/import?files=" + strconv.Itoa(files), untilStalled: true,
+			read: func(response *http.Response) error {
+				underWay = response.StatusCode == http.StatusAccepted
+				return nil
+			},
+		}); err != nil || !underWay {
+			return err
+		}
+		if err := throttle.Sleep(ctx, time.Until(asked.Add(firstBackoff))); err != nil { // Apache's sidecar answers at once.
+			return err
+		}
+	}
+}
+
+// RemoveUpload deletes what is staged. That there is nothing is no error.
+func (c *Client) RemoveUpload(ctx context.Context, node, id string) error {
+	if err := c.retry(ctx, node, call{method: http.MethodDelete, path: wire.UploadPath(id), untilStalled: true}); !wire.IsNotFound(err) {
+		return err
+	}
+	return nil
+}
+
+// SaveCommit keeps a job's record with its upload. Apache's sidecar answers that the route is not found.
+func (c *Client) SaveCommit(ctx context.Context, node, id string, commit []byte) error {
+	return c.retry(ctx, node, call{
+		method: http.MethodPut, path: wire.UploadPath(id) + "/commit", untilStalled: true,
+		body: sectionOf(commit),
+	})
+}
+
+// SaveOutcome replaces a finished job's commit with one that has its result, and frees the job's files.
+// Commit returns it until the lease runs out. Apache's sidecar answers that the route is not found.
+func (c *Client) SaveOutcome(ctx context.Context, node, id string, commit []byte) error {
+	return c.retry(ctx, node, call{method: http.MethodPut, path: wire.UploadPath(id) + "/outcome", untilStalled: true, body: sectionOf(commit)})
+}
+
+// Commit returns what SaveCommit kept.
+func (c *Client) Commit(ctx context.Context, node, id string) (commit []byte, err error) {
+	err = c.do(ctx, node, call{
+		method: http.MethodGet, path: wire.UploadPath(id) + "/commit", untilStalled: true,
+		read: func(response *http.Response) (err error) {
+			commit, err = io.ReadAll(io.LimitReader(response.Body, wire.MaxCommitSize))
+			return err
+		},
+	})
+	return commit, err
+}
+
+// NodeView is what one node knows.
+type NodeView struct {
+	Replicas []wire.Replica
+	// Ranges are the keyspace's, with the nodes that own them now.
+	Ranges []wire.RangeReplicas
+	// ClockAhead is how far its machine's clock is ahead of ours, to within a second. It is nil if the reply had no date.
+	ClockAhead *time.Duration
+}
+
+// View asks for a keyspace's replicas. It fails if the node is down.
+func (c *Client) View(ctx context.Context, node, keyspace string) (view NodeView, err error) {
+	if _, err := c.Health(ctx, node); err != nil {
+		return view, err
+	}
+	err = c.do(ctx, node, call{
+		method: http.MethodGet, path: wire.ReplicasPath(keyspace), untilStalled: true,
+		read: func(response *http.Response) error {
+			if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+				view.ClockAhead = new(time.Until(date))
+			}
+			var reply struct {
+				ReplicaMetadata map[string]wire.Replica
+				ReadReplicas    []wire.RangeReplicas
+			}
+			if err := json.NewDecoder(response.Body).Decode(&reply); err != nil {
+				return err
+			} else if len(reply.ReplicaMetadata) == 0 {
+				return errors.New("the reply lists no replicas")
+			}
+			view.Ranges = reply.ReadReplicas
+			for _, endpoint := range slices.Sorted(maps.Keys(reply.ReplicaMetadata)) {
+				view.Replicas = append(view.Replicas, reply.ReplicaMetadata[endpoint])
+			}
+			return nil
+		},
+	})
+	return view, err
+}

@@ -1,0 +1,44 @@
+package wire
+
+import (
+	"net/url"
+	"regexp"
+
+	"cassbridge/cql"
+)
+
+// UploadPath is the route of everything that is staged under an id.
+func UploadPath(id string) string { return "/api/v1/uploads/" + url.PathEscape(id) }
+
+// Path is the route of the upload's table.
+func (u Upload) Path() string {
+	return UploadPath(u.ID) + "/keyspaces/" + escapeName(u.Keyspace) + "/tables/" + escapeName(u.Table)
+}
+
+// ReplicasPath is the route that describes a keyspace's ring.
+func ReplicasPath(keyspace string) string {
+	return "/api/v1/keyspaces/" + escapeName(keyspace) + "/token-range-replicas"
+}
+
+// Path is the snapshot's route.
+func (s Snapshot) Path() string {
+	return "/api/v1/keyspaces/" + escapeName(s.Keyspace) + "/tables/" + escapeName(s.Table) + "/snapshots/" + url.PathEscape(s.Name)
+}
+
+// escapeName quotes a name as CQL would, which Apache's sidecar needs. A table's id stays outside the quotes.
+func escapeName(name string) string {
+	if table, id := SplitTableFolder(name); id != "" {
+		return url.PathEscape(cql.Quote(table)) + "-" + id
+	}
+	return url.PathEscape(cql.Quote(name))
+}
+
+var tableFolder = regexp.MustCompile(`^(\w+)-([0-9a-f]{32})$`)
+
+// SplitTableFolder takes "orders-5a1c…" apart. Folders from before Cassandra 2.1 have no id.
+func SplitTableFolder(name string) (table, id string) {
+	if parts := tableFolder.FindStringSubmatch(name); parts != nil {
+		return parts[1], parts[2]
+	}
+	return name, ""
+}
