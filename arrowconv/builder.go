@@ -56,6 +56,14 @@ func (b *Builder) explain(column string, err error) error {
 // Rows is the number of rows since the last Flush.
 func (b *Builder) Rows() int { return b.rows }
 
+// Size is about the number of bytes in those rows' arrays.
+func (b *Builder) Size() (size int) {
+	for _, c := range b.columns {
+		size += c.size()
+	}
+	return size
+}
+
 // Empties counts the zero-length values, of types such as int, that became null.
 func (b *Builder) Empties() int64 { return b.empties }
 

@@ -33,11 +33,10 @@ type column struct {
 	// offsets is nil for fixed-width values and structs.
 	offsets  []int32
 	children []*column
+	// parts are the elements or fields that wait to be appended to the children.
+	parts [][]byte
 
 	validity, bits []byte
-	// uuid is the last one spelled, since a partition's key repeats from row to row.
-	uuid     [16]byte
-	uuidText []byte
 }
 
 func (o Options) newColumn(t *cql.Type, dataType arrow.DataType, empties *int64) *column {
@@ -99,10 +98,7 @@ func (c *column) append(value []byte) error {
 func (c *column) appendConverted(value []byte) (err error) {
 	switch kind := c.t.Kind; {
 	case (kind == cql.UUID || kind == cql.TimeUUID) && len(value) == 16:
-		if c.uuidText == nil || [16]byte(value) != c.uuid {
-			c.uuid, c.uuidText = [16]byte(value), appendUUID(c.uuidText[:0], value)
-		}
-		c.values = append(c.values, c.uuidText...)
+		c.values = appendUUID(c.values, value)
 	case kind == cql.Inet && (len(value) == 4 || len(value) == 16):
 		c.values = appendAddress(c.values, value, c.spark)
 	case kind == cql.VarInt:
@@ -158,15 +154,23 @@ func (c *column) appendElements(value []byte) error {
 			return err
 		}
 	}
-	switch {
-	case parts.Err() != nil:
+	if parts.Err() != nil {
 		return c.malformed(value)
-	case c.t.Kind == cql.Map && len(c.children[0].nulls) > 0:
-		return fmt.Errorf("a map has a zero-length %s as a key, which Arrow cannot hold", c.t.Elems[0])
-	case c.offsets != nil:
+	}
+	if err := c.checkMapKeys(); err != nil {
+		return err
+	}
+	if c.offsets != nil {
 		return c.endValue(c.children[0].length)
 	}
 	c.length++
+	return nil
+}
+
+func (c *column) checkMapKeys() error {
+	if c.t.Kind == cql.Map && len(c.children[0].nulls) > 0 {
+		return fmt.Errorf("a map has a zero-length %s as a key, which Arrow cannot hold", c.t.Elems[0])
+	}
 	return nil
 }
 
@@ -194,7 +198,6 @@ func (c *column) appendNull() {
 		c.offsets = append(c.offsets, c.offsets[len(c.offsets)-1])
 		return
 	}
-	var zeros [16]byte
 	c.values = append(c.values, zeros[:c.width]...)
 	for _, child := range c.children {
 		child.appendNull()
@@ -239,6 +242,15 @@ func bitmap(reused []byte, bits int, fill byte) []byte {
 		reused = append(reused, fill)
 	}
 	return reused
+}
+
+// size is the number of bytes in the buffers.
+func (c *column) size() int {
+	size := len(c.values) + 4*len(c.offsets)
+	for _, child := range c.children {
+		size += child.size()
+	}
+	return size
 }
 
 func (c *column) reset() {

@@ -1,7 +1,6 @@
 package recordreader
 
 import (
-	"encoding/binary"
 	"fmt"
 
 	"cassbridge/cql"
@@ -11,39 +10,14 @@ import (
 // With no live element it is null.
 func (r *reconciler) collection(column *cql.Column, deletedAt int64) ([]byte, error) {
 	pathType, deletedAt := r.beginElements(column, deletedAt)
-	kind, start := column.Type.Kind, len(r.built)
-	if kind != cql.UserType {
-		r.built = append(r.built, 0, 0, 0, 0)
-	}
-	count := 0
+	r.frozen.Begin(column.Type)
 	for path := r.nextElement(pathType, deletedAt); path != nil; path = r.nextElement(pathType, deletedAt) {
 		value := r.liveValue(r.candidates)
-		if value == nil {
-			continue
+		if value != nil && !r.frozen.Add(path, value) {
+			return nil, fmt.Errorf("column %s: its type has no field number 0x%.8x", cql.Quote(column.Name), path)
 		}
-		switch kind {
-		case cql.Set:
-			value = path
-		case cql.Map:
-			r.built = cql.AppendElement(r.built, path)
-		case cql.UserType:
-			if len(path) != 2 || int(binary.BigEndian.Uint16(path)) >= len(column.Type.Elems) {
-				return nil, fmt.Errorf("column %s: its type has no field number 0x%.8x", cql.Quote(column.Name), path)
-			}
-			for ; count < int(binary.BigEndian.Uint16(path)); count++ {
-				r.built = cql.AppendElement(r.built, nil)
-			}
-		}
-		r.built = cql.AppendElement(r.built, value)
-		count++
 	}
-	if count == 0 {
-		return nil, nil
-	}
-	if kind != cql.UserType {
-		binary.BigEndian.PutUint32(r.built[start:], uint32(count))
-	}
-	return r.built[start:], nil
+	return r.frozen.End(), nil
 }
 
 // beginElements sets the cursors, and returns the type of the paths and the newest deletion.

@@ -25,7 +25,7 @@ func (r *reconciler) gatherCounter(column *cql.Column, deletedAt int64) []candid
 	r.candidates = r.candidates[:0]
 	for _, v := range r.versions {
 		ownDeletedAt, newest, newestTombstone := sstable.NoTimestamp, sstable.NoTimestamp, sstable.NoTimestamp
-		for _, s := range *r.inPartition {
+		for _, s := range r.merger.inPartition {
 			if s.replica == v.replica {
 				ownDeletedAt = max(ownDeletedAt, s.DeletedAt, s.rangeDeletedAt)
 			}

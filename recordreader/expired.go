@@ -7,50 +7,45 @@ import (
 // expiryCounter counts the rows that a read leaves out only because their TTLs have run out. It reconciles each
 // dead row once more as if nothing expired, so live rows cost nothing. The nil counter counts nothing.
 type expiryCounter struct {
-	merger *merger
-	total  *atomic.Int64
-	// values is the row as it was before it expired.
+	scan  *scan
+	total *atomic.Int64
+	// values is the static row as it was before it expired.
 	values [][]byte
 	// staticRowExpired is set while the current partition has shown nothing but static cells that have expired.
 	staticRowExpired bool
 }
 
-func newExpiryCounter(m *merger, total *atomic.Int64) *expiryCounter {
+func newExpiryCounter(s *scan, total *atomic.Int64) *expiryCounter {
 	if total == nil {
 		return nil
 	}
-	return &expiryCounter{merger: m, total: total, values: make([][]byte, len(m.values))}
+	return &expiryCounter{scan: s, total: total, values: make([][]byte, s.layout.width)}
 }
 
 // noteDeadStatic looks at the static row of the current partition, which has no live cell.
-func (c *expiryCounter) noteDeadStatic(deletedAt int64) error {
+func (c *expiryCounter) noteDeadStatic() error {
 	if c == nil {
 		return nil
 	}
-	clear(c.values)
-	for _, column := range c.merger.key {
-		c.values[column.output] = c.merger.values[column.output]
-	}
-	expired, err := c.merger.static.reconcileWithoutExpiry(deletedAt, c.values)
-	c.staticRowExpired = expired && c.matchesFilter()
+	s := c.scan
+	copy(c.values, s.partition)
+	expired, err := s.static.reconcileWithoutExpiry(s.deletedAt, c.values)
+	c.staticRowExpired = expired && s.matchesFilter(c.values)
 	return err
 }
 
-// noteDeadRow looks at the current row, which does not exist.
-func (c *expiryCounter) noteDeadRow(deletedAt int64, clustering [][]byte) error {
+// noteDeadRow looks at the current row, which does not exist. It overwrites the row's regular values.
+func (c *expiryCounter) noteDeadRow(values [][]byte) error {
 	if c == nil {
 		return nil
 	}
-	copy(c.values, c.merger.values)
-	expired, err := c.merger.regular.reconcileWithoutExpiry(deletedAt, c.values)
+	s := c.scan
+	expired, err := s.regular.reconcileWithoutExpiry(s.deletedAt, values)
 	if !expired {
 		return err
 	}
 	c.staticRowExpired = false
-	for _, column := range c.merger.clustering {
-		c.values[column.output] = clustering[column.Index]
-	}
-	if c.matchesFilter() {
+	if s.matchesFilter(values) {
 		c.total.Add(1)
 	}
 	return nil
@@ -65,17 +60,6 @@ func (c *expiryCounter) endPartition(hasRows bool) {
 		c.total.Add(1)
 	}
 	c.staticRowExpired = false
-}
-
-func (c *expiryCounter) matchesFilter() bool {
-	m := c.merger
-	if m.filter == nil {
-		return true
-	}
-	for i, place := range m.filtered {
-		m.filterValues[i] = c.values[place]
-	}
-	return m.filter.Matches(m.inPartition[0].Token, m.filterValues)
 }
 
 // reconcileWithoutExpiry is reconcile at a time before any TTL has run out.

@@ -35,11 +35,7 @@ func timeToOpen(t *testing.T, copies int, ranges func(tokens []int64) []cql.Rang
 		if roundTrips = int(time.Since(start) / time.Second); !errors.Is(err, answer) {
 			t.Error(err)
 		}
-		for _, s := range sources {
-			if s.Scanner != nil {
-				s.Close()
-			}
-		}
+		closeSources(sources)
 	})
 	return roundTrips
 }

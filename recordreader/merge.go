@@ -3,14 +3,13 @@ package recordreader
 import (
 	"cmp"
 	"math"
-	"slices"
 
 	"cassbridge/cql"
 	"cassbridge/sstable"
 )
 
 // merger walks all SSTables together: partition by partition, and within a
-// partition row by row.
+// partition row by row. It reads only the heads of rows, and leaves their cells to its caller.
 //
 // A range tombstone comes as two bounds among the rows. Each source remembers
 // the one that it has open, and a row is covered by the newest of those and of
@@ -23,238 +22,108 @@ import (
 // Row 2 is gone, and row 5 lives. Tombstones count whatever their age, so a
 // replica that missed a delete cannot bring the row back.
 type merger struct {
-	table *cql.Table
-	out   *batcher
-
+	table            *cql.Table
 	partitions, rows queue
-	// The sources at the current partition, and at the current row.
+
+	// inPartition are the sources at the current partition, and inRow those at the current row or bound.
 	inPartition, inRow []*source
-
-	static, regular *reconciler
-	// With counters, even equal versions of a row differ by the deletions that their replicas have.
-	hasCounters bool
-	// key and clustering are where the key's columns go in values.
-	key, clustering []placement
-	keyParts        [][]byte
-	// values is the row being put together: the columns asked for, which are
-	// its start, output, and then those that only the filter needs.
-	values, output [][]byte
-
-	filter *cql.Filter
-	// filtered has the places in values of the filter's columns.
-	filtered     []int
-	filterValues [][]byte
-	// after is nil once the merge has passed it.
-	after *Position
-	// expired is nil unless the query counts expired rows.
-	expired *expiryCounter
+	// partitionDeletedAt is the write time of the partition's newest tombstone.
+	// deletedAt is that of the newest tombstone over the current position, of the partition or of a range.
+	partitionDeletedAt, deletedAt int64
 }
 
-// placement takes a column from its Index in the table to its place in the output.
-type placement struct {
-	*cql.Column
-	output int
-	// isPlain is set where one cell is the whole value.
-	isPlain bool
-}
-
-func newMerger(query Query, out *batcher) *merger {
-	table, columns := query.Table, slices.Clone(query.Columns)
-	var filtered []int
-	for i := 0; query.Filter != nil && i < len(query.Filter.Columns); i++ {
-		if !slices.Contains(columns, query.Filter.Columns[i]) {
-			columns = append(columns, query.Filter.Columns[i])
-		}
-		filtered = append(filtered, slices.Index(columns, query.Filter.Columns[i]))
-	}
-	byRole := map[cql.Role][]placement{}
-	for i, column := range columns {
-		role := cmp.Or(column.Of, column).Role
-		byRole[role] = append(byRole[role], placement{column, i, !column.Type.MultiCell && column.Type.Kind != cql.Counter})
-	}
-	m := &merger{
-		table: table, out: out,
-		static:  newReconciler(table.Static, byRole[cql.Static], query.Now),
-		regular: newReconciler(table.Regular, byRole[cql.Regular], query.Now),
-		key:     byRole[cql.PartitionKey], clustering: byRole[cql.Clustering],
-		keyParts: make([][]byte, len(table.PartitionKey)),
-		values:   make([][]byte, len(columns)),
-		filter:   query.Filter, filtered: filtered, filterValues: make([][]byte, len(filtered)), after: query.After,
-	}
-	m.regular.keyDecides, m.regular.inPartition, m.static.inPartition = table.Schema.KeyDecides, &m.inPartition, &m.inPartition
-	m.hasCounters = slices.ContainsFunc(table.Regular, func(c *cql.Column) bool { return c.Type.Kind == cql.Counter })
-	m.output = m.values[:len(query.Columns)]
+func newMerger(table *cql.Table, sources []*source) *merger {
+	m := &merger{table: table}
+	m.inPartition = append(m.inPartition, sources...)
 	m.partitions.compare = func(a, b *source) int { return table.Partitioner.CompareTied(a.Key, b.Key) }
 	m.rows.compare = m.compareRows
-	m.expired = newExpiryCounter(m, query.Expired)
 	return m
 }
 
-func (m *merger) run(sources []*source) error {
-	m.inPartition = append(m.inPartition, sources...)
-	for {
-		for _, s := range m.inPartition {
-			if ok, err := s.NextPartition(); err != nil {
-				return s.blame(err)
-			} else if ok {
-				m.partitions.push(s, uint64(s.Token)^1<<63)
-			}
-		}
-		if len(m.partitions.entries) == 0 {
-			return nil
-		}
-		m.inPartition = m.partitions.pop(m.inPartition)
-		if err := m.mergePartition(); err != nil {
-			return err
-		}
-	}
-}
-
-func (m *merger) mergePartition() error {
-	partition := m.inPartition[0]
-	if err := cql.SplitKey(partition.Key, m.keyParts); err != nil {
-		return partition.describe(err)
-	}
-	for _, column := range m.key {
-		m.values[column.output] = m.keyParts[column.Index]
-	}
-	deletedAt := sstable.NoTimestamp
+// nextPartition returns false after the last. The rows of the current one must have been read to their end.
+func (m *merger) nextPartition() (bool, error) {
 	for _, s := range m.inPartition {
-		deletedAt, s.rangeDeletedAt = max(deletedAt, s.DeletedAt), sstable.NoTimestamp
-	}
-	hasStatic, err := m.mergeStatic(deletedAt)
-	if err != nil {
-		return partition.describe(err)
-	}
-	hasRows, err := m.mergeRows(deletedAt)
-	m.expired.endPartition(hasRows)
-	if err != nil || hasRows || !hasStatic {
-		return err
-	}
-	for _, columns := range [...][]placement{m.clustering, m.regular.wanted, m.regular.times} {
-		for _, column := range columns {
-			m.values[column.output] = nil
+		found, err := s.NextPartition()
+		if err != nil {
+			return false, s.blame(err)
+		}
+		if found {
+			m.partitions.push(s, uint64(s.Token)^1<<63)
 		}
 	}
-	return m.add(partition, nil)
-}
-
-// add takes a row that exists.
-func (m *merger) add(partition *source, clustering [][]byte) error {
-	if m.after != nil {
-		if !m.isPast(partition, clustering) {
-			return nil
-		}
-		m.after = nil
-	}
-	if m.filter != nil {
-		for i, place := range m.filtered {
-			m.filterValues[i] = m.values[place]
-		}
-		if !m.filter.Matches(partition.Token, m.filterValues) {
-			return nil
-		}
-	}
-	return m.out.add(partition, clustering, m.output)
-}
-
-func (m *merger) isPast(partition *source, clustering [][]byte) bool {
-	partitioner := m.table.Partitioner
-	order := cmp.Or(cmp.Compare(partition.Token, partitioner.Token(m.after.Key)), partitioner.CompareTied(partition.Key, m.after.Key))
-	if order == 0 && len(clustering) > 0 && len(m.after.Clustering) > 0 {
-		order = m.table.CompareStored(clustering, m.after.Clustering)
-	}
-	return order > 0
-}
-
-func (m *merger) mergeStatic(deletedAt int64) (bool, error) {
-	if len(m.table.Static) == 0 {
+	if m.partitions.isEmpty() {
+		m.inPartition = m.inPartition[:0]
 		return false, nil
 	}
-	m.static.versions = m.static.versions[:0]
+	m.inPartition = m.partitions.pop(m.inPartition)
+	m.inRow = m.inRow[:0]
+	m.partitionDeletedAt = sstable.NoTimestamp
 	for _, s := range m.inPartition {
-		m.static.versions = append(m.static.versions, version{&s.Static, s.replica})
+		m.partitionDeletedAt = max(m.partitionDeletedAt, s.DeletedAt)
+		s.rangeDeletedAt = sstable.NoTimestamp
+		m.inRow = append(m.inRow, s)
 	}
-	live, err := m.static.reconcile(deletedAt, m.values)
-	m.static.keep(m.values)
-	if err == nil && !live {
-		err = m.expired.noteDeadStatic(deletedAt)
-	}
-	return live, err
+	m.deletedAt = m.partitionDeletedAt
+	return true, nil
 }
 
-func (m *merger) mergeRows(partitionDeletedAt int64) (hasRows bool, err error) {
-	deletedAt := partitionDeletedAt
-	m.inRow = append(m.inRow[:0], m.inPartition...)
-	for {
-		if err := m.advanceRows(); err != nil {
-			return false, err
-		}
-		if len(m.rows.entries) == 0 {
-			return hasRows, nil
-		}
-		if m.inRow = m.rows.pop(m.inRow); m.inRow[0].Row.Side != sstable.At {
-			deletedAt = max(partitionDeletedAt, m.crossBounds())
-			continue
-		} else if m.table.Schema.Compact == cql.StaticCompact { // Only Thrift can have written the row, or see it.
-			continue
-		}
-		live, err := m.mergeRow(deletedAt)
-		if err != nil {
-			return false, err
-		}
-		hasRows = hasRows || live
-	}
-}
-
-// advanceRows moves on the sources that were at the last row. If replicas agree on it, they tend to on the next.
-func (m *merger) advanceRows() error {
-	var decoded *source
+// nextRow moves to the partition's next row or bound, and returns false after the last.
+func (m *merger) nextRow() (bool, error) {
 	for _, s := range m.inRow {
-		if decoded != nil && s.SkipTwin(decoded.Scanner) {
-			s.row = decoded.row
-			s.join(decoded)
-		} else if ok, err := s.NextRow(); err != nil {
-			return s.blame(err)
-		} else if ok {
-			s.row, decoded = &s.Row, s
-			m.rows.push(s, m.rowPrefix(s.row))
+		found, err := s.NextHead()
+		if err != nil {
+			return false, s.blame(err)
 		}
+		if !found {
+			continue
+		}
+		if len(m.inRow) == 1 && m.rows.isEmpty() { // No other source has rows left, so there is nothing to compare.
+			m.crossBounds()
+			return true, nil
+		}
+		m.rows.push(s, m.rowPrefix(&s.Row))
 	}
-	return nil
+	if m.rows.isEmpty() {
+		return false, nil
+	}
+	m.inRow = m.rows.pop(m.inRow)
+	m.crossBounds()
+	return true, nil
 }
 
-// crossBounds applies the bounds at the current position, and returns the
-// write time of the newest range tombstone that is then open.
-func (m *merger) crossBounds() int64 {
+func (m *merger) atBound() bool { return m.inRow[0].Row.Side != sstable.At }
+
+// crossBounds applies the bounds at the current position, if there are any.
+func (m *merger) crossBounds() {
+	if !m.atBound() {
+		return
+	}
 	for _, s := range m.inRow {
 		s.rangeDeletedAt = s.Row.DeletedAt
 	}
-	newest := sstable.NoTimestamp
+	m.deletedAt = m.partitionDeletedAt
 	for _, s := range m.inPartition {
-		newest = max(newest, s.rangeDeletedAt)
+		m.deletedAt = max(m.deletedAt, s.rangeDeletedAt)
 	}
-	return newest
 }
 
-func (m *merger) mergeRow(deletedAt int64) (bool, error) {
-	first, allTwins := m.inRow[0], !m.hasCounters
-	m.regular.versions = m.regular.versions[:0]
+// staticVersions appends the partition's static rows. They are valid until nextRow is called.
+func (m *merger) staticVersions(versions []version) []version {
+	for _, s := range m.inPartition {
+		versions = append(versions, version{&s.Static, s.replica})
+	}
+	return versions
+}
+
+// decodeVersions decodes the current row of each source that has it, and appends those.
+func (m *merger) decodeVersions(versions []version) ([]version, error) {
 	for _, s := range m.inRow {
-		m.regular.versions, allTwins = append(m.regular.versions, version{s.row, s.replica}), allTwins && s.row == first.row
+		if err := s.DecodeCells(); err != nil {
+			return nil, s.blame(err)
+		}
+		versions = append(versions, version{&s.Row, s.replica})
 	}
-	if allTwins {
-		m.regular.versions = m.regular.versions[:1]
-	}
-	if live, err := m.regular.reconcile(deletedAt, m.values); err != nil {
-		return false, first.describe(err)
-	} else if !live {
-		return false, m.expired.noteDeadRow(deletedAt, first.Row.Clustering)
-	}
-	for _, column := range m.clustering {
-		m.values[column.output] = first.Row.Clustering[column.Index]
-	}
-	return true, m.add(first, first.Row.Clustering)
+	return versions, nil
 }
 
 func (m *merger) rowPrefix(row *sstable.Row) uint64 {
@@ -276,6 +145,9 @@ func (m *merger) rowPrefix(row *sstable.Row) uint64 {
 }
 
 func (m *merger) compareRows(a, b *source) int {
+	if a.AtSameRow(b.Scanner) {
+		return 0
+	}
 	x, y := a.Row.Clustering, b.Row.Clustering
 	if order := m.table.CompareStored(x, y); order != 0 {
 		return order

@@ -7,9 +7,8 @@ import (
 // source is one SSTable's place in the merge.
 type source struct {
 	*sstable.Scanner
-	replica int
-	// row is the scanner's own, or that of the source whose twin it skipped.
-	row *sstable.Row
+	replica    int
+	selections selections
 	// rangeDeletedAt is the write time of the range tombstone that is open in this SSTable.
 	rangeDeletedAt int64
 	// tied is the next source that stands at the same position in a queue.
@@ -60,8 +59,7 @@ func (q *queue) push(s *source, prefix uint64) {
 	q.entries[low] = queueEntry{prefix, s}
 }
 
-// join adds a source at the position of one that is in a queue. It is never the first of those popped.
-func (s *source) join(queued *source) { s.tied, queued.tied = queued.tied, s }
+func (q *queue) isEmpty() bool { return len(q.entries) == 0 }
 
 // pop removes the sources at the first position, and puts them in reused.
 func (q *queue) pop(reused []*source) []*source {

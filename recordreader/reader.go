@@ -4,8 +4,6 @@ package recordreader
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"sync/atomic"
 
@@ -14,18 +12,11 @@ import (
 
 	"cassbridge/arrowconv"
 	"cassbridge/cql"
-	"cassbridge/internal/allow"
 	"cassbridge/internal/panics"
 	"cassbridge/sstable"
 )
 
 const (
-	// A batch stays in the processor's cache, and well below gRPC's default
-	// limit of 4 MiB a message.
-	batchBytes = 1 << 20
-	// cellOverhead allows for offsets and for values that grow as text.
-	cellOverhead = 8
-
 	// One read of each of a split's SSTables adds up to roundBytes, within these sizes.
 	roundBytes  = 8 << 20
 	minReadSize = 16 << 10
@@ -67,9 +58,6 @@ func (p *Position) Clone() *Position {
 	return clone
 }
 
-// errLimit ends the merge.
-var errLimit = errors.New("the limit is reached")
-
 // Replica is one node's part in a split.
 type Replica struct {
 	SSTables []*sstable.Table
@@ -105,28 +93,18 @@ type Batch struct {
 }
 
 // Read calls emit, from the caller's goroutine, with each batch of rows. It
-// holds one row per SSTable at a time, whatever the size of a partition.
+// holds one chunk or row per SSTable at a time, whatever the size of a partition.
 func Read(ctx context.Context, query Query, replicas []Replica, emit func(Batch) error) error {
 	replicas = slices.Clone(replicas)
 	for i := range replicas {
 		replicas[i].Ranges = query.Remaining(replicas[i].Ranges)
 	}
 	sources, err := openSources(ctx, query.Table, replicas)
-	defer func() {
-		for _, s := range sources {
-			if s.Scanner != nil {
-				s.Close()
-			}
-		}
-	}()
+	defer closeSources(sources)
 	if err != nil {
 		return err
 	}
-	out := newBatcher(query, emit)
-	if err := newMerger(query, out).run(sources); err != nil && !errors.Is(err, errLimit) {
-		return err
-	}
-	return out.flush(nil)
+	return newScan(query, sources, emit).run()
 }
 
 // Remaining cuts off the ranges that lie before the query's After.
@@ -137,6 +115,15 @@ func (q Query) Remaining(ranges []cql.Range) []cql.Range {
 	return cql.Intersect([]cql.Range{{Start: max(q.Table.Partitioner.Token(q.After.Key), cql.MinToken+1) - 1, End: cql.MaxToken}}, ranges)
 }
 
+func closeSources(sources []*source) {
+	for _, s := range sources {
+		if s.Scanner != nil {
+			s.Close()
+		}
+	}
+}
+
+// openSources returns sources that must be closed, even with an error.
 func openSources(ctx context.Context, table *cql.Table, replicas []Replica) ([]*source, error) {
 	var sources []*source
 	var tables []*sstable.Table
@@ -161,74 +148,4 @@ func openSources(ctx context.Context, table *cql.Table, replicas []Replica) ([]*
 		})
 	}
 	return sources, group.Wait()
-}
-
-// batcher cuts rows into batches.
-type batcher struct {
-	table   *cql.Table
-	keys    arrowconv.KeyCheck
-	builder *arrowconv.Builder
-	emit    func(Batch) error
-
-	bytes int
-	// wanted counts down the rows to the limit. With none it starts at zero, and never comes back there.
-	wanted         int64
-	emptiesEmitted int64
-}
-
-func newBatcher(query Query, emit func(Batch) error) *batcher {
-	return &batcher{
-		table:   query.Table,
-		keys:    query.Arrow.NewKeyCheck(query.Table, query.Columns),
-		builder: query.Arrow.NewBuilder(query.Columns),
-		emit:    emit,
-		wanted:  query.Limit,
-	}
-}
-
-func (b *batcher) add(partition *source, clustering, row [][]byte) error {
-	if err := b.keys.Check(row); err != nil {
-		return b.describeRow(partition, clustering, err)
-	}
-	if err := b.builder.Append(row); err != nil {
-		return b.describeRow(partition, clustering, err)
-	}
-	for _, value := range row {
-		b.bytes += len(value) + cellOverhead
-	}
-	if b.wanted--; b.wanted != 0 && b.bytes < batchBytes {
-		return nil
-	} else if err := b.flush(&Position{partition.Key, clustering}); err != nil || b.wanted != 0 {
-		return err
-	}
-	return errLimit
-}
-
-func (b *batcher) flush(last *Position) error {
-	if b.builder.Rows() == 0 {
-		return nil
-	}
-	empties := b.builder.Empties() - b.emptiesEmitted
-	b.bytes, b.emptiesEmitted = 0, b.builder.Empties()
-	return b.builder.Flush(func(rows arrow.RecordBatch) error {
-		return b.emit(Batch{Rows: rows, Last: last, EmptyValues: empties})
-	})
-}
-
-// describeRow says which row has a value that cannot be given.
-func (b *batcher) describeRow(partition *source, clustering [][]byte, cause error) error {
-	key := make([][]byte, len(b.table.PartitionKey))
-	if errors.Is(cause, cql.ErrMalformed) || cql.SplitKey(partition.Key, key) != nil {
-		return partition.describe(cause)
-	}
-	err := fmt.Errorf("the row with %s: %w", arrowconv.DescribeKey(b.table, key, clustering), cause)
-	if errors.Is(cause, arrowconv.ErrKeyWouldChange) {
-		return &allow.Refusal{Reason: allow.ChangedKeys, Message: err.Error()}
-	}
-	return err
-}
-
-// describe says in which partition the stored bytes are damaged.
-func (s *source) describe(err error) error {
-	return fmt.Errorf("partition 0x%.64x (token %d): %w", s.Key, s.Token, err)
 }

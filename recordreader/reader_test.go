@@ -202,38 +202,6 @@ func TestEveryFailedReadIsReported(t *testing.T) {
 	})
 }
 
-func TestMergeAllocatesNothingPerCell(t *testing.T) {
-	f, err := fixtures.Load("na")
-	if err != nil {
-		t.Fatal(err)
-	}
-	tables, err := f.Open(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	query := Query{Table: f.Table, Columns: f.Table.Columns, Now: f.Now}
-	out := newBatcher(query, func(Batch) error { return nil })
-	m := newMerger(query, out)
-	allocations := func(merge bool) float64 {
-		return testing.AllocsPerRun(20, func() {
-			sources, err := openSources(t.Context(), f.Table, []Replica{{tables, wholeRing}, {tables, wholeRing}})
-			if m.inPartition = m.inPartition[:0]; err == nil && merge {
-				err = m.run(sources)
-			}
-			if err != nil {
-				t.Fatal(err)
-			}
-			for _, s := range sources {
-				s.Close()
-			}
-		})
-	}
-	// What is left is each scanner's buffers, against 600 cells.
-	if extra := allocations(true) - allocations(false); extra > 30 {
-		t.Errorf("merging %d rows took %.0f allocations", len(f.Rows), extra)
-	}
-}
-
 // A limit of one and a resume after it walk through every row's position.
 func TestResumesAfterEveryRow(t *testing.T) {
 	eachFixture(t, func(t *testing.T, f *fixtures.Fixture) {

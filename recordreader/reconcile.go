@@ -24,8 +24,8 @@ type candidate struct {
 // reconciler makes one row of its versions: either the static or the regular columns.
 type reconciler struct {
 	versions []version
-	// inPartition is the merger's, from which counters learn which replica has which deletion.
-	inPartition *[]*source
+	// merger tells counters which replica has which deletion.
+	merger *merger
 
 	// wanted are the columns asked for. The others are looked at only when
 	// nothing else shows that the row exists.
@@ -37,15 +37,17 @@ type reconciler struct {
 	// keyDecides is set where live cells do not make a row.
 	keyDecides bool
 
-	// built holds the values that had to be put together or kept, until the next row.
-	built      []byte
+	// built and frozen hold the values that had to be put together or kept, until reset.
+	built  []byte
+	frozen sstable.Freezer
+
 	candidates []candidate
 	cursors    [][]sstable.Element
 	shards     []shard
 }
 
-func newReconciler(all []*cql.Column, wanted []placement, now int64) *reconciler {
-	r := &reconciler{others: slices.Clone(all), now: now, built: make([]byte, 0, 256)}
+func newReconciler(merger *merger, all []*cql.Column, wanted []placement, now int64) *reconciler {
+	r := &reconciler{merger: merger, others: slices.Clone(all), now: now, built: make([]byte, 0, 256)}
 	for _, column := range wanted {
 		if column.Of != nil {
 			r.times = append(r.times, column)
@@ -57,43 +59,38 @@ func newReconciler(all []*cql.Column, wanted []placement, now int64) *reconciler
 	return r
 }
 
+func (r *reconciler) reset() {
+	r.built = r.built[:0]
+	r.frozen.Reset()
+}
+
+func (r *reconciler) bytesHeld() int { return len(r.built) + r.frozen.Size() }
+
 // reconcile sets the wanted columns in values, and reports whether the row
 // exists. Cells written at or before deletedAt are gone.
 func (r *reconciler) reconcile(deletedAt int64, values [][]byte) (exists bool, err error) {
-	r.built = r.built[:0]
-	key, deleter := r.versions[0].Liveness, r.versions[0].Row
-	for _, v := range r.versions[1:] {
-		if v.DeletedAt > deleter.DeletedAt {
-			deleter = v.Row
-		}
-		if v.Liveness != key && keySupersedes(v.Liveness, key) {
-			key = v.Liveness
-		}
-	}
-	if !deleter.Shadowable || key.Timestamp <= deleter.DeletedAt {
-		deletedAt = max(deletedAt, deleter.DeletedAt)
-	}
-	if exists = key.Timestamp > deletedAt && key.LiveAt(r.now); !exists && r.keyDecides {
+	key, deletedAt := r.keyAndDeletion(deletedAt)
+	keyLives := key.Timestamp > deletedAt && key.LiveAt(r.now)
+	if !keyLives && r.keyDecides {
 		return false, nil
 	}
-	keyLives := exists
-	isAlone, cells := len(r.versions) == 1, r.versions[0].Cells
+	exists = keyLives
 	for _, column := range r.wanted {
-		var value []byte
-		if !isAlone || !column.isPlain {
-			if value, err = r.value(column.Column, deletedAt); err != nil {
-				return false, err
-			}
-		} else if cell := &cells[column.Index]; cell.Timestamp > deletedAt && cell.LiveAt(r.now) {
-			value = cell.Value
+		value, err := r.value(column.Column, deletedAt)
+		if err != nil {
+			return false, err
 		}
-		values[column.output], exists = value, exists || value != nil
+		values[column.place] = value
+		exists = exists || value != nil
 	}
 	for _, column := range r.times {
-		if !column.IsKeyTime() {
-			values[column.output] = r.time(column.Column, deletedAt)
-		} else if values[column.output] = nil; keyLives {
-			values[column.output] = r.keepTime(column.Role, &sstable.Cell{Lifetime: key})
+		switch {
+		case !column.IsKeyTime():
+			values[column.place] = r.time(column.Column, deletedAt)
+		case keyLives:
+			values[column.place] = r.keepTime(column.Role, &sstable.Cell{Lifetime: key})
+		default:
+			values[column.place] = nil
 		}
 	}
 	for i := 0; i < len(r.others) && !exists; i++ {
@@ -106,14 +103,38 @@ func (r *reconciler) reconcile(deletedAt int64, values [][]byte) (exists bool, e
 	return exists, nil
 }
 
-// keep copies the wanted values out of the scanners' buffers.
-func (r *reconciler) keep(values [][]byte) {
-	for _, column := range r.wanted {
-		if value := values[column.output]; value != nil {
-			r.built = append(r.built, value...)
-			values[column.output] = r.built[len(r.built)-len(value):]
+// keyAndDeletion takes the newest tombstone over the row from outside. It returns the key's winning
+// liveness, and the newest tombstone over the row's cells.
+func (r *reconciler) keyAndDeletion(deletedAt int64) (sstable.Lifetime, int64) {
+	key, deleter := r.versions[0].Liveness, r.versions[0].Row
+	for _, v := range r.versions[1:] {
+		if v.DeletedAt > deleter.DeletedAt {
+			deleter = v.Row
+		}
+		if v.Liveness != key && keySupersedes(v.Liveness, key) {
+			key = v.Liveness
 		}
 	}
+	if !deleter.Shadowable || key.Timestamp <= deleter.DeletedAt {
+		deletedAt = max(deletedAt, deleter.DeletedAt)
+	}
+	return key, deletedAt
+}
+
+// keep copies the wanted values out of the scanners' buffers. It returns their size, with that of their times.
+func (r *reconciler) keep(values [][]byte) (size int) {
+	for _, column := range r.wanted {
+		value := values[column.place]
+		size += len(value)
+		if value != nil && !column.Type.MultiCell {
+			r.built = append(r.built, value...)
+			values[column.place] = r.built[len(r.built)-len(value):]
+		}
+	}
+	for _, column := range r.times {
+		size += len(values[column.place])
+	}
+	return size
 }
 
 func (r *reconciler) value(column *cql.Column, deletedAt int64) ([]byte, error) {

@@ -36,7 +36,7 @@ func (r *reconciler) time(column *cql.Column, deletedAt int64) []byte {
 			}
 			element := path
 			if column.Role != cql.Paths {
-				element = r.appendTime(scratch[:0], column.Role, cell)
+				_, element = appendTime(scratch[:0], column.Role, cell.Lifetime, r.now)
 			}
 			r.built = cql.AppendElement(r.built, element)
 			count++
@@ -51,22 +51,22 @@ func (r *reconciler) time(column *cql.Column, deletedAt int64) []byte {
 	return r.built[start:]
 }
 
-func (r *reconciler) keepTime(role cql.Role, cell *sstable.Cell) []byte {
-	var scratch [8]byte
-	value := r.appendTime(scratch[:0], role, cell)
-	if r.built = append(r.built, value...); value == nil {
-		return nil
+func (r *reconciler) keepTime(role cql.Role, cell *sstable.Cell) (value []byte) {
+	if cell != nil {
+		r.built, value = appendTime(r.built, role, cell.Lifetime, r.now)
 	}
-	return r.built[len(r.built)-len(value):]
+	return value
 }
 
-// appendTime returns nil for null.
-func (r *reconciler) appendTime(value []byte, role cql.Role, cell *sstable.Cell) []byte {
+// appendTime serializes the write time or the TTL of a live cell. The value is the end of the grown buffer, or nil for null.
+func appendTime(buffer []byte, role cql.Role, lifetime sstable.Lifetime, now int64) (grown, value []byte) {
 	switch {
-	case cell != nil && role == cql.WriteTime:
-		return binary.BigEndian.AppendUint64(value, uint64(cell.Timestamp))
-	case cell != nil && cell.TTL != 0:
-		return binary.BigEndian.AppendUint32(value, uint32(int64(cell.Expiry)-r.now))
+	case role == cql.WriteTime:
+		grown = binary.BigEndian.AppendUint64(buffer, uint64(lifetime.Timestamp))
+	case lifetime.TTL != 0:
+		grown = binary.BigEndian.AppendUint32(buffer, uint32(int64(lifetime.Expiry)-now))
+	default:
+		return buffer, nil
 	}
-	return nil
+	return grown, grown[len(buffer):]
 }

@@ -171,7 +171,7 @@ func (t *Table) skipPartition(data *window) error {
 			flags := in.byte()
 			if ended = flags == endOfPartition; !ended {
 				var boundKind byte
-				_, boundKind, ok = t.readRowHead(in, flags, &row)
+				_, boundKind, ok = t.readUpToBody(in, flags, &row)
 				size = readBodySize(in, flags, boundKind)
 			}
 		})

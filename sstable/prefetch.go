@@ -2,7 +2,6 @@ package sstable
 
 import (
 	"context"
-	"slices"
 	"sync"
 
 	"cassbridge/internal/panics"
@@ -26,11 +25,24 @@ type block struct {
 	reading sync.WaitGroup
 }
 
+func (b *block) resize(size, readSize int) {
+	if cap(b.stored) < size {
+		releaseBuffer(b.stored)
+		room := size
+		if size > readSize/2 { // Full reads differ a little in size, and all should fit the same buffers.
+			room = max(size, readSize)
+		}
+		b.stored = takeBuffer(room)
+	}
+	b.stored = b.stored[:size]
+}
+
 // prefetcher reads the chunks that cover some spans, each once, and
 // hands them over in order. The blocks that its consumer does not hold are filled side by side.
 type prefetcher struct {
 	cancel      context.CancelFunc
 	ready, free chan *block
+	blocks      []*block
 }
 
 // prefetch starts reading. Spans must be sorted by their start.
@@ -42,7 +54,9 @@ func prefetch(ctx context.Context, m *chunkMap, spans []span, readSize int) *pre
 	}
 	p := &prefetcher{cancel: cancel, ready: make(chan *block, blocks+1), free: make(chan *block, blocks)}
 	for range blocks {
-		p.free <- &block{}
+		b := &block{}
+		p.blocks = append(p.blocks, b)
+		p.free <- b
 	}
 	go func() {
 		defer close(p.ready)
@@ -92,7 +106,7 @@ func (p *prefetcher) run(ctx context.Context, m *chunkMap, runs []span, readSize
 				b.chunks = append(b.chunks, c)
 			}
 			start, end := b.chunks[0].start, b.chunks[len(b.chunks)-1].end
-			b.stored = slices.Grow(b.stored[:0], int(end-start))[:end-start]
+			b.resize(int(end-start), int(readSize))
 			b.reading.Go(func() {
 				defer panics.Recover(&b.err)
 				b.err = m.data.ReadAt(ctx, b.stored, start)
@@ -109,4 +123,10 @@ func (p *prefetcher) close() {
 	for b := range p.ready {
 		b.reading.Wait()
 	}
+	for _, b := range p.blocks {
+		if b.err == nil { // A read that was cancelled might yet write to its buffer.
+			releaseBuffer(b.stored)
+		}
+	}
+	p.blocks = nil
 }

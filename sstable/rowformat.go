@@ -38,15 +38,11 @@ const (
 type rowFormat struct {
 	epoch
 	columns []boundColumn
-	// subset is scratch space for the columns of a row that lacks some.
-	subset []boundColumn
+	// allColumns counts from zero through the columns. subset is scratch space for those of a row that lacks some.
+	allColumns, subset []int
 	// misfits were dropped, and are in the schema with another type. They must have no cell from after the drop.
 	// Theirs are the last slots.
 	misfits []string
-
-	// cells is what followed the times of the last row, and cellsHaveTimes whether it depends on the epoch.
-	cells          []byte
-	cellsHaveTimes bool
 }
 
 // epoch is what an SSTable's times count from.
@@ -54,6 +50,18 @@ type epoch struct {
 	minTimestamp      int64
 	minTTL, minExpiry uint32
 	unsignedTimes     bool
+}
+
+func (e *epoch) timestamp(delta uint64) int64 { return int64(delta) + e.minTimestamp }
+
+func (e *epoch) ttl(delta uint64) uint32 { return uint32(delta) + e.minTTL }
+
+func (e *epoch) expiry(delta uint64) uint32 {
+	expiry := uint32(delta) + e.minExpiry
+	if !e.unsignedTimes && expiry > math.MaxInt32 {
+		return Never - 1 // It overflowed when written, and Cassandra 5.0 keeps such a cell.
+	}
+	return expiry
 }
 
 type boundColumn struct {
@@ -90,6 +98,7 @@ func (t *Table) newRowFormat(stored []storedColumn, current []*cql.Column, table
 			f.misfits = append(f.misfits, s.name)
 			bound.slot, bound.droppedAt = len(current)+len(f.misfits), droppedAt
 		}
+		f.allColumns = append(f.allColumns, len(f.columns))
 		f.columns = append(f.columns, bound)
 	}
 	slots := len(current) + 1 + len(f.misfits)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"unique"
 
 	"cassbridge/cql"
 )
@@ -19,16 +20,20 @@ type Scanner struct {
 	Token     int64
 	Key       []byte
 	DeletedAt int64
-	// Static is the partition's static row. It is valid until NextRow is called.
+	// Static is the partition's static row. It is valid until NextRow or NextHead is called.
 	Static Row
-	// Row is valid from one call to NextRow until the next.
+	// Row is valid from one call to NextRow or NextHead until the next.
 	Row Row
 
 	table           *Table
 	partitioner     cql.Partitioner
 	data            *window
 	static, regular rowFormat
-	twins           twinMatcher
+	head            head
+	// clusteringWidths are those of the stored values.
+	clusteringWidths []int
+	// Scanners with the same layout decode the same bytes to the same columns.
+	clusteringLayout, cellLayout unique.Handle[string]
 	// legs[0] is the leg being read, once entered is set.
 	legs    []leg
 	entered bool
@@ -54,13 +59,21 @@ func (t *Table) NewScanner(ctx context.Context, table *cql.Table, ranges []cql.R
 	if s.regular, err = t.newRowFormat(t.header.regular, table.Regular, table, &s.Row); err != nil {
 		return nil, err
 	}
-	s.twins.layout = layoutOf(&t.header, s.regular.columns)
+	for _, encoding := range t.header.clustering {
+		s.clusteringWidths = append(s.clusteringWidths, encoding.width)
+	}
+	s.clusteringLayout = unique.Make(fmt.Sprint(s.clusteringWidths))
+	s.cellLayout = unique.Make(fmt.Sprint(s.regular.columns))
 	if s.legs, err = t.planLegs(ctx, s.partitioner, ranges); err != nil {
 		return nil, err
 	}
 	s.data = newWindow(ctx, t.chunks, spansOf(s.legs), readSize)
 	return s, nil
 }
+
+// BeforeMove has the scanner call release before it overwrites the bytes of rows that it has passed. Values of any
+// number of rows are then valid until that call. An error from release fails the scanner's method.
+func (s *Scanner) BeforeMove(release func() error) { s.data.beforeMove = release }
 
 // Close stops the read-ahead.
 func (s *Scanner) Close() { s.data.close() }
@@ -100,118 +113,12 @@ func (s *Scanner) readPartitionHeader(tokens cql.Range) error {
 	if !ok || token < s.Token || !tokens.Contains(token) {
 		return s.data.corruptf("key %.64x, token %d, is not a partition that belongs here", s.Key, token)
 	}
-	if s.Token = token; len(s.static.columns) == 0 {
+	s.Token = token
+	if len(s.static.columns) == 0 {
 		return nil
 	}
-	_, err := s.readRow(&s.Static, &s.static, isStatic)
-	return err
-}
-
-// NextRow moves to the partition's next row or range tombstone bound, in
-// clustering order, and returns false after the last.
-func (s *Scanner) NextRow() (bool, error) { return s.readRow(&s.Row, &s.regular, 0) }
-
-// readRow decodes one of these, or finds the flags that end a partition:
-//
-//	row         | flags | clustering | body size (vint) | body |
-//	static row  | flags | extended flags | body size | body |
-//	bound       | flags | kind | value count (2 bytes) | clustering | body size | body |
-func (s *Scanner) readRow(row *Row, format *rowFormat, wantExtended byte) (bool, error) {
-	for {
-		in := decoder{buf: s.data.unread()}
-		flags := in.byte()
-		if flags == endOfPartition && wantExtended == 0 {
-			s.data.consume(1)
-			return false, nil
-		}
-		extended, boundKind, ok := s.table.readRowHead(&in, flags, row)
-		s.twins.head = in.buf[:in.pos]
-		size := readBodySize(&in, flags, boundKind)
-		// Slices of the window go stale when it is filled, so the row is read again.
-		if need := uint64(in.pos) + size; ok && (in.short || size > uint64(len(in.buf)-in.pos)) {
-			if size > maxRowSize || len(in.buf) > maxRowSize {
-				return false, s.data.corruptf("a row is past the limit of %d bytes", maxRowSize)
-			}
-			if err := s.data.fill(max(int(need), len(in.buf)+1)); err != nil {
-				return false, err
-			}
-			continue
-		}
-		switch {
-		case !ok:
-		case extended&^isShadowable != wantExtended:
-			return false, s.data.corruptf("a row has the extended flags %#x", extended)
-		case flags == isBound:
-			ok = format.decodeBound(row, boundKind, in.bytes(size))
-		default:
-			row.Side, row.Shadowable = At, extended&isShadowable != 0
-			ok = flags&(endOfPartition|isBound) == 0 && format.decode(row, flags, in.bytes(size))
-		}
-		if !ok {
-			return false, s.data.corruptf("a row does not match the serialization header")
-		} else if name := format.misfitIn(row); name != "" && flags != isBound {
-			return false, fmt.Errorf("%s: its column %s does not match the schema", s.table.header.file.Name(), cql.Quote(name))
-		}
-		s.data.consume(in.pos)
-		return true, nil
+	if _, err := s.readHead(&s.Static, &s.static, isStatic); err != nil {
+		return err
 	}
-}
-
-// readRowHead reads from after the flags up to the size of the body.
-func (t *Table) readRowHead(in *decoder, flags byte, row *Row) (extended, boundKind byte, ok bool) {
-	values := cap(row.Clustering)
-	if flags&hasExtendedFlags != 0 {
-		if extended = in.byte(); extended&isStatic != 0 {
-			values = 0
-		}
-	} else if flags == isBound {
-		boundKind, values = in.byte(), int(in.uint16())
-	}
-	return extended, boundKind, values <= cap(row.Clustering) && t.readClustering(in, row, values)
-}
-
-func readBodySize(in *decoder, flags, boundKind byte) uint64 {
-	if size := in.vint(); flags != isBound {
-		return size
-	}
-	return measureBound(in, boundKind)
-}
-
-// measureBound goes by the body itself, as Cassandra does. Beside an expiry past 2038, 5.0 states a size that is too small.
-func measureBound(in *decoder, kind byte) uint64 {
-	start, numbers := in.pos, 3
-	if kind == boundaryBefore || kind == boundaryAfter {
-		numbers = 5
-	}
-	for range numbers {
-		in.vint()
-	}
-	size := in.pos - start
-	in.pos = start
-	return uint64(size)
-}
-
-// readClustering reads values in groups of 32. A vint leads each group, with
-// two bits per value: the low one for empty, and the high one for null, which
-// only compact storage has.
-func (t *Table) readClustering(in *decoder, row *Row, values int) bool {
-	row.Clustering = row.Clustering[:values]
-	var marks uint64
-	for i := range values {
-		if i%32 == 0 {
-			marks = in.vint()
-		}
-		switch marks & 3 {
-		case 0:
-			row.Clustering[i] = in.value(t.header.clustering[i].width)
-		case 1:
-			row.Clustering[i] = in.buf[:0]
-		case 2:
-			row.Clustering[i] = nil
-		default:
-			return false
-		}
-		marks >>= 2
-	}
-	return true
+	return s.decodeCells(&s.Static, &s.static)
 }

@@ -1,47 +1,90 @@
 package sstable
 
-import (
-	"bytes"
-	"fmt"
-	"unique"
+import "bytes"
+
+// Replicas that agree hold each row twice or more, and comparing bytes is much quicker than reconciling cells.
+// Such twins need not be equal throughout, since sizes depend on the row before, and times count from their own SSTable's epoch:
+//
+//	| flags | clustering | sizes | the row's times | columns and cells |
+//	  equal   equivalent   any     equal values      equal bytes, but for any times among them
+//
+// The cells of an INSERT have no times, unless they are collections or nulls, so one comparison covers them all.
+
+// timeField is a number among a row's cells that counts from the epoch.
+type timeField struct {
+	kind timeKind
+	// start is its position in the window.
+	start int
+	value int64
+}
+
+type timeKind uint8
+
+const (
+	timestampField timeKind = iota
+	expiryField
+	ttlField
+	// A deletionField is a write time, and then a local time that no read depends on.
+	deletionField
 )
 
-// Replicas that agree hold each row twice or more, and comparing bytes is much
-// quicker than decoding them. The copies need not be equal throughout, since
-// sizes depend on the row before, and times count from their own SSTable's earliest:
-//
-//	| flags, clustering | sizes | the row's times | columns and cells |
-//	  equal bytes         any     equal values      equal bytes
-type twinMatcher struct {
-	// layout is the same for scanners that decode the same bytes to the same columns.
-	layout unique.Handle[string]
-	// head is the flags and clustering of the current row.
-	head []byte
+func (l *Locator) noteTime(kind timeKind, start int, value int64) {
+	l.timeFields = append(l.timeFields, timeField{kind, start, value})
 }
 
-func layoutOf(header *header, columns []boundColumn) unique.Handle[string] {
-	widths := make([]int, len(header.clustering))
-	for i, encoding := range header.clustering {
-		widths[i] = encoding.width
+// MayBeTwin reports whether the heads of two scanners at one row allow them to be twins.
+func (s *Scanner) MayBeTwin(other *Scanner) bool {
+	if s.head.flags != other.head.flags || s.cellLayout != other.cellLayout {
+		return false
 	}
-	return unique.Make(fmt.Sprint(widths, columns))
+	if s.Row.Liveness != other.Row.Liveness || s.Row.DeletedAt != other.Row.DeletedAt || s.Row.Shadowable != other.Row.Shadowable {
+		return false
+	}
+	if s.head.flags&hasAllColumns != 0 {
+		return true
+	}
+	// Rows that UPDATE wrote have no times in their heads, but they tend to lack different columns.
+	ours, theirs := s.storedCells(), other.storedCells()
+	return len(ours) > 0 && len(theirs) > 0 && ours[0] == theirs[0]
 }
 
-// SkipTwin takes the place of NextRow if the next row is other's current one
-// over again, and reports whether it did. It may miss a twin. Both scanners must
-// be of one table and in one partition, and other's Row must be valid. This one's then is not.
-func (s *Scanner) SkipTwin(other *Scanner) bool {
-	head, theirs := other.twins.head, &other.regular
-	in := decoder{buf: s.data.unread()}
-	if other.Row.Side != At || s.twins.layout != other.twins.layout || !bytes.Equal(in.bytes(uint64(len(head))), head) {
-		return false
+func (s *Scanner) storedCells() []byte { return s.data.buf[s.head.cellsStart:s.head.end] }
+
+// HasSameCells reports whether another version, which MayBeTwin, is the row last located over again. It may miss a twin.
+func (l *Locator) HasSameCells(other *Scanner) bool {
+	s := l.scanner
+	if len(l.timeFields) == 0 || s.regular.epoch == other.regular.epoch {
+		return bytes.Equal(s.storedCells(), other.storedCells())
 	}
-	body := decoder{buf: in.vintBytes()}
-	liveness, deletedAt := s.regular.decodeTimes(&body, head[0])
-	if body.short || liveness != other.Row.Liveness || deletedAt != other.Row.DeletedAt ||
-		!bytes.Equal(body.buf[body.pos:], theirs.cells) || theirs.cellsHaveTimes && s.regular.epoch != theirs.epoch {
-		return false
+
+	ours, ourAt := s.data.buf, s.head.cellsStart
+	theirs, theirAt := other.data.buf, other.head.cellsStart
+	times := &other.regular.epoch
+	for _, field := range l.timeFields {
+		between := field.start - ourAt
+		if theirAt+between > other.head.end {
+			return false
+		}
+		if between > 0 && !bytes.Equal(ours[ourAt:field.start], theirs[theirAt:theirAt+between]) {
+			return false
+		}
+		var delta uint64
+		delta, theirAt = vintAt(theirs, theirAt+between)
+		ourAt = field.start + int(vintSizes[ours[field.start]])
+
+		value := times.timestamp(delta)
+		switch field.kind {
+		case expiryField:
+			value = int64(times.expiry(delta))
+		case ttlField:
+			value = int64(times.ttl(delta))
+		case deletionField:
+			_, theirAt = vintAt(theirs, theirAt)
+			ourAt += int(vintSizes[ours[ourAt]])
+		}
+		if value != field.value {
+			return false
+		}
 	}
-	s.data.consume(in.pos)
-	return true
+	return theirAt <= other.head.end && bytes.Equal(ours[ourAt:s.head.end], theirs[theirAt:other.head.end])
 }

@@ -55,6 +55,8 @@ func (r oneRow) scan(t *testing.T, readAs *cql.Table) *sstable.Scanner {
 	}
 	w.BeginPartition([]byte("key"), sstable.NoTimestamp, nil)
 	w.Add(&row)
+	row.Clustering[0] = []byte("z") // A Locator leaves the last bytes of a window to the decoder.
+	w.Add(&row)
 	must(t, w.EndPartition())
 	written, err := w.Finish()
 	must(t, err)
@@ -84,6 +86,7 @@ func TestTwinsMeanTheSameWhateverTheirBytes(t *testing.T) {
 		"a copy":                           {inserted, inserted, true},
 		"a copy of an update":              {updated, updated, true},
 		"in a file that began earlier":     {inserted, oneRow{"a", "c", "v", -1 << 40, 20, 20}, true},
+		"an update in such a file":         {updated, oneRow{"a", "c", "v", -1 << 40, 0, 20}, true},
 		"another value":                    {inserted, oneRow{"a", "c", "w", 10, 20, 20}, false},
 		"another clustering":               {inserted, oneRow{"a", "d", "v", 10, 20, 20}, false},
 		"another time":                     {inserted, oneRow{"a", "c", "v", 10, 21, 21}, false},
@@ -92,11 +95,17 @@ func TestTwinsMeanTheSameWhateverTheirBytes(t *testing.T) {
 		"equal bytes of another cell time": {updated, oneRow{"a", "c", "v", 11, 0, 21}, false},
 	} {
 		first, second := c.first.scan(t, table), c.second.scan(t, table)
-		_, err := first.NextRow()
-		must(t, err)
-		skipped := second.SkipTwin(first)
-		if remains, err := second.NextRow(); skipped != c.twins || remains == skipped || err != nil {
-			t.Errorf("%s: skipped: %t, the row remains: %t, %v", name, skipped, remains, err)
+		for _, scanner := range []*sstable.Scanner{first, second} {
+			_, err := scanner.NextHead()
+			must(t, err)
+		}
+		var locator sstable.Locator
+		nowhere := sstable.Place{Value: sstable.Nowhere, Paths: sstable.Nowhere}
+		if !locator.Locate(first.Select(table.Regular, []sstable.Place{nowhere, nowhere}), sstable.NoTimestamp, nil) {
+			t.Fatalf("%s: the row was not located", name)
+		}
+		if twins := first.AtSameRow(second) && first.MayBeTwin(second) && locator.HasSameCells(second); twins != c.twins {
+			t.Errorf("%s: taken for twins: %t", name, twins)
 		}
 	}
 }

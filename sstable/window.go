@@ -26,6 +26,8 @@ type window struct {
 	read  int
 	// decoder is decode's, which would otherwise allocate one for each call.
 	decoder decoder
+	// beforeMove, unless nil, is called before consumed bytes are overwritten.
+	beforeMove func() error
 }
 
 func newWindow(ctx context.Context, chunks *chunkMap, spans []span, readSize int) *window {
@@ -86,6 +88,11 @@ func (w *window) fill(n int) error {
 	}
 	if int64(n) > w.chunks.length-w.position() {
 		return w.corruptf("the data ends inside a partition")
+	}
+	if w.beforeMove != nil {
+		if err := w.beforeMove(); err != nil {
+			return err
+		}
 	}
 	w.start, w.read = w.position(), 0
 	// The buffer follows the rows' size down as well as up, or one giant row in

@@ -1,0 +1,141 @@
+package recordreader
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"cassbridge/arrowconv"
+	"cassbridge/cql"
+	"cassbridge/internal/allow"
+)
+
+const (
+	// A batch stays in the processor's cache, and well below gRPC's default limit of 4 MiB a message.
+	batchBytes = 1 << 20
+
+	// Rows are converted once this many values or stored bytes are pending, while they are still in the nearest caches.
+	maxPendingValues = 1024
+	maxPendingBytes  = 64 << 10
+	// minPendingRows keeps the loops over a wide table's columns long enough to pay.
+	minPendingRows = 32
+)
+
+// errLimit ends the scan.
+var errLimit = errors.New("the limit is reached")
+
+// batcher collects rows, converts them to Arrow a column at a time, and cuts them into batches.
+//
+// A row is pending from keepRow until convert. Its values are not copied before that: they
+// point into the scanners' windows and the scan's buffers, which must leave them alone.
+type batcher struct {
+	table   *cql.Table
+	layout  *layout
+	keys    arrowconv.KeyCheck
+	builder *arrowconv.Builder
+	emit    func(Batch) error
+
+	// values has the pending rows up to end. All after that is nil, but for the row being put together.
+	values [][]byte
+	end    int
+	// pendingBytes is about what the buffers hold for rows since the last convert, kept or not.
+	pendingBytes int
+	// wanted counts down the rows to the limit. With none it starts at zero, and never comes back there.
+	wanted         int64
+	emptiesEmitted int64
+}
+
+func newBatcher(query Query, layout *layout, emit func(Batch) error) *batcher {
+	return &batcher{
+		table:   query.Table,
+		layout:  layout,
+		keys:    query.Arrow.NewKeyCheck(query.Table, query.Columns),
+		builder: query.Arrow.NewBuilder(query.Columns),
+		emit:    emit,
+		values:  make([][]byte, layout.width*max(maxPendingValues/layout.width, minPendingRows)),
+		wanted:  query.Limit,
+	}
+}
+
+// beginRow returns a row of nulls to fill in, from about size stored bytes. keepRow or dropRow must follow.
+func (b *batcher) beginRow(size int) [][]byte {
+	b.pendingBytes += size
+	return b.values[b.end : b.end+b.layout.width]
+}
+
+func (b *batcher) keepRow() {
+	b.end += b.layout.width
+	b.wanted--
+}
+
+func (b *batcher) dropRow() { clear(b.values[b.end : b.end+b.layout.width]) }
+
+func (b *batcher) hasPending() bool { return b.end > 0 }
+
+func (b *batcher) reachedLimit() bool { return b.wanted == 0 && b.hasPending() }
+
+// isFull reports whether convert must be called before the next row.
+func (b *batcher) isFull() bool {
+	return b.end == len(b.values) || b.pendingBytes >= maxPendingBytes || b.reachedLimit()
+}
+
+// convert appends the pending rows to the batch, and emits that if it is large enough.
+func (b *batcher) convert() error {
+	b.pendingBytes = 0
+	if !b.hasPending() {
+		return nil
+	}
+	pending := arrowconv.Values{All: b.values[:b.end], Width: b.layout.width}
+	if row, err := b.keys.CheckRows(pending); err != nil {
+		return b.describeRow(pending.Row(row), err)
+	}
+	if row, err := b.builder.AppendRows(pending); err != nil {
+		return b.describeRow(pending.Row(row), err)
+	}
+	// Each row counts for a byte more, so that batches of no columns end too.
+	if b.reachedLimit() || b.builder.Size()+b.builder.Rows() >= batchBytes {
+		if err := b.flush(b.layout.position(b.table, pending.Row(pending.Rows()-1))); err != nil {
+			return err
+		}
+	}
+	if b.reachedLimit() {
+		return errLimit
+	}
+	clear(pending.All)
+	b.end = 0
+	return nil
+}
+
+func (b *batcher) flush(last *Position) error {
+	if b.builder.Rows() == 0 {
+		return nil
+	}
+	empties := b.builder.Empties() - b.emptiesEmitted
+	b.emptiesEmitted = b.builder.Empties()
+	return b.builder.Flush(func(rows arrow.RecordBatch) error {
+		return b.emit(Batch{Rows: rows, Last: last, EmptyValues: empties})
+	})
+}
+
+// describeRow says which row has a value that cannot be given.
+func (b *batcher) describeRow(values [][]byte, cause error) error {
+	position := b.layout.position(b.table, values)
+	if errors.Is(cause, cql.ErrMalformed) {
+		return describePartition(b.table, position.Key, cause)
+	}
+	var key [][]byte
+	for _, column := range b.layout.key {
+		key = append(key, values[column.place])
+	}
+	err := fmt.Errorf("the row with %s: %w", arrowconv.DescribeKey(b.table, key, position.Clustering), cause)
+	if errors.Is(cause, arrowconv.ErrKeyWouldChange) {
+		return &allow.Refusal{Reason: allow.ChangedKeys, Message: err.Error()}
+	}
+	return err
+}
+
+// describePartition says in which partition the stored bytes are damaged.
+func describePartition(table *cql.Table, key []byte, err error) error {
+	return fmt.Errorf("partition 0x%.64x (token %d): %w", key, table.Partitioner.Token(key), err)
+}

@@ -1,0 +1,266 @@
+package recordreader
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"cassbridge/cql"
+)
+
+// scan turns the merge into live rows. It works on about a chunk's worth of rows at a time, in three steps:
+//
+//  1. The merger reads the heads of rows, and finds the versions of each.
+//  2. Each row's live values are found where they lie. The shortcut does that for a row that one version decides.
+//     Any other row is decoded, and goes to the reconciler.
+//  3. The batcher converts those values to Arrow, a column at a time. It does so at the latest when
+//     a scanner is about to overwrite its window.
+type scan struct {
+	*merger
+	layout *layout
+	out    *batcher
+
+	static, regular *reconciler
+	// shortcut is nil if every row needs the reconciler.
+	shortcut *shortcut
+
+	// partition is a row of values with only those that are the same throughout the current partition.
+	// They lie in keys and in the static reconciler's buffers, and add up to partitionBytes.
+	partition      [][]byte
+	partitionBytes int
+	keys           []byte
+	keyParts       [][]byte
+
+	filter       *cql.Filter
+	filterValues [][]byte
+	// after is nil once the scan has passed it.
+	after *Position
+	// expired is nil unless the query counts expired rows.
+	expired *expiryCounter
+	// outputErr is the error of convert, which is no replica's fault even if it comes back through a scanner.
+	outputErr error
+}
+
+func newScan(query Query, sources []*source, emit func(Batch) error) *scan {
+	table, layout := query.Table, newLayout(query)
+	merger := newMerger(table, sources)
+	s := &scan{
+		merger:       merger,
+		layout:       layout,
+		out:          newBatcher(query, layout, emit),
+		static:       newReconciler(merger, table.Static, layout.static, query.Now),
+		regular:      newReconciler(merger, table.Regular, layout.regular, query.Now),
+		partition:    make([][]byte, layout.width),
+		keys:         make([]byte, 0, 256),
+		keyParts:     make([][]byte, len(table.PartitionKey)),
+		filter:       query.Filter,
+		filterValues: make([][]byte, len(layout.filtered)),
+		after:        query.After,
+	}
+	s.regular.keyDecides = table.Schema.KeyDecides
+	s.expired = newExpiryCounter(s, query.Expired)
+	// With counters, even equal versions of a row differ by the deletions that their replicas have.
+	if !slices.ContainsFunc(table.Regular, func(c *cql.Column) bool { return c.Type.Kind == cql.Counter }) {
+		s.shortcut = newShortcut(query, layout, sources)
+	}
+	for _, source := range sources {
+		source.BeforeMove(s.convert)
+	}
+	return s
+}
+
+func (s *scan) run() error {
+	err := s.readPartitions()
+	err = cmp.Or(s.outputErr, err)
+	if err != nil && !errors.Is(err, errLimit) {
+		return err
+	}
+	return s.out.flush(nil)
+}
+
+func (s *scan) readPartitions() error {
+	for {
+		found, err := s.nextPartition()
+		if err != nil {
+			return err
+		}
+		if !found {
+			return s.convert()
+		}
+		if err := s.readPartition(); err != nil {
+			return err
+		}
+	}
+}
+
+// convert hands the pending rows over, and frees the buffers of their regular columns.
+func (s *scan) convert() error {
+	s.outputErr = s.out.convert()
+	s.regular.reset()
+	if s.shortcut != nil {
+		s.shortcut.reset()
+	}
+	return s.outputErr
+}
+
+func (s *scan) readPartition() error {
+	hasStatic, err := s.beginPartition()
+	if err != nil {
+		return err
+	}
+	hasRows := false
+	for {
+		found, err := s.nextRow()
+		if err != nil {
+			return err
+		}
+		if !found {
+			break
+		}
+		// Only Thrift can have written a row of a static compact table, or see it.
+		if s.atBound() || s.table.Schema.Compact == cql.StaticCompact {
+			continue
+		}
+		exists, err := s.readRow()
+		if err != nil {
+			return err
+		}
+		hasRows = hasRows || exists
+	}
+	s.expired.endPartition(hasRows)
+	if hasRows || !hasStatic {
+		return nil
+	}
+	values := s.out.beginRow(s.partitionBytes)
+	copy(values, s.partition)
+	return s.endRow(s.isWanted(values))
+}
+
+// beginPartition fills s.partition, and reports whether a static cell is live.
+func (s *scan) beginPartition() (hasStatic bool, err error) {
+	if len(s.keys)+s.static.bytesHeld() >= maxPendingBytes {
+		if err := s.convert(); err != nil {
+			return false, err
+		}
+	}
+	if !s.out.hasPending() {
+		s.keys = s.keys[:0]
+		s.static.reset()
+	}
+
+	start := len(s.keys)
+	s.keys = append(s.keys, s.inPartition[0].Key...)
+	key := s.keys[start:]
+	s.partitionBytes = len(key)
+	s.partition[s.layout.wholeKey] = key
+	if len(s.keyParts) > 1 {
+		if err := cql.SplitKey(key, s.keyParts); err != nil {
+			return false, s.describe(err)
+		}
+		for i, column := range s.layout.key {
+			s.partition[column.place] = s.keyParts[i]
+		}
+	}
+	if len(s.table.Static) == 0 {
+		return false, nil
+	}
+
+	s.static.versions = s.staticVersions(s.static.versions[:0])
+	hasStatic, err = s.static.reconcile(s.deletedAt, s.partition)
+	if err == nil && !hasStatic {
+		err = s.expired.noteDeadStatic()
+	}
+	if err != nil {
+		return false, s.describe(err)
+	}
+	s.partitionBytes += s.static.keep(s.partition)
+	return hasStatic, nil
+}
+
+// readRow adds the current row if it is wanted, and reports whether it exists.
+func (s *scan) readRow() (exists bool, err error) {
+	first := s.inRow[0]
+	values := s.out.beginRow(s.partitionBytes + first.RowSize())
+	s.placeKeys(values)
+	if s.shortcut != nil {
+		if winner := s.shortcut.locate(s.inRow, s.deletedAt, values); winner != nil {
+			isWanted := s.isWanted(values)
+			if !isWanted || s.shortcut.locateRest(winner, s.deletedAt, values) {
+				return true, s.endRow(isWanted)
+			}
+		}
+	}
+
+	for _, source := range s.inRow[1:] {
+		s.out.pendingBytes += source.RowSize()
+	}
+	s.regular.versions, err = s.decodeVersions(s.regular.versions[:0])
+	if err != nil {
+		return false, err
+	}
+	exists, err = s.regular.reconcile(s.deletedAt, values)
+	if err == nil && !exists {
+		err = s.expired.noteDeadRow(values)
+	}
+	if err != nil {
+		return false, s.describe(err)
+	}
+	return exists, s.endRow(exists && s.isWanted(values))
+}
+
+// placeKeys sets all values of the current row but its regular ones.
+func (s *scan) placeKeys(values [][]byte) {
+	for _, place := range s.layout.perPartition {
+		values[place] = s.partition[place]
+	}
+	clustering := s.inRow[0].Row.Clustering
+	for i, column := range s.layout.clustering {
+		values[column.place] = clustering[i]
+	}
+}
+
+func (s *scan) endRow(keep bool) error {
+	if keep {
+		s.out.keepRow()
+	} else {
+		s.out.dropRow()
+	}
+	if s.out.isFull() {
+		return s.convert()
+	}
+	return nil
+}
+
+// isWanted takes a row that exists.
+func (s *scan) isWanted(values [][]byte) bool {
+	return s.after == nil && s.filter == nil || s.isPastAfter(values) && s.matchesFilter(values)
+}
+
+func (s *scan) matchesFilter(values [][]byte) bool {
+	if s.filter == nil {
+		return true
+	}
+	for i, place := range s.layout.filtered {
+		s.filterValues[i] = values[place]
+	}
+	return s.filter.Matches(s.inPartition[0].Token, s.filterValues)
+}
+
+func (s *scan) isPastAfter(values [][]byte) bool {
+	if s.after == nil {
+		return true
+	}
+	partitioner, row := s.table.Partitioner, s.layout.position(s.table, values)
+	order := cmp.Or(cmp.Compare(s.inPartition[0].Token, partitioner.Token(s.after.Key)), partitioner.CompareTied(row.Key, s.after.Key))
+	if order == 0 && len(row.Clustering) > 0 && len(s.after.Clustering) > 0 {
+		order = s.table.CompareStored(row.Clustering, s.after.Clustering)
+	}
+	if order > 0 {
+		s.after = nil
+	}
+	return order > 0
+}
+
+func (m *merger) describe(err error) error {
+	return describePartition(m.table, m.inPartition[0].Key, err)
+}

@@ -1,0 +1,140 @@
+package recordreader
+
+import (
+	"slices"
+
+	"cassbridge/cql"
+	"cassbridge/sstable"
+)
+
+// shortcut finds the values of a row that one of its versions decides alone. That is so if each other version is
+//
+//   - a twin of it, as on a replica that agrees, or
+//   - older in all its parts, while the deciding version has rewritten every column.
+//
+// No two cells then need to be compared, so none of the reconciler's rules apply, and the row is
+// that version's live cells. The shortcut gives up on any other row, and on any that does not exist.
+type shortcut struct {
+	// winner reads the deciding version, and loser looks through older ones.
+	winner, loser sstable.Locator
+	keyDecides    bool
+	// times is nil unless write times or TTLs are asked for.
+	times *timesShortcut
+}
+
+// selections are what the shortcut wants of one source.
+type selections struct {
+	// first has the columns that the filter needs. If others take work to put together, rest has those. Otherwise it is nil, and first has all.
+	first, rest *sstable.Selection
+	none        *sstable.Selection
+}
+
+func newShortcut(query Query, layout *layout, sources []*source) *shortcut {
+	c := &shortcut{keyDecides: query.Table.Schema.KeyDecides}
+	c.winner.Now = query.Now
+	c.loser.Now = query.Now
+
+	regular := query.Table.Regular
+	none := slices.Repeat([]sstable.Place{{Value: sstable.Nowhere, Paths: sstable.Nowhere}}, len(regular))
+	all := slices.Clone(none)
+	for _, column := range layout.regular {
+		switch column.Role {
+		case cql.Regular:
+			all[column.Index].Value = column.place
+		case cql.Paths:
+			all[column.Of.Index].Paths = column.place
+		}
+	}
+	c.times = newTimesShortcut(layout, all, query.Now)
+
+	first := slices.Clone(all)
+	if query.Filter != nil && !slices.ContainsFunc(query.Filter.Columns, func(c *cql.Column) bool { return c.Of != nil }) {
+		for i, column := range regular {
+			if column.Type.MultiCell && !slices.Contains(query.Filter.Columns, column) {
+				first[i] = none[i]
+			}
+		}
+	}
+	for _, s := range sources {
+		s.selections = selections{first: s.Select(regular, first), none: s.Select(regular, none)}
+		if !slices.Equal(first, all) {
+			s.selections.rest = s.Select(regular, all)
+		}
+	}
+	return c
+}
+
+func (c *shortcut) reset() {
+	c.winner.Reset()
+	if c.times != nil {
+		c.times.reset()
+	}
+}
+
+// locate sets at least the values that the filter needs, and returns the source of the deciding version.
+// Cells written at or before deletedAt are gone. If it gives up, it returns nil and may have set any regular values.
+func (c *shortcut) locate(versions []*source, deletedAt int64, values [][]byte) *source {
+	winner := versions[0]
+	if len(versions) > 1 {
+		if winner = likelyWinner(versions); winner == nil {
+			return nil
+		}
+	}
+	row := &winner.Row
+	deletedAt = max(deletedAt, row.DeletedAt)
+	keyLives := row.Liveness.Timestamp > deletedAt && row.Liveness.LiveAt(c.winner.Now)
+	// The cells of a key that has died have nearly always died with it.
+	if row.Shadowable || !keyLives && (c.keyDecides || row.Liveness.Timestamp != sstable.NoTimestamp) {
+		return nil
+	}
+	if !c.winner.Locate(winner.selections.first, deletedAt, values) || !keyLives && !c.winner.HasLiveCell {
+		return nil
+	}
+	for _, other := range versions {
+		if other != winner && !c.hasNoSay(other, row.Liveness.Timestamp) {
+			return nil
+		}
+	}
+	if c.times != nil && winner.selections.rest == nil && !c.times.fill(&c.winner, row.Liveness, values) {
+		return nil
+	}
+	return winner
+}
+
+// locateRest sets the values that locate left for a row that passes the filter. It too may give up.
+func (c *shortcut) locateRest(winner *source, deletedAt int64, values [][]byte) bool {
+	return winner.selections.rest == nil || c.locateAgain(winner, deletedAt, values)
+}
+
+func (c *shortcut) locateAgain(winner *source, deletedAt int64, values [][]byte) bool {
+	if !c.winner.Locate(winner.selections.rest, max(deletedAt, winner.Row.DeletedAt), values) {
+		return false
+	}
+	return c.times == nil || c.times.fill(&c.winner, winner.Row.Liveness, values)
+}
+
+// likelyWinner returns the version with the newest key, unless the heads already show that it does not decide alone.
+func likelyWinner(versions []*source) *source {
+	winner := versions[0]
+	for _, other := range versions[1:] {
+		if other.Row.Liveness.Timestamp > winner.Row.Liveness.Timestamp {
+			winner = other
+		}
+	}
+	written := winner.Row.Liveness.Timestamp
+	for _, other := range versions {
+		isOlder := max(other.Row.Liveness.Timestamp, other.Row.DeletedAt) < written
+		if other != winner && !isOlder && !winner.MayBeTwin(other.Scanner) {
+			return nil
+		}
+	}
+	return winner
+}
+
+// hasNoSay takes a version that likelyWinner has let pass, and the write time of the winner's key.
+func (c *shortcut) hasNoSay(other *source, written int64) bool {
+	if other.Row.Liveness.Timestamp == written {
+		return c.winner.HasSameCells(other.Scanner)
+	}
+	return c.winner.ReplacesOlder && c.loser.Locate(other.selections.none, sstable.NoTimestamp, nil) && c.loser.NewestWrite < written
+}

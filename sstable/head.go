@@ -1,0 +1,279 @@
+package sstable
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"math/bits"
+
+	"cassbridge/cql"
+)
+
+// head says where the parts of the current row lie in the window. A partition is a series of these,
+// and ends with the flags endOfPartition:
+//
+//	row         | flags | clustering | body size (vint) | body |
+//	static row  | flags | extended flags | body size | body |
+//	bound       | flags | kind | value count (2 bytes) | clustering | body size | body |
+//
+// A row's body has each part only if the flags say so, and all its numbers are vints:
+//
+//	| previous row's size | timestamp | TTL, expiry | deletion | missing columns | cells |
+//	                                                           ^ cellsStart              ^ end
+type head struct {
+	flags                          byte
+	clusteringStart, clusteringEnd int
+	cellsStart, end                int
+}
+
+// NextRow moves to the partition's next row or range tombstone bound, in
+// clustering order, and returns false after the last.
+func (s *Scanner) NextRow() (bool, error) {
+	found, err := s.NextHead()
+	if !found || s.Row.Side != At {
+		return found, err
+	}
+	err = s.DecodeCells()
+	return err == nil, err
+}
+
+// NextHead is NextRow without the cells: it sets all of Row but Cells and Collections.
+// DecodeCells or a Locator can then read those.
+func (s *Scanner) NextHead() (bool, error) {
+	data := s.data
+	if data.read < len(data.buf) {
+		flags := data.buf[data.read]
+		if flags == endOfPartition {
+			data.read++
+			return false, nil
+		}
+		if flags&(endOfPartition|isBound|hasExtendedFlags) == 0 && s.readPlainHead(flags) {
+			return true, nil
+		}
+	}
+	return s.readHead(&s.Row, &s.regular, 0)
+}
+
+// DecodeCells completes Row after NextHead has found a row.
+func (s *Scanner) DecodeCells() error { return s.decodeCells(&s.Row, &s.regular) }
+
+func (s *Scanner) decodeCells(row *Row, format *rowFormat) error {
+	if !format.decodeCells(row, s.head.flags, s.data.buf[s.head.cellsStart:s.head.end]) {
+		return s.data.corruptf(rowMismatch)
+	}
+	if name := format.misfitIn(row); name != "" {
+		return fmt.Errorf("%s: its column %s does not match the schema", s.table.header.file.Name(), cql.Quote(name))
+	}
+	return nil
+}
+
+// RowSize is about the stored size of the current row.
+func (s *Scanner) RowSize() int { return s.head.end - s.head.clusteringStart }
+
+// AtSameRow reports whether two scanners of one table stand at rows whose clustering is stored
+// as the same bytes. Rows with other bytes can still compare as equal.
+func (s *Scanner) AtSameRow(other *Scanner) bool {
+	return s.Row.Side == At && other.Row.Side == At && s.clusteringLayout == other.clusteringLayout &&
+		bytes.Equal(s.storedClustering(), other.storedClustering())
+}
+
+func (s *Scanner) storedClustering() []byte {
+	return s.data.buf[s.head.clusteringStart:s.head.clusteringEnd]
+}
+
+const rowMismatch = "a row does not match the serialization header"
+
+// readPlainHead is a short cut for readHead. It takes a row that lies whole in the window and has
+// no empty clustering value. For any other it returns false, and consumes nothing.
+func (s *Scanner) readPlainHead(flags byte) bool {
+	buf, row := s.data.buf, &s.Row
+	at := s.data.read + 1
+	s.head.flags = flags
+	s.head.clusteringStart = at
+	if widths := s.clusteringWidths; len(widths) > 0 {
+		if at >= len(buf) || buf[at] != 0 || len(widths) > clusteringGroup {
+			return false
+		}
+		at++
+		clustering := row.Clustering[:len(widths)]
+		row.Clustering = row.Clustering[:len(widths)]
+		for i, width := range widths {
+			size := uint64(width)
+			if width == cql.VariableWidth {
+				size, at = vintAt(buf, at)
+			}
+			if size > maxRowSize || at+int(size) > len(buf) {
+				return false
+			}
+			clustering[i] = buf[at : at+int(size)]
+			at += int(size)
+		}
+	}
+	s.head.clusteringEnd = at
+
+	size, at := vintAt(buf, at)
+	end := at + int(size)
+	if size > maxRowSize || end > len(buf) || at >= end {
+		return false
+	}
+	at += int(vintSizes[buf[at]])
+
+	times := &s.regular.epoch
+	row.Side, row.Shadowable = At, false
+	row.Liveness = Lifetime{Timestamp: NoTimestamp, Expiry: Never}
+	row.DeletedAt = NoTimestamp
+	var delta uint64
+	if flags&hasTimestamp != 0 {
+		delta, at = vintAt(buf, at)
+		row.Liveness.Timestamp = times.timestamp(delta)
+		if flags&hasTTL != 0 {
+			delta, at = vintAt(buf, at)
+			row.Liveness.TTL = times.ttl(delta)
+			delta, at = vintAt(buf, at)
+			row.Liveness.Expiry = times.expiry(delta)
+		}
+	}
+	if flags&hasDeletion != 0 {
+		delta, at = vintAt(buf, at)
+		row.DeletedAt = times.timestamp(delta)
+		_, at = vintAt(buf, at)
+	}
+	if at > end {
+		return false
+	}
+	s.head.cellsStart, s.head.end = at, end
+	s.data.read = end
+	return true
+}
+
+// vintSizes gives a vint's size by its first byte.
+var vintSizes = func() (sizes [256]uint8) {
+	for first := range sizes {
+		sizes[first] = uint8(1 + bits.LeadingZeros8(^uint8(first)))
+	}
+	return sizes
+}()
+
+// vintAt is cql.UnsignedVInt for hot loops: it is small enough to be inlined, and does not branch on common sizes.
+// It returns the position after the vint. Within maxVIntSize of the buffer's end it gives up, and returns one past that end.
+func vintAt(buf []byte, at int) (value uint64, next int) {
+	if at+maxVIntSize > len(buf) {
+		return 0, len(buf) + 1
+	}
+	b := (*[maxVIntSize]byte)(buf[at : at+maxVIntSize])
+	size := vintSizes[b[0]]
+	if size == maxVIntSize {
+		return binary.BigEndian.Uint64(b[1:]), at + maxVIntSize
+	}
+	return binary.BigEndian.Uint64(b[:]) << (size & 63) >> (-7 * int(size) & 63), at + int(size)
+}
+
+// readHead reads any head, and fills the window until the whole row is in it.
+func (s *Scanner) readHead(row *Row, format *rowFormat, wantExtended byte) (bool, error) {
+	for {
+		start := s.data.read
+		in := decoder{buf: s.data.unread()}
+		flags := in.byte()
+		if flags == endOfPartition && wantExtended == 0 {
+			s.data.consume(1)
+			return false, nil
+		}
+		extended, boundKind, ok := s.table.readUpToBody(&in, flags, row)
+		if !ok {
+			return false, s.data.corruptf(rowMismatch)
+		}
+		s.head = head{flags: flags, clusteringStart: start + 1, clusteringEnd: start + in.pos}
+		size := readBodySize(&in, flags, boundKind)
+		if in.short || size > uint64(len(in.buf)-in.pos) {
+			if size > maxRowSize || len(in.buf) > maxRowSize {
+				return false, s.data.corruptf("a row is past the limit of %d bytes", maxRowSize)
+			}
+			if err := s.data.fill(max(in.pos+int(size), len(in.buf)+1)); err != nil {
+				return false, err
+			}
+			continue // Slices of the window went stale when it was filled.
+		}
+		if extended&^isShadowable != wantExtended {
+			return false, s.data.corruptf("a row has the extended flags %#x", extended)
+		}
+
+		body := decoder{buf: in.buf[:in.pos+int(size)], pos: in.pos}
+		if flags == isBound {
+			ok = format.decodeBound(&body, row, boundKind)
+		} else {
+			row.Side, row.Shadowable = At, extended&isShadowable != 0
+			format.decodeTimes(&body, row, flags)
+			ok = flags&(endOfPartition|isBound) == 0
+		}
+		if !ok || body.short {
+			return false, s.data.corruptf(rowMismatch)
+		}
+		s.head.cellsStart, s.head.end = start+body.pos, start+len(body.buf)
+		s.data.consume(len(body.buf))
+		return true, nil
+	}
+}
+
+// readUpToBody reads from after the flags up to the size of the body.
+func (t *Table) readUpToBody(in *decoder, flags byte, row *Row) (extended, boundKind byte, ok bool) {
+	values := cap(row.Clustering)
+	switch {
+	case flags&hasExtendedFlags != 0:
+		extended = in.byte()
+		if extended&isStatic != 0 {
+			values = 0
+		}
+	case flags == isBound:
+		boundKind = in.byte()
+		values = int(in.uint16())
+	}
+	return extended, boundKind, values <= cap(row.Clustering) && t.readClustering(in, row, values)
+}
+
+func readBodySize(in *decoder, flags, boundKind byte) uint64 {
+	if size := in.vint(); flags != isBound {
+		return size
+	}
+	return measureBound(in, boundKind)
+}
+
+// measureBound goes by the body itself, as Cassandra does. Beside an expiry past 2038, 5.0 states a size that is too small.
+func measureBound(in *decoder, kind byte) uint64 {
+	start, numbers := in.pos, 3
+	if kind == boundaryBefore || kind == boundaryAfter {
+		numbers = 5
+	}
+	for range numbers {
+		in.vint()
+	}
+	size := in.pos - start
+	in.pos = start
+	return uint64(size)
+}
+
+const clusteringGroup = 32
+
+// readClustering reads values in groups. A vint leads each group, with
+// two bits per value: the low one for empty, and the high one for null, which
+// only compact storage has.
+func (t *Table) readClustering(in *decoder, row *Row, values int) bool {
+	row.Clustering = row.Clustering[:values]
+	var marks uint64
+	for i := range values {
+		if i%clusteringGroup == 0 {
+			marks = in.vint()
+		}
+		switch marks & 3 {
+		case 0:
+			row.Clustering[i] = in.value(t.header.clustering[i].width)
+		case 1:
+			row.Clustering[i] = in.buf[:0]
+		case 2:
+			row.Clustering[i] = nil
+		default:
+			return false
+		}
+		marks >>= 2
+	}
+	return true
+}

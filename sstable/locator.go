@@ -1,0 +1,335 @@
+package sstable
+
+import (
+	"cassbridge/cql"
+)
+
+// Nowhere is the place of a value that is not wanted.
+const Nowhere = -1
+
+// Place says where in a row of values a Locator puts one column.
+type Place struct {
+	// Value takes the column's value, and Paths the paths of a list's items. Either may be Nowhere.
+	Value, Paths int
+}
+
+// Selection is the columns that are wanted of one scanner's rows.
+type Selection struct {
+	scanner *Scanner
+	// columns are in the order of storage.
+	columns []selectedColumn
+	// lastDrop is the latest drop of a column that has since been added again.
+	lastDrop int64
+	// hasEveryColumn is set if the SSTable stores all the regular columns that the table has now.
+	hasEveryColumn bool
+}
+
+type selectedColumn struct {
+	// width may also be multiCellWidth.
+	width int
+	Place
+	droppedAt int64
+	// valueType is nil for a dropped column.
+	valueType *cql.Type
+}
+
+const multiCellWidth = cql.VariableWidth - 1
+
+// Select takes the table's regular columns, and a place for each.
+func (s *Scanner) Select(regular []*cql.Column, places []Place) *Selection {
+	selection := &Selection{scanner: s, lastDrop: NoTimestamp}
+	current := 0
+	for _, stored := range s.regular.columns {
+		column := selectedColumn{width: stored.width, Place: Place{Nowhere, Nowhere}, droppedAt: stored.droppedAt}
+		if stored.multiCell {
+			column.width = multiCellWidth
+		}
+		if stored.slot < len(regular) {
+			column.Place = places[stored.slot]
+			column.valueType = regular[stored.slot].Type
+			selection.lastDrop = max(selection.lastDrop, stored.droppedAt)
+			current++
+		}
+		selection.columns = append(selection.columns, column)
+	}
+	selection.hasEveryColumn = current == len(regular)
+	return selection
+}
+
+// Locator finds the live values of one SSTable's version of a row, without decoding its cells. That is all the
+// work that a row needs if no other version has a say in it. Its exported results describe the row last located.
+type Locator struct {
+	// Now decides every TTL, in Unix seconds.
+	Now int64
+
+	// HasLiveCell is set if any column has a value, wanted or not. It is only kept for a row whose key is not live.
+	HasLiveCell bool
+	// NewestWrite is the latest write time in the row, with its tombstones.
+	NewestWrite int64
+	// ReplacesOlder is set if the row leaves nothing of versions that are older than its key:
+	// it has every column, all written with the key, and each collection was cleared first.
+	ReplacesOlder bool
+	// OwnLifetimes lists the wanted single cells that may not live as the key does.
+	OwnLifetimes []PlacedLifetime
+	// ElementsHaveOwnLifetimes is set if a collection has such a cell.
+	ElementsHaveOwnLifetimes bool
+
+	// scanner, deletedAt and inserted belong to the row being located.
+	scanner   *Scanner
+	deletedAt int64
+	// inserted is the flags of a live cell that lives as the key does, or notInserted.
+	inserted int
+	// timeFields are the numbers among its cells that count from the SSTable's epoch.
+	timeFields []timeField
+	// values and paths hold the collections that were put together, until Reset.
+	values, paths Freezer
+}
+
+// PlacedLifetime is the lifetime of the value at some place.
+type PlacedLifetime struct {
+	Place int
+	Lifetime
+}
+
+// notInserted equals no cell's flags.
+const notInserted = -1
+
+// Reset lets go of the collections that have been located.
+func (l *Locator) Reset() {
+	l.values.Reset()
+	l.paths.Reset()
+}
+
+// Locate puts the live values of a scanner's current row in their places, and leaves the places of null columns alone.
+// Cells written at or before deletedAt are gone. A collection is given as if frozen, and is valid until Reset.
+// Other values are valid until the scanner's window moves.
+//
+// It returns false for a row that it cannot vouch for, which includes any that is damaged. DecodeCells reads every row.
+func (l *Locator) Locate(selection *Selection, deletedAt int64, values [][]byte) bool {
+	s := selection.scanner
+	buf, at, end := s.data.buf, s.head.cellsStart, s.head.end
+	if len(s.regular.misfits) > 0 {
+		return false
+	}
+	l.begin(selection, deletedAt)
+
+	present := s.regular.allColumns
+	if s.head.flags&hasAllColumns == 0 {
+		in := decoder{buf: buf[:end], pos: at}
+		present = s.regular.decodeSubset(&in)
+		if in.short {
+			return false
+		}
+		at = in.pos
+	}
+	for len(present) > 0 {
+		var located int
+		located, at = locateInserted(buf[:end], at, l.inserted, selection, present, values)
+		if located == len(present) {
+			break
+		}
+		column := &selection.columns[present[located]]
+		present = present[located+1:]
+		if column.width == multiCellWidth {
+			at = l.locateCollection(buf, at, column, values)
+		} else {
+			at = l.locateCell(buf, at, column, values)
+		}
+	}
+	return at == end
+}
+
+func (l *Locator) begin(selection *Selection, deletedAt int64) {
+	s := selection.scanner
+	key := s.Row.Liveness
+	l.scanner = s
+	l.deletedAt = deletedAt
+	l.HasLiveCell = false
+	l.NewestWrite = max(key.Timestamp, s.Row.DeletedAt)
+	l.ReplacesOlder = selection.hasEveryColumn && s.head.flags&hasAllColumns != 0
+	l.OwnLifetimes = l.OwnLifetimes[:0]
+	l.ElementsHaveOwnLifetimes = false
+	l.timeFields = l.timeFields[:0]
+	switch {
+	case key.Timestamp <= max(deletedAt, selection.lastDrop) || !key.LiveAt(l.Now):
+		l.inserted = notInserted
+	case key.TTL == 0 && key.Expiry == Never:
+		l.inserted = cellUsesTimestamp
+	default:
+		l.inserted = cellUsesTimestamp | cellExpiring | cellUsesTTL
+	}
+}
+
+// locateInserted takes the commonest cells, | flags | value |, for as long as their flags are those given.
+// It makes no call, so that it runs in registers. It returns how many of the present columns it took.
+func locateInserted(cells []byte, at, flags int, selection *Selection, present []int, values [][]byte) (located, next int) {
+	columns := selection.columns
+	for i, index := range present {
+		if uint(at) >= uint(len(cells)) || int(cells[at]) != flags {
+			return i, at
+		}
+		column := &columns[index]
+		start, size := at+1, column.width
+		if size < 0 {
+			if size == multiCellWidth || uint(start) >= uint(len(cells)) {
+				return i, at
+			}
+			size = int(cells[start])
+			start++
+			if size >= 0x80 {
+				if size >= 0xc0 || start >= len(cells) {
+					return i, at
+				}
+				size = size&0x3f<<8 | int(cells[start])
+				start++
+			}
+		}
+		if start+size > len(cells) {
+			return i, at
+		}
+		at = start + size
+		if place := column.Value; uint(place) < uint(len(values)) {
+			values[place] = cells[start:at]
+		}
+	}
+	return len(present), at
+}
+
+// locateCell takes any single cell. Like the functions below, it returns the position after what it took,
+// which is past the buffer's end if it failed.
+func (l *Locator) locateCell(buf []byte, at int, column *selectedColumn, values [][]byte) int {
+	if at >= len(buf) {
+		return len(buf) + 1
+	}
+	flags := buf[at]
+	lifetime, at := l.lifetimeAt(buf, at+1, flags)
+	var size uint64
+	switch {
+	case flags&cellEmpty != 0:
+	case column.width == cql.VariableWidth:
+		size, at = vintAt(buf, at)
+	default:
+		size = uint64(column.width)
+	}
+	end := at + int(size)
+	if size > maxRowSize || end > len(buf) {
+		return len(buf) + 1
+	}
+	if lifetime.Timestamp > max(l.deletedAt, column.droppedAt) && lifetime.LiveAt(l.Now) {
+		l.HasLiveCell = true
+		if column.Value != Nowhere {
+			values[column.Value] = buf[at:end]
+			l.OwnLifetimes = append(l.OwnLifetimes, PlacedLifetime{column.Value, lifetime})
+		}
+	}
+	return end
+}
+
+// lifetimeAt reads what follows a cell's flags.
+func (l *Locator) lifetimeAt(buf []byte, at int, flags byte) (Lifetime, int) {
+	lifetime, times := l.scanner.Row.Liveness, &l.scanner.regular.epoch
+	if flags&cellUsesTimestamp == 0 {
+		delta, next := vintAt(buf, at)
+		lifetime.Timestamp = times.timestamp(delta)
+		l.noteTime(timestampField, at, lifetime.Timestamp)
+		l.NewestWrite = max(l.NewestWrite, lifetime.Timestamp)
+		l.ReplacesOlder = false
+		at = next
+	}
+	if flags&cellUsesTTL != 0 {
+		return lifetime, at
+	}
+	lifetime.Expiry, lifetime.TTL = Never, 0
+	if flags&(cellDeleted|cellExpiring) != 0 {
+		delta, next := vintAt(buf, at)
+		lifetime.Expiry = times.expiry(delta)
+		l.noteTime(expiryField, at, int64(lifetime.Expiry))
+		at = next
+	}
+	if flags&cellExpiring != 0 {
+		delta, next := vintAt(buf, at)
+		lifetime.TTL = times.ttl(delta)
+		l.noteTime(ttlField, at, int64(lifetime.TTL))
+		at = next
+	}
+	return lifetime, at
+}
+
+// collectionDeletionAt reads the write time of a collection's tombstone, if the row has such.
+func (l *Locator) collectionDeletionAt(buf []byte, at int) (deletedAt int64, next int) {
+	s := l.scanner
+	if s.head.flags&hasComplexDeletion == 0 {
+		l.ReplacesOlder = false
+		return NoTimestamp, at
+	}
+	delta, next := vintAt(buf, at)
+	deletedAt = s.regular.timestamp(delta)
+	l.noteTime(deletionField, at, deletedAt)
+	l.NewestWrite = max(l.NewestWrite, deletedAt)
+	l.ReplacesOlder = l.ReplacesOlder && deletedAt >= s.Row.Liveness.Timestamp-1
+	_, next = vintAt(buf, next)
+	return deletedAt, next
+}
+
+func (l *Locator) locateCollection(buf []byte, at int, column *selectedColumn, values [][]byte) int {
+	failed := len(buf) + 1
+	deletedAt, at := l.collectionDeletionAt(buf, at)
+	deletedAt = max(deletedAt, l.deletedAt, column.droppedAt)
+	inserted := l.inserted
+	if l.scanner.Row.Liveness.Timestamp <= deletedAt {
+		inserted = notInserted
+	}
+	if column.Value != Nowhere {
+		l.values.Begin(column.valueType)
+	}
+	if column.Paths != Nowhere {
+		l.paths.Begin(column.valueType)
+	}
+
+	count, at := vintAt(buf, at)
+	for ; count > 0; count-- {
+		if at >= len(buf) {
+			return failed
+		}
+		flags := buf[at]
+		at++
+		isLive := true
+		if int(flags&^cellEmpty) != inserted {
+			var lifetime Lifetime
+			lifetime, at = l.lifetimeAt(buf, at, flags)
+			isLive = lifetime.Timestamp > deletedAt && lifetime.LiveAt(l.Now)
+			l.HasLiveCell = l.HasLiveCell || isLive
+			l.ElementsHaveOwnLifetimes = l.ElementsHaveOwnLifetimes || isLive
+		}
+
+		size, start := vintAt(buf, at)
+		at = start + int(size)
+		if size > maxRowSize || at > len(buf) {
+			return failed
+		}
+		path, value := buf[start:at], buf[:0]
+		if flags&cellEmpty == 0 {
+			size, start = vintAt(buf, at)
+			at = start + int(size)
+			if size > maxRowSize || at > len(buf) {
+				return failed
+			}
+			value = buf[start:at]
+		}
+
+		if isLive && column.Value != Nowhere && !l.values.Add(path, value) {
+			return failed
+		}
+		if isLive && column.Paths != Nowhere {
+			l.paths.Add(nil, path)
+		}
+	}
+
+	if column.Value != Nowhere {
+		values[column.Value] = l.values.End()
+	}
+	if column.Paths != Nowhere {
+		values[column.Paths] = l.paths.End()
+	}
+	return at
+}
