@@ -26,11 +26,14 @@ type tableSource struct {
 func (b *Bridge) Source(request Request) run.Source { return &tableSource{bridge: b, request: request} }
 
 func (s *tableSource) Describe(ctx context.Context) (run.Rows, run.Settings, error) {
-	described, err := s.bridge.Survey(ctx, s.request)
-	if err != nil {
-		return run.Rows{}, nil, err
+	if s.described == nil {
+		described, err := s.bridge.Survey(ctx, s.request)
+		if err != nil {
+			return run.Rows{}, nil, err
+		}
+		s.described = described
 	}
-	s.described = described
+	described := s.described
 
 	settings := run.Settings{}
 	settings.Set("table", described.Table.String())

@@ -56,15 +56,16 @@ func mayPass(err error) bool {
 
 func newHTTPClient(o Options) *http.Client {
 	dialer := &net.Dialer{Timeout: dialTimeout}
-	return &http.Client{
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Transport: &http.Transport{
-			DialContext: dialer.DialContext, MaxIdleConnsPerHost: 1024, IdleConnTimeout: 30 * time.Second, DisableCompression: true, WriteBufferSize: 64 << 10,
-			DialTLSContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-				host, _, _ := net.SplitHostPort(address) // The transport wrote it.
-				return (&tls.Dialer{NetDialer: dialer, Config: o.TLS(host)}).DialContext(ctx, network, address)
-			},
+	var network http.RoundTripper = &http.Transport{
+		DialContext: dialer.DialContext, MaxIdleConnsPerHost: 1024, IdleConnTimeout: 30 * time.Second, DisableCompression: true, WriteBufferSize: 64 << 10,
+		DialTLSContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			host, _, _ := net.SplitHostPort(address) // The transport wrote it.
+			return (&tls.Dialer{NetDialer: dialer, Config: o.TLS(host)}).DialContext(ctx, network, address)
 		},
+	}
+	return &http.Client{
+		Transport:     cmp.Or(o.Transport, network),
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 }
 

@@ -47,6 +47,9 @@ type Options struct {
 	// Insecure lets the password leave this machine without TLS.
 	Insecure bool
 
+	// Transport, unless nil, carries the requests in place of the network.
+	Transport http.RoundTripper
+
 	// TempDir is where ids are sorted.
 	TempDir string
 	Log     *slog.Logger

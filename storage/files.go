@@ -23,6 +23,11 @@ func WriteFile(ctx context.Context, store Store, name string, contents []byte) e
 	if err != nil {
 		return err
 	}
+	return WriteAndCommit(file, contents)
+}
+
+// WriteAndCommit gives a new file all its contents. If that fails, it leaves no trace of the file.
+func WriteAndCommit(file Writer, contents []byte) error {
 	defer file.Abort()
 	if _, err := file.Write(contents); err != nil {
 		return err

@@ -23,6 +23,8 @@ var ErrExists = problem.DumpExists.Errorf("already exists")
 // earlier is what a destination holds.
 type earlier struct {
 	exists bool
+	// schema is that of the earlier dump's table.
+	schema cql.Schema
 	// files are the earlier dump's, with any checksums that Hadoop keeps of them, and folders its own, the deepest first.
 	// Both are named from the destination.
 	files, folders []string
@@ -40,7 +42,8 @@ func (s *sink) checkDestination(ctx context.Context, table cql.Schema) (earlier,
 	}
 	var entries []storage.Info
 	if info.Kind == storage.KindFolder {
-		if entries, err = s.listDestination(ctx); err != nil {
+		entries, err = s.listDestination(ctx)
+		if err != nil {
 			return earlier{}, err
 		}
 		if len(entries) == 0 && s.store.Folders() == nil { // Only working files make it exist.
@@ -51,19 +54,19 @@ func (s *sink) checkDestination(ctx context.Context, table cql.Schema) (earlier,
 		return earlier{}, fmt.Errorf("%s %w", url, ErrExists)
 	}
 
-	found := earlier{exists: true}
-	var dumped *manifest.Manifest
 	if info.Kind != storage.KindFolder {
-		err = errors.New("it is not a folder")
-	} else if len(entries) > 0 {
-		dumped, err = s.checkOnlyADump(ctx, &found)
+		return earlier{}, fmt.Errorf("%s is not an earlier dump, and nothing else is overwritten: it is not a folder", url)
 	}
+	if len(entries) == 0 {
+		return earlier{exists: true}, nil
+	}
+	found, err := s.readEarlierDump(ctx)
 	if err != nil {
 		return found, fmt.Errorf("%s is not an earlier dump, and nothing else is overwritten: %w", url, err)
 	}
 	// The table's id plays no part, since a table that was made again is still the one that this folder is for.
-	if dumped != nil && (dumped.Schema.Keyspace != table.Keyspace || dumped.Schema.Name != table.Name) {
-		err = s.Allow.Refuse(allow.OtherTable, "%s is a dump of another table, %s.%s", url, cql.Quote(dumped.Schema.Keyspace), cql.Quote(dumped.Schema.Name))
+	if dumped := found.schema; dumped.Keyspace != table.Keyspace || dumped.Name != table.Name {
+		err = s.Allow.Refuse(allow.OtherTable, "%s is a dump of another table, %s.%s", url, cql.Quote(dumped.Keyspace), cql.Quote(dumped.Name))
 	}
 	return found, err
 }
@@ -74,20 +77,22 @@ func (s *sink) listDestination(ctx context.Context) ([]storage.Info, error) {
 	return slices.DeleteFunc(entries, func(entry storage.Info) bool { return strings.HasPrefix(entry.Name, workPrefix) }), err
 }
 
-// checkOnlyADump makes sure that deleting the destination's contents loses nothing of the user's, and lists them.
-func (s *sink) checkOnlyADump(ctx context.Context, found *earlier) (*manifest.Manifest, error) {
+// readEarlierDump lists the destination's contents. It fails unless deleting them loses nothing of the user's.
+func (s *sink) readEarlierDump(ctx context.Context) (earlier, error) {
 	dumped, err := manifest.Read(ctx, s.store, s.destination)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, errors.New("it has no " + manifest.Name)
+		return earlier{}, errors.New("it has no " + manifest.Name)
 	}
 	if err != nil {
-		return nil, err
+		return earlier{}, err
 	}
 	listed := map[string]bool{manifest.Name: true, manifest.SuccessName: true}
 	for _, file := range dumped.Files {
 		listed[file.Name] = true
 	}
-	return dumped, s.checkListed(ctx, "", listed, found)
+	found := earlier{exists: true, schema: dumped.Schema}
+	err = s.checkListed(ctx, "", listed, &found)
+	return found, err
 }
 
 func (s *sink) checkListed(ctx context.Context, folder string, listed map[string]bool, found *earlier) error {

@@ -101,6 +101,6 @@ func (s *sink) holdsOneSettledDump(ctx context.Context, committedRunID string) (
 	if published.ID == committedRunID && committedRunID != "" {
 		return true, nil
 	}
-	_, mixed := s.checkOnlyADump(ctx, &earlier{})
+	_, mixed := s.readEarlierDump(ctx)
 	return mixed == nil, nil
 }

@@ -1,21 +1,12 @@
 package dump
 
 import (
-	"flag"
-	"fmt"
 	"math/rand/v2"
 	"testing"
-	"testing/cryptotest"
-	"testing/synctest"
 
 	"cassbridge/bridge/run/runtest"
 	"cassbridge/cql"
 	"cassbridge/storage/faults"
-)
-
-var (
-	firstSeed = flag.Uint64("seed", 1, "the simulation's first seed")
-	seedCount = flag.Uint64("seeds", 150, "the number of interleavings that are simulated")
 )
 
 // simulated is a process, and how it ended.
@@ -64,29 +55,22 @@ func (w *world) finishCleanly() {
 // Before sets the scene, and after runs once the job has ended.
 func atEveryStep(t *testing.T, j job, before func(*world), after func(*world, *simulated)) {
 	for _, kind := range storeKinds {
-		for _, dies := range []bool{false, true} {
-			for step, wasFaulted := 1, true; wasFaulted && !t.Failed(); step++ {
-				synctest.Test(t, func(t *testing.T) {
-					w := newWorld(t, kind)
-					w.output.FileBytes = 40 // Each split gets one file.
-					defer func() {
-						if t.Failed() {
-							t.Logf("the store publishes by %s, and the step %d failed; the process died: %t", kind, step, dies)
-						}
-					}()
-					before(w)
-					victim := w.process(j)
-					victim.FaultAt, victim.Dies = step, dies
-					w.simulate(rand.New(rand.NewPCG(1, 1)), victim)
-					wasFaulted = victim.WasFaulted()
-					if !wasFaulted {
-						must(t, victim.err)
-					}
-					after(w, victim)
-					w.finishCleanly()
-				})
-			}
-		}
+		t.Run(kind, func(t *testing.T) {
+			runtest.AtEveryStep(t, func(t *testing.T, fault runtest.Fault) bool {
+				w := newWorld(t, kind)
+				w.output.FileBytes = 40 // Each split gets one file.
+				before(w)
+				victim := w.process(j)
+				victim.Fault = fault
+				w.simulate(rand.New(rand.NewPCG(1, 1)), victim)
+				if !victim.WasFaulted() {
+					must(t, victim.err)
+				}
+				after(w, victim)
+				w.finishCleanly()
+				return victim.WasFaulted()
+			})
+		})
 	}
 }
 
@@ -94,7 +78,7 @@ func withEarlierDump(w *world) { w.mustDump(job{}) }
 
 func TestAFaultAtAnyStepLeavesOneWholeDump(t *testing.T) {
 	atEveryStep(t, overwriting, withEarlierDump, func(w *world, victim *simulated) {
-		if victim.err != nil && !victim.Dies {
+		if victim.err != nil && !victim.Fault.Dies {
 			must(w.t, w.checkNothingLeft())
 			if held := w.cluster.Held(); held > 0 {
 				w.t.Errorf("a job that failed with %q left %d snapshots", victim.err, held)
@@ -131,12 +115,7 @@ func TestAPartRunsAgainAfterAFaultAtAnyStep(t *testing.T) {
 
 // TestRivalRunsPartsAndResumes starts a few processes at once in each of several rounds, and faults some of them.
 func TestRivalRunsPartsAndResumes(t *testing.T) {
-	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
-		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			cryptotest.SetGlobalRandom(t, seed) // The ids of runs decide ties.
-			synctest.Test(t, func(t *testing.T) { simulateRivals(t, rand.New(rand.NewPCG(seed, 5))) })
-		})
-	}
+	runtest.EachSeed(t, simulateRivals)
 }
 
 func simulateRivals(t *testing.T, random *rand.Rand) {
@@ -149,10 +128,7 @@ func simulateRivals(t *testing.T, random *rand.Rand) {
 		var processes []*simulated
 		for range 1 + random.IntN(4) {
 			s := w.process(randomJob(random))
-			if random.IntN(3) == 0 {
-				s.FaultAt = 1 + random.IntN(160)
-				s.Dies = random.IntN(3) > 0
-			}
+			s.Fault = runtest.RandomFault(random, 160)
 			processes = append(processes, s)
 		}
 		w.simulate(random, processes...)
@@ -176,35 +152,32 @@ func randomJob(random *rand.Rand) job {
 
 // With no fault, every part must succeed, also one that runs twice at once.
 func TestPartsThatRunAtOncePublishOneDump(t *testing.T) {
-	for seed := *firstSeed; seed < *firstSeed+*seedCount/3 && !t.Failed(); seed++ {
-		synctest.Test(t, func(t *testing.T) {
-			random := rand.New(rand.NewPCG(seed, 6))
-			w := newWorld(t, storeKinds[seed%3])
-			j := job{}
-			if random.IntN(2) == 0 {
-				withEarlierDump(w)
-				j = overwriting
+	runtest.EachSeed(t, func(t *testing.T, random *rand.Rand) {
+		w := newWorld(t, storeKinds[random.IntN(len(storeKinds))])
+		j := job{}
+		if random.IntN(2) == 0 {
+			withEarlierDump(w)
+			j = overwriting
+		}
+		earlier := len(w.published)
+		var parts []*simulated
+		for _, number := range []int{1, 2, 3, 1, 3} {
+			parts = append(parts, w.process(j.asPart("night", number, 3)))
+		}
+		w.simulate(random, parts...)
+		for _, part := range parts {
+			if part.err != nil {
+				t.Errorf("part %d: %v", part.job.Part.Number, part.err)
 			}
-			earlier := len(w.published)
-			var parts []*simulated
-			for _, number := range []int{1, 2, 3, 1, 3} {
-				parts = append(parts, w.process(j.asPart("night", number, 3)))
-			}
-			w.simulate(random, parts...)
-			for _, part := range parts {
-				if part.err != nil {
-					t.Errorf("seed %d: part %d: %v", seed, part.job.Part.Number, part.err)
-				}
-			}
-			if len(w.published) != earlier+1 {
-				t.Errorf("seed %d: the destination has held the snapshots %v", seed, w.published)
-			}
-			if err := w.checkNothingLeft(); err != nil {
-				t.Errorf("seed %d: %v", seed, err)
-			}
-			if held := w.cluster.Held(); held > 0 {
-				t.Errorf("seed %d: %d snapshots are left", seed, held)
-			}
-		})
-	}
+		}
+		if len(w.published) != earlier+1 {
+			t.Errorf("the destination has held the snapshots %v", w.published)
+		}
+		if err := w.checkNothingLeft(); err != nil {
+			t.Error(err)
+		}
+		if held := w.cluster.Held(); held > 0 {
+			t.Errorf("%d snapshots are left", held)
+		}
+	})
 }

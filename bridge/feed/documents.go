@@ -10,7 +10,6 @@ import (
 	"cassbridge/bridge/run"
 	"cassbridge/cql"
 	"cassbridge/solrout"
-	"cassbridge/storage/stores"
 )
 
 // shownFaults is how many bad documents a dry run logs.
@@ -34,7 +33,7 @@ func (s *sink) newDocumentMaker(ctx context.Context, table *cql.Table) (*documen
 		return m, err
 	}
 
-	store, name, err := stores.Open(ctx, s.Retry)
+	store, name, err := s.OpenStore(ctx, s.Retry)
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +85,7 @@ func (m *documentMaker) readSplit(ctx context.Context, snapshot run.Snapshot, sp
 
 // Print writes the documents that a feed would send, one on each line. It keeps no state, and so needs no run.
 func Print(ctx context.Context, source run.Source, options Options, out io.Writer) (*Result, error) {
-	s, err := connect(ctx, source, options)
+	s, err := connect(ctx, options)
 	if err != nil {
 		return nil, err
 	}

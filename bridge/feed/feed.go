@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"path"
@@ -34,6 +35,8 @@ type Options struct {
 	// Retry, unless empty, is the location of a file of dead letters, whose rows alone are sent.
 	Retry string
 	Prune bool
+	// OpenStore opens the locations above. Nil means stores.Open.
+	OpenStore func(ctx context.Context, location string) (store storage.Store, name string, err error)
 }
 
 // Result is of the whole feed if it is Complete, and otherwise of this process's part.
@@ -62,18 +65,21 @@ type Result struct {
 //	dead-letters-SNAPSHOT.jsonl, extra-SNAPSHOT.jsonl    the reports
 type sink struct {
 	Options
-	source run.Source
-	solr   *solrout.Solr
+	solr *solrout.Solr
 
 	store             storage.Store
 	folder, endedFile string
 }
 
 // connect returns a sink with no state folder yet.
-func connect(ctx context.Context, source run.Source, options Options) (_ *sink, err error) {
+func connect(ctx context.Context, options Options) (_ *sink, err error) {
 	options.Log = cmp.Or(options.Log, slog.Default())
-	s := &sink{Options: options, source: source}
-	if s.solr, err = solrout.New(options.Solr); err != nil {
+	if options.OpenStore == nil {
+		options.OpenStore = stores.Open
+	}
+	s := &sink{Options: options}
+	s.solr, err = solrout.New(options.Solr)
+	if err != nil {
 		return nil, err
 	}
 	if err := s.solr.Connect(ctx, options.Prune); err != nil {
@@ -85,7 +91,7 @@ func connect(ctx context.Context, source run.Source, options Options) (_ *sink, 
 
 // Run sends a source's rows to Solr.
 func Run(ctx context.Context, source run.Source, options Options) (*Result, error) {
-	s, err := connect(ctx, source, options)
+	s, err := connect(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +101,8 @@ func Run(ctx context.Context, source run.Source, options Options) (*Result, erro
 		return nil, err
 	}
 	table := rows.Table
-	if s.store, s.folder, err = stores.Open(ctx, cmp.Or(s.State, "feed-"+table.Schema.Keyspace+"."+table.Schema.Name)); err != nil {
+	s.store, s.folder, err = s.OpenStore(ctx, cmp.Or(s.State, "feed-"+table.Schema.Keyspace+"."+table.Schema.Name))
+	if err != nil {
 		return nil, err
 	}
 	defer s.store.Close()
@@ -106,7 +113,11 @@ func Run(ctx context.Context, source run.Source, options Options) (*Result, erro
 	if err := run.RemoveObsolete(ctx, s.store, workFolder, "plan/plan.json", source, s.Log); err != nil {
 		return nil, err
 	}
-	done, err := run.Job{Options: s.Options.Options, Source: source, Sink: s, Store: s.store, Folder: workFolder, KeepsProgress: true}.Run(ctx)
+	job := run.Job{Options: s.Options.Options, Source: source, Sink: s, Store: s.store, Folder: workFolder, KeepsProgress: true, WritesInPlace: true}
+	done, err := job.Run(ctx)
+	if errors.Is(err, run.ErrSuperseded) {
+		return nil, fmt.Errorf("%w; the batches that this feed had under way may have replaced newer documents, so feed the table once more", err)
+	}
 	if err != nil {
 		return nil, err
 	}

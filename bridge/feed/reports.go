@@ -13,7 +13,6 @@ import (
 	"cassbridge/bridge/run"
 	"cassbridge/internal/problem"
 	"cassbridge/storage"
-	"cassbridge/storage/stores"
 )
 
 // report is a file of JSON lines in a run's folder. It is made for its first line.
@@ -79,7 +78,7 @@ var ErrDeadLettersExist = problem.DeadLettersExist.Errorf("already exists")
 
 // deadLettersURL spells the user's location in full, so that a process in another folder finds it too.
 func (s *sink) deadLettersURL(ctx context.Context) (url string, exists bool, err error) {
-	store, name, err := stores.Open(ctx, s.DeadLetters)
+	store, name, err := s.OpenStore(ctx, s.DeadLetters)
 	if err != nil {
 		return "", false, err
 	}
@@ -129,7 +128,7 @@ func (s *sink) copyReport(ctx context.Context, name, location string) error {
 		return err
 	}
 	defer from.Close()
-	store, target, err := stores.Open(ctx, location)
+	store, target, err := s.OpenStore(ctx, location)
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path"
 	"slices"
 
 	"cassbridge/storage"
@@ -20,14 +19,6 @@ type decision struct {
 	Aborted bool `json:"aborted,omitempty"`
 	// Record is the sink's commit record.
 	Record json.RawMessage `json:"record,omitempty"`
-}
-
-func (r *runner) decisionFile(id string) string { return path.Join(r.runFolder(id), "decision") }
-
-// readDecision reports whether a run has a decision, and returns it.
-func (r *runner) readDecision(ctx context.Context, p *plan) (d decision, isDecided bool, err error) {
-	isDecided, err = r.get(ctx, r.decisionFile(p.ID), &d)
-	return d, isDecided, err
 }
 
 // commit takes a run whose parts are all finished through the last steps of the protocol.
@@ -63,26 +54,33 @@ func (r *runner) commit(ctx context.Context, p *plan, run *Run, receipts []Recei
 }
 
 func (r *runner) stage(ctx context.Context, p *plan, run *Run, receipts []Receipt) (json.RawMessage, error) {
+	if err := r.settleEarlierRuns(ctx, p); err != nil {
+		return nil, err
+	}
+	if err := r.checkNothingLater(ctx, p); err != nil {
+		return nil, err
+	}
+	return r.Sink.Stage(ctx, run, receipts)
+}
+
+func (r *runner) settleEarlierRuns(ctx context.Context, p *plan) error {
 	plans, err := r.livePlans(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	// The ids of runs that are over can come again, so only a live run knows which are earlier.
 	if err := r.checkLive(ctx, p); err != nil {
-		return nil, err
+		return err
 	}
 	for _, other := range plans {
 		if other.ID >= p.ID {
 			break
 		}
 		if err := r.settle(ctx, other); err != nil {
-			return nil, fmt.Errorf("end an earlier run: %w", err)
+			return fmt.Errorf("end an earlier run: %w", err)
 		}
 	}
-	if err := r.checkNothingLater(ctx, p); err != nil {
-		return nil, err
-	}
-	return r.Sink.Stage(ctx, run, receipts)
+	return nil
 }
 
 // checkNothingLater fails if the destination has got the result of a later snapshot since the run began.
@@ -162,15 +160,15 @@ func (r *runner) finishPendingCommits(ctx context.Context) error {
 
 // IsCommitPending reports whether a run in a work folder has decided to commit, and has yet to replace the published run.
 func IsCommitPending(ctx context.Context, store storage.Store, folder, publishedID string) (bool, error) {
-	r := &runner{Job: Job{Store: store, Folder: folder}}
-	plans, err := r.livePlans(ctx)
+	work := workFolder{store: store, name: folder}
+	plans, err := work.livePlans(ctx)
 	if err != nil {
 		return false, err
 	}
 	// If the published run is still live, those before it are over, though their plans may be left.
 	published := slices.IndexFunc(plans, func(p *plan) bool { return p.ID == publishedID })
 	for _, p := range plans[published+1:] {
-		d, isDecided, err := r.readDecision(ctx, p)
+		d, isDecided, err := work.readDecision(ctx, p)
 		if err != nil {
 			return false, err
 		}

@@ -27,6 +27,9 @@
 //  6. Publish. The sink carries the record out. Sink.Publish says why a process that stalls in this step does no harm.
 //  7. Remove. The process releases the snapshot, deletes the plan, and then sweeps away what belongs to no live run.
 //
+// A sink whose writes take effect at once, as those to Solr do, cannot keep step 2 invisible. Its job takes step 4 before
+// step 2 as well, which releases the earlier runs' snapshots and so stops their processes.
+//
 // Step 7 deletes the decision too, so a process that stalled could write one again. The plan goes first, and is never written
 // again. A decision therefore counts only if the plan still exists after it was read.
 package run

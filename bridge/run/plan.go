@@ -6,14 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"path"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-
-	"cassbridge/storage"
 )
 
 const (
@@ -38,85 +34,6 @@ type plan struct {
 	Replaces *Publication    `json:"replaces,omitempty"`
 	Snapshot json.RawMessage `json:"snapshot"`
 	State    json.RawMessage `json:"state,omitempty"`
-}
-
-func (r *runner) planFile(id string) string  { return path.Join(r.Folder, planPrefix+id) }
-func (r *runner) runFolder(id string) string { return path.Join(r.Folder, id) }
-
-// put writes a value as JSON, unless the file exists.
-func (r *runner) put(ctx context.Context, name string, value any) error {
-	text, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	return r.Store.PutIfAbsent(ctx, name, text)
-}
-
-// get reads what put wrote, and reports whether the file exists.
-func (r *runner) get(ctx context.Context, name string, value any) (found bool, err error) {
-	text, err := storage.ReadFile(ctx, r.Store, name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	}
-	if err != nil {
-		return false, err
-	}
-	if err := json.Unmarshal(text, value); err != nil {
-		return false, fmt.Errorf("%s is damaged; delete %s: %w", r.Store.URL(name), r.Store.URL(r.Folder), err)
-	}
-	return true, nil
-}
-
-// liveRuns lists the ids of the runs that have a plan, earliest first.
-func (r *runner) liveRuns(ctx context.Context) (ids []string, err error) {
-	entries, err := storage.ReadFolder(ctx, r.Store, r.Folder)
-	for _, entry := range entries {
-		if id, isPlan := strings.CutPrefix(entry.Name, planPrefix); isPlan && runID.MatchString(id) {
-			ids = append(ids, id)
-		}
-	}
-	slices.Sort(ids)
-	return ids, err
-}
-
-// readPlan returns nil for a run that is over.
-func (r *runner) readPlan(ctx context.Context, id string) (*plan, error) {
-	p := &plan{}
-	found, err := r.get(ctx, r.planFile(id), p)
-	if !found {
-		return nil, err
-	}
-	if p.FormatVersion != planVersion {
-		return nil, fmt.Errorf("%s has format version %d, which needs a later cassbridge", r.Store.URL(r.planFile(id)), p.FormatVersion)
-	}
-	return p, nil
-}
-
-// livePlans reads the plans of all live runs, earliest first.
-func (r *runner) livePlans(ctx context.Context) (plans []*plan, err error) {
-	ids, err := r.liveRuns(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, id := range ids {
-		p, err := r.readPlan(ctx, id)
-		if err != nil {
-			return nil, err
-		}
-		if p != nil {
-			plans = append(plans, p)
-		}
-	}
-	return plans, nil
-}
-
-// checkLive fails with ErrSuperseded if the run is over.
-func (r *runner) checkLive(ctx context.Context, p *plan) error {
-	isLive, err := storage.Exists(ctx, r.Store, r.planFile(p.ID))
-	if err == nil && !isLive {
-		return ErrSuperseded
-	}
-	return err
 }
 
 // begin takes a snapshot, and registers a new run. If it fails, it leaves neither.

@@ -34,6 +34,9 @@ type Job struct {
 	Folder string
 	// KeepsProgress leaves a run that fails to be resumed if it has a checkpoint, even without Resume.
 	KeepsProgress bool
+	// WritesInPlace is for a sink whose writes take effect at once. The job then ends all earlier runs before it writes,
+	// because their writes could replace its own.
+	WritesInPlace bool
 }
 
 // Result describes a job that succeeded.
@@ -63,6 +66,7 @@ var (
 // runner is one process's view of a job.
 type runner struct {
 	Job
+	workFolder
 	rows     Rows
 	settings Settings
 	result   Result
@@ -76,7 +80,7 @@ func (j Job) Run(ctx context.Context) (*Result, error) {
 		return nil, errors.New("a job that has parts needs a name")
 	}
 	j.Log = cmp.Or(j.Log, slog.Default())
-	r := &runner{Job: j}
+	r := &runner{Job: j, workFolder: workFolder{store: j.Store, name: j.Folder}}
 	if err := r.describe(ctx); err != nil {
 		return nil, err
 	}
@@ -129,6 +133,11 @@ func (r *runner) execute(ctx context.Context, p *plan) error {
 	run := &Run{Publication: p.Publication, Folder: r.runFolder(p.ID), Part: r.Part, Snapshot: snapshot, State: p.State}
 	r.result.Run = run
 
+	if r.WritesInPlace {
+		if err := r.settleEarlierRuns(ctx, p); err != nil {
+			return err
+		}
+	}
 	if err := r.writePart(ctx, run); err != nil {
 		return err
 	}

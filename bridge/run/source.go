@@ -14,7 +14,8 @@ import (
 
 // Source is where a job's rows come from.
 type Source interface {
-	// Describe looks at the table as it is now, and takes no snapshot. The settings are all that decides which rows are read.
+	// Describe looks at the table, and takes no snapshot. A second call gives the first answer.
+	// The settings are all that decides which rows are read.
 	Describe(ctx context.Context) (Rows, Settings, error)
 	// TakeSnapshot follows Describe. It returns a JSON object, from which any process can open the snapshot.
 	TakeSnapshot(ctx context.Context, demand Demand) (saved json.RawMessage, err error)

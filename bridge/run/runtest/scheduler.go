@@ -19,18 +19,15 @@ var ErrInjected = errors.New("injected fault")
 
 // Process is a job that the scheduler runs. It must make all its calls through the hook that it is given.
 type Process struct {
-	Work func(hook faults.Hook)
-	// FaultAt, unless zero, is the number of the step that fails. A call has one step before it takes effect, and one after.
-	FaultAt int
-	// Dies makes all later steps fail too, as if the process had been killed.
-	Dies bool
+	Work  func(hook faults.Hook)
+	Fault Fault
 
 	// Steps counts those that it has taken.
 	Steps int
 }
 
 // WasFaulted reports whether the process came as far as its fault.
-func (p *Process) WasFaulted() bool { return p.FaultAt > 0 && p.Steps >= p.FaultAt }
+func (p *Process) WasFaulted() bool { return p.Fault.At > 0 && p.Steps >= p.Fault.At }
 
 // step is a call that waits for its turn.
 type step struct {
@@ -92,7 +89,7 @@ func Schedule(random *rand.Rand, processes []*Process, check func()) {
 
 func (p *Process) takeStep() error {
 	p.Steps++
-	if p.Steps == p.FaultAt || p.Dies && p.WasFaulted() {
+	if p.Steps == p.Fault.At || p.Fault.Dies && p.WasFaulted() {
 		return ErrInjected
 	}
 	return nil

@@ -2,6 +2,7 @@
 package runtest
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/json"
@@ -130,18 +131,25 @@ func (s *snapshot) Origin(context.Context) (manifest.Source, error) {
 	return manifest.Source{Schema: s.rows.Table.Schema, Columns: cql.ColumnNames(s.rows.Columns), SnapshotTime: s.Info().Taken}, nil
 }
 
-// Read gives each row as a batch of its own.
-func (s *snapshot) Read(ctx context.Context, split int, _ []string, emit func(run.Batch) error) (int64, error) {
-	builder := arrowconv.Options{}.NewBuilder(s.rows.Columns)
+// SnapshotRead gives the number of the snapshot that a call reads, if it is a read.
+func SnapshotRead(call faults.Call) (number int, isRead bool) {
+	_, err := fmt.Sscanf(call.Name, "%d:", &number)
+	return number, call.Op == "Read" && err == nil
+}
+
+// Read gives each row as a batch of its own. Columns, unless nil, are the first of the table's.
+func (s *snapshot) Read(ctx context.Context, split int, columns []string, emit func(run.Batch) error) (int64, error) {
+	count := cmp.Or(len(columns), len(s.rows.Columns))
+	builder := arrowconv.Options{}.NewBuilder(s.rows.Columns[:count])
 	for row := range RowsPerSplit {
-		if err := s.hook(ctx, faults.Call{Op: "Read", Name: fmt.Sprint(split, row)}); err != nil {
+		if err := s.hook(ctx, faults.Call{Op: "Read", Name: fmt.Sprintf("%d: %d %d", s.Version, split, row)}); err != nil {
 			return 0, err
 		}
 		if s.IsGone(ctx) {
 			return 0, errors.New("the snapshot is gone")
 		}
 		key := binary.BigEndian.AppendUint32(nil, uint32(split*RowsPerSplit+row))
-		if err := builder.Append([][]byte{key, binary.BigEndian.AppendUint32(nil, uint32(s.Version))}); err != nil {
+		if err := builder.Append([][]byte{key, binary.BigEndian.AppendUint32(nil, uint32(s.Version))}[:count]); err != nil {
 			return 0, err
 		}
 		if err := builder.Flush(func(rows arrow.RecordBatch) error { return emit(run.Batch{Rows: rows}) }); err != nil {

@@ -181,11 +181,7 @@ func (s *store) PutIfAbsent(ctx context.Context, name string, contents []byte) e
 	if err != nil {
 		return err
 	}
-	defer file.Abort()
-	if _, err := file.Write(contents); err != nil {
-		return err
-	}
-	return file.Commit()
+	return storage.WriteAndCommit(file, contents)
 }
 
 func (s *store) Delete(ctx context.Context, name string) error {

@@ -1,0 +1,60 @@
+package runtest
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"testing/cryptotest"
+	"testing/synctest"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 1, "the simulation's first seed")
+	seedCount = flag.Uint64("seeds", 100, "the number of interleavings that are simulated")
+)
+
+// EachSeed runs a simulation once for each seed that the flags name, in a synctest bubble.
+func EachSeed(t *testing.T, simulate func(t *testing.T, random *rand.Rand)) {
+	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			cryptotest.SetGlobalRandom(t, seed) // The ids of runs decide ties.
+			synctest.Test(t, func(t *testing.T) { simulate(t, rand.New(rand.NewPCG(seed, 5))) })
+		})
+	}
+}
+
+// Fault says how a process fails.
+type Fault struct {
+	// At, unless zero, is the number of the step that fails. A call has one step before it takes effect, and one after.
+	At int
+	// Dies makes all later steps fail too, as if the process had been killed.
+	Dies bool
+}
+
+// RandomFault spares two processes in three.
+func RandomFault(random *rand.Rand, mostSteps int) Fault {
+	if random.IntN(3) > 0 {
+		return Fault{}
+	}
+	return Fault{At: 1 + random.IntN(mostSteps), Dies: random.IntN(3) > 0}
+}
+
+// AtEveryStep runs a simulation with a fault at its first step, then at its second, and so on until it reports that
+// its process ran through. It does so once for a call that fails, and once for a process that dies.
+func AtEveryStep(t *testing.T, simulate func(t *testing.T, fault Fault) (wasFaulted bool)) {
+	for _, dies := range []bool{false, true} {
+		wasFaulted := true
+		for step := 1; wasFaulted && !t.Failed(); step++ {
+			fault := Fault{At: step, Dies: dies}
+			synctest.Test(t, func(t *testing.T) {
+				defer func() {
+					if t.Failed() {
+						t.Logf("the fault was %+v", fault)
+					}
+				}()
+				wasFaulted = simulate(t, fault)
+			})
+		}
+	}
+}
