@@ -118,6 +118,8 @@ paths:
     delete:
       tags: [apache]
       summary: Remove an upload, and those whose ids are its own, a colon and more.
+      parameters:
+        - {name: unlessCommitted, in: query, description: "An extension: leave an upload that has a commit, and answer 409.", schema: {type: boolean}}
       responses: *done
 
   /api/v1/uploads/{upload}/keyspaces/{keyspace}/tables/{table}/components/{component}:

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"cassbridge/sidecar/wire"
 )
@@ -21,7 +20,7 @@ func (s *Server) saveOutcome(w http.ResponseWriter, r request, upload wire.Uploa
 func (s *staging) finish(id string) error {
 	for _, attempt := range s.ids() {
 		if strings.HasPrefix(attempt, id+":") {
-			_ = s.remove(attempt, time.Time{}) // One that is still being sent is left to its sender, or to its lease.
+			_ = s.remove(attempt, removal{}) // One that is still being sent is left to its sender, or to its lease.
 		}
 	}
 	return os.WriteFile(s.finishedPath(id), nil, 0o644)

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -200,37 +201,53 @@ func errNoUpload(id string) error {
 	return wire.Statusf(http.StatusNotFound, "upload %s not found: it was removed, or has expired", id)
 }
 
-// remove renames first, so that half an upload is never imported. It leaves one that was used after notSince.
-func (s *staging) remove(id string, notSince time.Time) error {
+// remove renames first, so that half an upload is never imported.
+func (s *staging) remove(id string, only removal) error {
 	discarded := filepath.Join(s.dir, discardPrefix+rand.Text())
-	if err := func() error {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if info, err := os.Lstat(s.root(id)); errors.Is(err, fs.ErrNotExist) {
-			return errNoUpload(id)
-		} else if err != nil {
-			return err
-		} else if s.users[id] > 0 || !notSince.IsZero() && info.ModTime().After(notSince) {
-			return wire.Statusf(http.StatusServiceUnavailable, "upload %s is in use", id)
-		}
-		for upload := range s.imports {
-			if upload.ID == id {
-				delete(s.imports, upload)
-			}
-		}
-		return renameDurably(s.root(id), discarded)
-	}(); err != nil {
+	if err := s.moveAside(id, only, discarded); err != nil {
 		return err
 	}
 	s.log.Info("upload removed", "job", id)
 	return os.RemoveAll(discarded)
 }
 
+// removal has the conditions under which an upload is removed. The zero value has none.
+type removal struct {
+	// unusedSince, unless zero, leaves an upload that was used after it.
+	unusedSince     time.Time
+	unlessCommitted bool
+}
+
+func (s *staging) moveAside(id string, only removal, discarded string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	info, err := os.Lstat(s.root(id))
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return errNoUpload(id)
+	case err != nil:
+		return err
+	case only.unlessCommitted && exists(s.commitPath(id)):
+		return wire.Statusf(http.StatusConflict, "upload %s is committed", id)
+	case s.users[id] > 0 || !only.unusedSince.IsZero() && info.ModTime().After(only.unusedSince):
+		return wire.Statusf(http.StatusServiceUnavailable, "upload %s is in use", id)
+	}
+	maps.DeleteFunc(s.imports, func(upload wire.Upload, _ *importRun) bool { return upload.ID == id })
+	return renameDurably(s.root(id), discarded)
+}
+
 // removeWithAttempts leaves an attempt that is still being sent to its sender, or to its lease.
-func (s *staging) removeWithAttempts(id string) error {
-	err := s.remove(id, time.Time{})
+func (s *staging) removeWithAttempts(id string, only removal) error {
+	err := s.remove(id, only)
+	if wire.HasStatus(err, http.StatusConflict) {
+		return err
+	}
 	for _, attempt := range s.ids() {
-		if strings.HasPrefix(attempt, id+":") && s.remove(attempt, time.Time{}) == nil && wire.IsNotFound(err) {
+		if !strings.HasPrefix(attempt, id+":") {
+			continue
+		}
+		attemptErr := s.remove(attempt, removal{})
+		if attemptErr == nil && wire.IsNotFound(err) {
 			err = nil
 		}
 	}
@@ -249,7 +266,7 @@ func (s *staging) expire() {
 	for _, entry := range entries {
 		var err error
 		if id, isUpload := strings.CutPrefix(entry.Name(), uploadPrefix); isUpload && wire.ValidUploadID(id) && !alive[jobOf(entry.Name())] {
-			err = s.remove(id, cutoff)
+			err = s.remove(id, removal{unusedSince: cutoff})
 		} else if strings.HasPrefix(entry.Name(), discardPrefix) {
 			err = os.RemoveAll(filepath.Join(s.dir, entry.Name()))
 		}

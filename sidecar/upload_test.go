@@ -174,3 +174,15 @@ func TestAttemptsShareTheirJobsLease(t *testing.T) {
 		t.Error("the early attempt of a live job must stay, and that of a dead one go")
 	}
 }
+
+func TestAConditionalRemovalLeavesACommittedJob(t *testing.T) {
+	r := newRig(t, takeFiles)
+	must(t, r.upload(t, "nb-2-big-Data.db", "a"), r.client.RemoveUncommitted(t.Context(), local, staged.ID))
+	if err := r.client.SaveCommit(t.Context(), local, staged.ID, []byte("{}")); !wire.IsNotFound(err) {
+		t.Fatalf("a commit of the removed upload: %v", err)
+	}
+
+	must(t, r.upload(t, "nb-2-big-Data.db", "a"), r.client.SaveCommit(t.Context(), local, staged.ID, []byte("{}")))
+	must(t, r.client.RemoveUncommitted(t.Context(), local, staged.ID))
+	must(t, r.client.Import(t.Context(), local, staged, 1))
+}

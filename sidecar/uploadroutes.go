@@ -137,8 +137,8 @@ func (s *Server) importUpload(w http.ResponseWriter, r request, upload wire.Uplo
 	return err
 }
 
-func (s *Server) removeUpload(_ http.ResponseWriter, _ request, upload wire.Upload) error {
-	return s.uploads.removeWithAttempts(upload.ID)
+func (s *Server) removeUpload(_ http.ResponseWriter, r request, upload wire.Upload) error {
+	return s.uploads.removeWithAttempts(upload.ID, removal{unlessCommitted: r.URL.Query().Get(wire.UnlessCommitted) == "true"})
 }
 
 func (s *Server) saveCommit(w http.ResponseWriter, r request, upload wire.Upload) error {

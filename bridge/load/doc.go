@@ -11,14 +11,15 @@
 //  4. Save the commit on every sidecar that has all its files. The commit is all that it takes to finish the job from anywhere.
 //  5. Import on all those nodes at once. Each sidecar notes durably that it has imported, and does not import again.
 //  6. Check as in step 3, and that the table was not truncated meanwhile. A failure here is advice, since the rows have landed.
-//  7. Remove the uploads, unless a node has yet to import. A load through Flight leaves its outcome in their place,
-//     because a client that repeats its commit must get the same answer.
+//  7. Unless a node has yet to import, save the outcome in the commit's place, and then remove the uploads. A load through
+//     Flight leaves the outcome until its lease runs out, because a client that repeats its commit must get the same answer.
 //
 // A failure up to step 4 removes the uploads, and leaves the table unchanged. After a crash there, the uploads go when their
 // lease runs out. No node imports before enough replicas for the consistency level have the commit, so from step 5 on
-// any process can find the commit and resume the job. A resumed job skips step 4. Its step 3 also fails if the table has been
+// any process can find the commit and resume the job from step 3. That step then also fails if the table has been
 // truncated, or if tombstones may have been purged since the job began.
 //
 // Through Flight, Begin is step 1, and each task's Upload is step 2 under an id of its own. Commit takes the receipts of
-// the attempts that count, gathers their files into the job's upload on each node, and goes on from step 3.
+// the attempts that count, gathers their files into the job's upload on each node, and goes on from step 3. A client may commit
+// twice at once. So a Commit that fails removes the uploads only if no sidecar has the commit.
 package load

@@ -46,6 +46,7 @@ type importState struct {
 func (l *Loader) beginImport(ctx context.Context, c *commit, events Events) (*Result, error) {
 	state, err := l.checkBeforeImport(ctx, c)
 	if err == nil {
+		state.TruncatedAt = state.target.truncatedAt
 		err = l.saveCommit(ctx, state)
 	}
 	if err != nil {
@@ -59,11 +60,15 @@ var errNothingImported = errors.New("nothing was imported")
 // resumeImport goes on with a commit that was saved.
 func (l *Loader) resumeImport(ctx context.Context, c *commit, events Events) (*Result, error) {
 	if c.Outcome != nil {
+		l.finishJob(ctx, c, c.Outcome) // The process that saved the outcome may have died before it reached every node.
 		return c.Outcome, nil
 	}
 	state, err := l.checkBeforeImport(ctx, c)
 	if err == nil {
 		err = cmp.Or(state.checkNotTruncated(), state.checkAge())
+	}
+	if err == nil {
+		err = l.saveCommit(ctx, state)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w (nothing more was imported)", err)
@@ -136,15 +141,15 @@ func (s *importState) checkAge() error {
 		age.Round(time.Second))
 }
 
+// saveCommit also finds the nodes whose uploads are gone, before any other imports.
 func (l *Loader) saveCommit(ctx context.Context, s *importState) error {
-	s.TruncatedAt = s.target.truncatedAt
 	text, err := json.Marshal(s.commit)
 	if err != nil {
 		return err
 	}
 	maps.Copy(s.failed, bridge.OnEach(s.staged(), func(node string) error {
 		err := l.sidecars.SaveCommit(ctx, node, s.Job, text)
-		if wire.IsNotFound(err) { // Apache's sidecar keeps none.
+		if errors.Is(err, errors.ErrUnsupported) { // Apache's sidecar keeps none.
 			return nil
 		}
 		return err
@@ -173,13 +178,9 @@ func (l *Loader) importAll(ctx context.Context, s *importState, events Events) (
 	ctx = context.WithoutCancel(ctx)
 	result.Advice = strings.Join(append(s.adviseOnReplicas(l.advice), l.checkAfterImport(ctx, s.commit)...), " ")
 
-	done := s.nodes()
-	if resumable || s.UploadsHash != "" { // The staged nodes keep the commit, and their note that they have imported.
-		done = slices.DeleteFunc(done, func(node string) bool { return !s.Missed.Has(node) })
-	}
-	l.discard(ctx, s.Job, done)
-	if !resumable && s.UploadsHash != "" {
-		l.saveOutcome(ctx, s.commit, result)
+	l.discard(ctx, s.Job, slices.DeleteFunc(s.nodes(), func(node string) bool { return !s.Missed.Has(node) }))
+	if !resumable { // Otherwise the staged nodes keep the commit, and their note that they have imported.
+		l.finishJob(ctx, s.commit, result)
 	}
 	return result, nil
 }
@@ -221,28 +222,4 @@ func (l *Loader) checkAfterImport(ctx context.Context, c *commit) (advice []stri
 		return []string{failed + err.Error() + ". Truncate the table again, or load the files again."}
 	}
 	return nil
-}
-
-// saveOutcome frees a finished job's files, and keeps its result until the lease runs out.
-func (l *Loader) saveOutcome(ctx context.Context, c *commit, result *Result) {
-	c.Outcome = result
-	text, _ := json.Marshal(c) // It is plain data.
-	l.cleanUp(c.Job, c.staged(), func(node string) error {
-		err := l.sidecars.SaveOutcome(ctx, node, c.Job, text)
-		if wire.IsNotFound(err) { // Apache's sidecar keeps none.
-			return l.sidecars.RemoveUpload(ctx, node, c.Job)
-		}
-		return err
-	})
-}
-
-// discard removes a job's uploads, even if ctx has ended.
-func (l *Loader) discard(ctx context.Context, job string, nodes []string) {
-	l.cleanUp(job, nodes, func(node string) error { return l.sidecars.RemoveUpload(context.WithoutCancel(ctx), node, job) })
-}
-
-func (l *Loader) cleanUp(job string, nodes []string, remove func(node string) error) {
-	if left := bridge.OnEach(nodes, remove); len(left) > 0 {
-		l.log.Warn("staged files stay until their lease runs out", "job", job, "nodes", left.Error())
-	}
 }

@@ -52,6 +52,7 @@ type sidecars interface {
 	Import(ctx context.Context, node string, upload wire.Upload, files int) error
 	SaveOutcome(ctx context.Context, node, id string, commit []byte) error
 	RemoveUpload(ctx context.Context, node, id string) error
+	RemoveUncommitted(ctx context.Context, node, id string) error
 }
 
 // Events tell of a load as it goes. Either may be nil.
@@ -100,11 +101,16 @@ func (l *Loader) Load(ctx context.Context, request Request, events Events) (*Res
 		s.discardUpload(ctx)
 		return nil, err
 	}
+	return s.finish(ctx, events)
+}
+
+// finish imports the files that a load has staged by itself.
+func (s *staging) finish(ctx context.Context, events Events) (*Result, error) {
 	c := s.commit()
-	if request.DryRun || c.isEmpty() {
+	if s.request.DryRun || c.isEmpty() {
 		return c.result(s.target), nil
 	}
-	result, err := l.beginImport(ctx, c, events)
+	result, err := s.beginImport(ctx, c, events)
 	if errors.Is(err, errNothingImported) {
 		s.discardUpload(ctx)
 	}

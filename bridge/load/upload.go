@@ -67,7 +67,12 @@ func (u *Upload) Send(ctx context.Context, writer *recordwriter.Writer, rows int
 	}
 	s.summary.Rows = rows
 	s.summary.Duplicates = duplicates
-	return Receipt{Job: u.job, Upload: s.upload.ID, Files: s.files, Missed: s.missed, Summary: s.summary}, nil
+	return u.receipt(), nil
+}
+
+func (u *Upload) receipt() Receipt {
+	s := u.staging
+	return Receipt{Job: u.job, Upload: s.upload.ID, Files: s.files, Missed: s.missed, Summary: s.summary}
 }
 
 // Discard removes what the upload has staged.

@@ -72,10 +72,13 @@ func (l *Loader) commitFirst(ctx context.Context, receipts []Receipt, unreachabl
 
 	if errors.Is(err, errNothingImported) {
 		// A client that gave up waiting may have committed twice at once. The commit that finished has removed the uploads.
-		if other, _, _ := l.findCommit(ctx, c.Job); other != nil && other.Outcome != nil {
-			return l.commitAgain(ctx, other, receipts, events)
+		saved, _, _ := l.findCommit(ctx, c.Job)
+		if saved != nil && saved.Outcome != nil {
+			return l.commitAgain(ctx, saved, receipts, events)
 		}
-		l.discard(ctx, c.Job, c.nodes())
+		if saved == nil { // Otherwise every node keeps its files, for a commit that is repeated.
+			l.discardUncommitted(ctx, c.Job, c.nodes())
+		}
 	}
 	for _, r := range receipts {
 		if r.Upload != "" && r.ID != c.Job { // These are not removed with the job's own upload.
@@ -164,7 +167,7 @@ func (l *Loader) Abort(ctx context.Context, receipts []Receipt) error {
 		if err != nil {
 			return err
 		}
-		l.discard(ctx, r.ID, nodes)
+		l.discardUncommitted(ctx, r.ID, nodes)
 	}
 	return nil
 }

@@ -89,6 +89,7 @@ func (j Job) Run(ctx context.Context) (*Result, error) {
 		return nil, err
 	}
 	if p == nil {
+		r.sweep(ctx) // The process that published the job may have died before it did.
 		return &Result{Complete: true}, nil
 	}
 	if err := r.execute(ctx, p); err != nil {

@@ -52,11 +52,8 @@ func (c *Client) Upload(ctx context.Context, node string, upload wire.Upload, fi
 // Gather makes upload hold the files of others, of which there must be so many. It may be repeated.
 // It fails with errors.ErrUnsupported on Apache's sidecar.
 func (c *Client) Gather(ctx context.Context, node string, upload wire.Upload, others []string, files int) error {
-	if ours, err := c.isOurs(ctx, node); err != nil || !ours {
-		return cmp.Or(err, errors.ErrUnsupported)
-	}
 	body, _ := json.Marshal(wire.Gathering{Uploads: others, Files: files}) // It is plain data.
-	return c.retry(ctx, node, call{method: http.MethodPut, path: upload.Path() + "/gather", untilStalled: true, body: sectionOf(body)})
+	return c.putToOurs(ctx, node, upload.Path()+"/gather", body)
 }
 
 func sectionOf(body []byte) *io.SectionReader {
@@ -91,18 +88,32 @@ func (c *Client) RemoveUpload(ctx context.Context, node, id string) error {
 	return nil
 }
 
-// SaveCommit keeps a job's record with its upload. Apache's sidecar answers that the route is not found.
+// RemoveUncommitted is RemoveUpload, but leaves a job that has a commit. Apache's sidecar keeps no commits, and so removes any.
+func (c *Client) RemoveUncommitted(ctx context.Context, node, id string) error {
+	err := c.retry(ctx, node, call{method: http.MethodDelete, path: wire.UploadPath(id) + "?" + wire.UnlessCommitted + "=true", untilStalled: true})
+	if wire.IsNotFound(err) || wire.HasStatus(err, http.StatusConflict) {
+		return nil
+	}
+	return err
+}
+
+// SaveCommit keeps a job's record with its upload. It fails with errors.ErrUnsupported on Apache's sidecar.
 func (c *Client) SaveCommit(ctx context.Context, node, id string, commit []byte) error {
-	return c.retry(ctx, node, call{
-		method: http.MethodPut, path: wire.UploadPath(id) + "/commit", untilStalled: true,
-		body: sectionOf(commit),
-	})
+	return c.putToOurs(ctx, node, wire.UploadPath(id)+"/commit", commit)
 }
 
 // SaveOutcome replaces a finished job's commit with one that has its result, and frees the job's files.
-// Commit returns it until the lease runs out. Apache's sidecar answers that the route is not found.
+// Commit returns it until the lease runs out. It fails with errors.ErrUnsupported on Apache's sidecar.
 func (c *Client) SaveOutcome(ctx context.Context, node, id string, commit []byte) error {
-	return c.retry(ctx, node, call{method: http.MethodPut, path: wire.UploadPath(id) + "/outcome", untilStalled: true, body: sectionOf(commit)})
+	return c.putToOurs(ctx, node, wire.UploadPath(id)+"/outcome", commit)
+}
+
+// putToOurs calls a route that only our sidecar has. So an answer of "not found" is about the upload, and not about the route.
+func (c *Client) putToOurs(ctx context.Context, node, path string, body []byte) error {
+	if ours, err := c.isOurs(ctx, node); err != nil || !ours {
+		return cmp.Or(err, errors.ErrUnsupported)
+	}
+	return c.retry(ctx, node, call{method: http.MethodPut, path: path, untilStalled: true, body: sectionOf(body)})
 }
 
 // Commit returns what SaveCommit kept.

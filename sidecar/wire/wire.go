@@ -42,6 +42,9 @@ const (
 	// ProgressHeader asks for 102 replies while the work advances.
 	ProgressHeader = "Cassbridge-Progress"
 
+	// UnlessCommitted is the query parameter with which a removal leaves a job that has a commit.
+	UnlessCommitted = "unlessCommitted"
+
 	// XXHashHeader has the checksum of an uploaded file.
 	XXHashHeader = "cassandra-content-xxhash32"
 	// StatusChecksumMismatch is Apache's own code.

@@ -1,0 +1,45 @@
+package load
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"cassbridge/bridge"
+	"cassbridge/sidecar/wire"
+)
+
+// finishJob frees the files of a job that all its staged nodes have imported. It saves the outcome first. Otherwise a process
+// that resumed the job in mid-removal would take a node whose upload is gone for one that has lost its files.
+func (l *Loader) finishJob(ctx context.Context, c *commit, outcome *Result) {
+	c.Outcome = outcome
+	text, _ := json.Marshal(c) // It is plain data.
+	l.cleanUp(ctx, c.Job, c.staged(), func(ctx context.Context, node, job string) error {
+		err := l.sidecars.SaveOutcome(ctx, node, job, text)
+		if errors.Is(err, errors.ErrUnsupported) || wire.IsNotFound(err) { // Apache's sidecar keeps none.
+			return l.sidecars.RemoveUpload(ctx, node, job)
+		}
+		return err
+	})
+	if c.UploadsHash == "" { // Through Flight, the outcome stays for a client that repeats its commit.
+		l.discard(ctx, c.Job, c.staged())
+	}
+}
+
+// discard removes a job's uploads.
+func (l *Loader) discard(ctx context.Context, job string, nodes []string) {
+	l.cleanUp(ctx, job, nodes, l.sidecars.RemoveUpload)
+}
+
+// discardUncommitted is for a job that another bridge may be committing at this moment.
+func (l *Loader) discardUncommitted(ctx context.Context, job string, nodes []string) {
+	l.cleanUp(ctx, job, nodes, l.sidecars.RemoveUncommitted)
+}
+
+// cleanUp goes on even if ctx has ended.
+func (l *Loader) cleanUp(ctx context.Context, job string, nodes []string, remove func(ctx context.Context, node, job string) error) {
+	left := bridge.OnEach(nodes, func(node string) error { return remove(context.WithoutCancel(ctx), node, job) })
+	if len(left) > 0 {
+		l.log.Warn("staged files stay until their lease runs out", "job", job, "nodes", left.Error())
+	}
+}
