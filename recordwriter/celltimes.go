@@ -187,7 +187,7 @@ func (in *Input) addStamp(t *timedColumn, s stamp) {
 
 func (c *cellTimes) appendStamps(record []byte, columns []timedColumn) []byte {
 	for i := 0; c.bound && i < len(columns); i++ {
-		record = appendTagged(record, columns[i].tag, columns[i].stamps)
+		record = append(cql.AppendUnsignedVInt(record, columns[i].tag), columns[i].stamps...)
 	}
 	return record
 }

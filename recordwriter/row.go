@@ -97,6 +97,15 @@ func (b *rowBuilder) apply(values []byte, s stamp) sstable.Lifetime {
 	}
 	live := s.lifetime(b.now)
 	for i := range b.columns {
+		// Most values are short and have a cell of their own. They need no call.
+		if tag := int(values[0]); tag >= valueTag && tag < 0x80 && b.collections[i] == nil {
+			end := 1 + tag - valueTag
+			cell := &b.row.Cells[i]
+			cell.Lifetime = live
+			cell.Value = values[1:end]
+			values = values[end:]
+			continue
+		}
 		tag, value, rest := nextValue(values)
 		values = rest
 		b.set(i, tag, value, live, nil)

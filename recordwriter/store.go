@@ -37,18 +37,9 @@ func (in *Input) noteStamp(s stamp) {
 
 func appendValues(record []byte, fields []field) []byte {
 	for i := range fields {
-		record = appendTagged(record, fields[i].tag, fields[i].value)
+		record = append(cql.AppendUnsignedVInt(record, fields[i].tag), fields[i].value...)
 	}
 	return record
-}
-
-func appendTagged(record []byte, tag uint64, value []byte) []byte {
-	if tag < 0x80 { // This spares nearly all values a call.
-		record = append(record, byte(tag))
-	} else {
-		record = cql.AppendUnsignedVInt(record, tag)
-	}
-	return append(record, value...)
 }
 
 func (in *Input) beginHead(sequence uint64, s stamp) {

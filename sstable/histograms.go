@@ -7,7 +7,11 @@ import (
 )
 
 // histogram is Cassandra's EstimatedHistogram: limits that grow by a fifth, and a last bucket for the rest.
-type histogram struct{ limits, counts []int64 }
+type histogram struct {
+	limits, counts []int64
+	// last is the bucket of the last value, and mostly that of the next too.
+	last int
+}
 
 func newHistogram(size int) histogram {
 	h := histogram{limits: []int64{1}, counts: make([]int64, size+1)}
@@ -18,12 +22,15 @@ func newHistogram(size int) histogram {
 	return h
 }
 
-func (h histogram) add(value int64) {
-	bucket, _ := slices.BinarySearch(h.limits, value)
-	h.counts[bucket]++
+func (h *histogram) add(value int64) {
+	isInLast := h.last > 0 && h.last < len(h.limits) && h.limits[h.last-1] < value && value <= h.limits[h.last]
+	if !isInLast {
+		h.last, _ = slices.BinarySearch(h.limits, value)
+	}
+	h.counts[h.last]++
 }
 
-func (h histogram) encode(out *encoder) {
+func (h *histogram) encode(out *encoder) {
 	out.uint32(uint32(len(h.counts)))
 	for i, count := range h.counts {
 		out.int64(h.limits[max(i-1, 0)], count)

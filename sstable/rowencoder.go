@@ -13,9 +13,10 @@ const largeBody = 128 << 10
 
 // rowEncoder is the reverse of rowFormat, for static or for regular rows.
 type rowEncoder struct {
-	// columns are in the order of storage, and widths are theirs.
+	// columns are in the order of storage, and layouts are theirs. The first singleCells are not multi-cell.
 	columns      []*cql.Column
-	widths       []int
+	layouts      []columnLayout
+	singleCells  int
 	minTimestamp int64
 	now          uint32
 	stats        *statsCollector
@@ -24,10 +25,16 @@ type rowEncoder struct {
 	body    []byte
 }
 
+// columnLayout has what each cell needs of its column, side by side in memory.
+type columnLayout struct{ index, width int }
+
 func newRowEncoder(columns []*cql.Column, options WriterOptions, stats *statsCollector) rowEncoder {
 	e := rowEncoder{columns: slices.SortedFunc(slices.Values(columns), storageOrder), minTimestamp: options.MinTimestamp, now: options.Now, stats: stats}
 	for _, column := range e.columns {
-		e.widths = append(e.widths, column.Type.Width())
+		e.layouts = append(e.layouts, columnLayout{column.Index, column.Type.Width()})
+		if !column.Type.MultiCell {
+			e.singleCells++
+		}
 	}
 	return e
 }
@@ -46,23 +53,15 @@ func storageOrder(a, b *cql.Column) int {
 
 // encode fills the body, and returns the row's flags.
 func (e *rowEncoder) encode(row *Row, previousSize uint64) (flags byte) {
-	e.present = e.present[:0]
-	for i, column := range e.columns {
-		if !column.Type.MultiCell {
-			if row.Cells[column.Index].Timestamp != NoTimestamp {
-				e.present = append(e.present, i)
-			}
-		} else if c := &row.Collections[column.Index]; c.DeletedAt != NoTimestamp {
-			e.present, flags = append(e.present, i), flags|hasComplexDeletion
-		} else if len(c.Elements) > 0 {
-			e.present = append(e.present, i)
-		}
-	}
+	flags = e.findPresent(row)
+	live := row.Liveness
 	out := cql.AppendUnsignedVInt(e.body[:0], previousSize)
-	if live := row.Liveness; live.Timestamp != NoTimestamp {
-		flags, out = flags|hasTimestamp, e.appendTimestamp(out, live.Timestamp)
+	if live.Timestamp != NoTimestamp {
+		flags |= hasTimestamp
+		out = e.appendTimestamp(out, live.Timestamp)
 		if live.TTL != 0 {
-			flags, out = flags|hasTTL, e.appendExpiry(cql.AppendUnsignedVInt(out, uint64(live.TTL)), live.Expiry)
+			flags |= hasTTL
+			out = e.appendExpiry(cql.AppendUnsignedVInt(out, uint64(live.TTL)), live.Expiry)
 		}
 		e.stats.addLifetime(live)
 	}
@@ -71,20 +70,57 @@ func (e *rowEncoder) encode(row *Row, previousSize uint64) (flags byte) {
 	} else {
 		out = e.appendSubset(out)
 	}
+
 	for _, i := range e.present {
-		column := e.columns[i]
-		if column.Type.MultiCell {
-			out = e.appendCollection(out, &row.Collections[column.Index], row.Liveness, flags)
+		layout := e.layouts[i]
+		if i >= e.singleCells {
+			out = e.appendCollection(out, &row.Collections[layout.index], live, flags)
 			continue
 		}
-		cell := &row.Cells[column.Index]
-		out = appendValue(e.appendCellHead(out, cell, row.Liveness), cell.Value, e.widths[i])
+		cell := &row.Cells[layout.index]
+		e.stats.cells++
+		if isPlain(cell, live) {
+			out = append(out, cellUsesTimestamp)
+		} else {
+			out = e.appendCellHead(out, cell, live)
+		}
+		if layout.width == cql.VariableWidth && len(cell.Value) > 0 {
+			out = cql.AppendUnsignedVInt(out, uint64(len(cell.Value)))
+		}
+		out = append(out, cell.Value...)
 	}
 	if len(e.present) > 0 || flags&hasTimestamp != 0 {
-		e.stats.rows, e.stats.columnsSet = e.stats.rows+1, e.stats.columnsSet+int64(len(e.present))
+		e.stats.rows++
+		e.stats.columnsSet += int64(len(e.present))
 	}
 	e.body = out
 	return flags
+}
+
+// findPresent lists the columns that the row has, and returns hasComplexDeletion if any of them has a deletion.
+func (e *rowEncoder) findPresent(row *Row) (flags byte) {
+	present := e.present[:0]
+	for i, layout := range e.layouts[:e.singleCells] {
+		if row.Cells[layout.index].Timestamp != NoTimestamp {
+			present = append(present, i)
+		}
+	}
+	for i := e.singleCells; i < len(e.layouts); i++ {
+		c := &row.Collections[e.layouts[i].index]
+		if c.DeletedAt != NoTimestamp {
+			flags = hasComplexDeletion
+		}
+		if c.DeletedAt != NoTimestamp || len(c.Elements) > 0 {
+			present = append(present, i)
+		}
+	}
+	e.present = present
+	return flags
+}
+
+// isPlain reports whether a cell is as most are: it has a value, and shares all else with its row.
+func isPlain(cell *Cell, row Lifetime) bool {
+	return cell.Lifetime == row && row.TTL == 0 && len(cell.Value) > 0
 }
 
 // writeBody appends the body to pending, which has the start of the row, and hands that to data.
@@ -132,16 +168,19 @@ func (e *rowEncoder) appendCollection(out []byte, c *Collection, row Lifetime, f
 		}
 	}
 	out = cql.AppendUnsignedVInt(out, uint64(len(c.Elements)))
+	e.stats.cells += int64(len(c.Elements))
 	for i := range c.Elements {
 		element := &c.Elements[i]
-		out = appendVIntBytes(e.appendCellHead(out, &element.Cell, row), element.Path)
-		out = appendValue(out, element.Value, cql.VariableWidth)
+		out = e.appendCellHead(out, &element.Cell, row)
+		out = append(cql.AppendUnsignedVInt(out, uint64(len(element.Path))), element.Path...)
+		if len(element.Value) > 0 {
+			out = append(cql.AppendUnsignedVInt(out, uint64(len(element.Value))), element.Value...)
+		}
 	}
 	return out
 }
 
 func (e *rowEncoder) appendCellHead(out []byte, cell *Cell, row Lifetime) []byte {
-	e.stats.cells++
 	var flags byte
 	if len(cell.Value) == 0 {
 		flags = cellEmpty
