@@ -134,8 +134,25 @@ func (p *nestedParser) bare(isKey, hasColons bool) string {
 	return strings.TrimSpace(text)
 }
 
+// plainJSONString returns the string at the start of raw, unless that has an escape or is no JSON string.
+func plainJSONString(raw string) (text string, isPlain bool) {
+	if raw == "" || raw[0] != '"' {
+		return "", false
+	}
+	size := strings.IndexByte(raw[1:], '"')
+	if size < 0 {
+		return "", false
+	}
+	text = raw[1 : 1+size]
+	return text, strings.IndexByte(text, '\\') < 0
+}
+
 // quoted reads a JSON string, or a CQL one.
 func (p *nestedParser) quoted() (string, error) {
+	if text, isPlain := plainJSONString(p.rest); isPlain {
+		p.rest = p.rest[len(text)+2:]
+		return text, nil
+	}
 	quote, escaped := p.rest[0], false
 	for i := 1; i < len(p.rest); i++ {
 		switch c := p.rest[i]; {

@@ -81,7 +81,8 @@ func (s *avroStream) next(w *worker) (piece, error) {
 	}
 	s.nextRow += rows
 	return func() error {
-		block, err := decompressAvro(string(s.header.Meta["avro.codec"]), w.block[:size], func(plain, working int64) error {
+		codec := string(s.header.Meta["avro.codec"])
+		block, err := decompressAvro(codec, w.block[:size], w.unpacked, func(plain, working int64) error {
 			w.blockMemory = size + plain
 			return explainBlock(w.claim.need(size+working), first, max(size, plain))
 		})
@@ -91,7 +92,13 @@ func (s *avroStream) next(w *worker) (piece, error) {
 		if err != nil {
 			return fmt.Errorf("the block at row %d: %w", first, err)
 		}
+		if codec != "" && codec != "null" {
+			w.unpacked = block
+		}
 		in := &avroDecoder{typedRows: s.newTypedRows(w, s.columns, s.types, first), rest: block}
+		if s.nestedNodes == 0 {
+			in.reserve(int(rows))
+		}
 		for range rows {
 			w.rowValues = 0
 			for i, node := range s.nodes {
@@ -106,7 +113,11 @@ func (s *avroStream) next(w *worker) (piece, error) {
 			if in.err != nil {
 				return errors.Join(damaged, in.err)
 			}
-			if err := in.endRow(); err != nil {
+			in.rows++
+			if !in.isFull() {
+				continue
+			}
+			if err := in.flush(); err != nil {
 				return err
 			}
 		}
@@ -131,7 +142,8 @@ func (d *avroDecoder) count(size int) error {
 }
 
 // decompressAvro tells claim, before each allocation, of the plain bytes so far and of all that it holds meanwhile.
-func decompressAvro(codec string, block []byte, claim func(plain, working int64) error) ([]byte, error) {
+// It may fill spare.
+func decompressAvro(codec string, block, spare []byte, claim func(plain, working int64) error) ([]byte, error) {
 	switch codec {
 	case "", "null":
 		return block, claim(0, 0)
@@ -144,13 +156,13 @@ func decompressAvro(codec string, block []byte, claim func(plain, working int64)
 		if err := claim(int64(size), int64(size)); err != nil {
 			return nil, err
 		}
-		plain, err := s2.Decode(nil, block[:end])
+		plain, err := s2.Decode(spare, block[:end])
 		if err == nil && crc32.ChecksumIEEE(plain) != binary.BigEndian.Uint32(block[end:]) {
 			err = errors.New("it fails its checksum")
 		}
 		return plain, err
 	case "deflate":
-		return readAvroBlock(flate.NewReader(bytes.NewReader(block)), 0, claim)
+		return readAvroBlock(flate.NewReader(bytes.NewReader(block)), spare, 0, claim)
 	}
 	compression, known := map[string]fileformat.Compression{"zstandard": fileformat.Zstd, "bzip2": fileformat.Bzip2}[codec]
 	if !known {
@@ -165,14 +177,14 @@ func decompressAvro(codec string, block []byte, claim func(plain, working int64)
 	if err != nil {
 		return nil, err
 	}
-	return readAvroBlock(in, window, claim)
+	return readAvroBlock(in, spare, window, claim)
 }
 
 var errLargeBlock = fmt.Errorf("it is damaged, or larger than %d MiB", maxRecordSize>>20)
 
-func readAvroBlock(in io.ReadCloser, window int64, claim func(plain, working int64) error) ([]byte, error) {
+func readAvroBlock(in io.ReadCloser, spare []byte, window int64, claim func(plain, working int64) error) ([]byte, error) {
 	defer in.Close()
-	var plain []byte
+	plain := spare[:0]
 	for len(plain) <= maxRecordSize {
 		if len(plain) == cap(plain) {
 			size := len(plain) + max(len(plain)/4, 64<<10)

@@ -1,7 +1,6 @@
 package hdfsin
 
 import (
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -25,7 +24,11 @@ type avroDecoder struct {
 	err  error
 }
 
-func (d *avroDecoder) fail(err error) { d.err = cmp.Or(d.err, err) }
+func (d *avroDecoder) fail(err error) {
+	if err != nil && d.err == nil {
+		d.err = err
+	}
+}
 
 func (d *avroDecoder) long() int64 {
 	n, size := binary.Varint(d.rest)
@@ -291,7 +294,7 @@ func (c *avroCompiler) integer(schema *avro.SchemaNode) *avroNode {
 	isInt := schema.Type == atype.Int
 	return &avroNode{dataType, func(d *avroDecoder, to array.Builder) {
 		n := d.long()
-		if isInt && n != int64(int32(n)) || n*multiplier/multiplier != n {
+		if isInt && n != int64(int32(n)) || multiplier != 1 && n*multiplier/multiplier != n {
 			d.fail(errors.New("an integer is out of range"))
 		}
 		d.fail(d.appendInteger(to, n*multiplier, c.julian))

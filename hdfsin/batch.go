@@ -54,7 +54,7 @@ func (in *input) emit(w *worker, b *Batch, fields []arrow.Field, arrays []arrow.
 		for range rows {
 			values.add(folder.value)
 		}
-		b.columns, fields, arrays = append(b.columns, folder.column), append(fields, textField(folder.name)), append(arrays, values.array())
+		b.columns, fields, arrays = append(b.columns, folder.column), append(fields, textField(folder.name)), append(arrays, values.array(arrow.BinaryTypes.String))
 	}
 	b.file, b.Spelling, b.Sequence = in.file, &in.spelling, uint64(in.number)<<40+uint64(b.first)
 	if in.dump != nil {

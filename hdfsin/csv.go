@@ -93,7 +93,7 @@ func (c *csvStream) decodeBatch(w *worker, syntax csvSyntax, block []byte, line 
 	b := &Batch{first: line, lines: make([]int64, 0, min(mostRows, len(block)))}
 	var fields []arrow.Field
 	var places []int
-	var values []*textColumn
+	var values []*flatColumn
 	for i, column := range c.columns {
 		if column.name != "" {
 			b.columns, fields = append(b.columns, column), append(fields, textField(column.name))
@@ -111,19 +111,24 @@ func (c *csvStream) decodeBatch(w *worker, syntax csvSyntax, block []byte, line 
 				b.Faults = append(b.Faults, Fault{Row: len(b.lines), Reason: fault, text: bytes.TrimRight(text, "\r\n")})
 			}
 			for i, place := range places {
-				if fault != nil || !record.fields[place].quoted && bytes.Equal(record.fields[place].text, c.nullText) {
-					values[i].add(nil)
-				} else {
-					values[i].add(record.fields[place].text)
+				var value []byte
+				if fault == nil && !record.fields[place].isNull(c.nullText) {
+					value = record.fields[place].text
 				}
+				values[i].add(value)
 			}
 			b.lines = append(b.lines, line)
 		}
-		block, line = block[record.size:], line+c.text.countLines(text)
+		block = block[record.size:]
+		if record.ended && !record.spansLines {
+			line++
+		} else {
+			line += c.text.countLines(text)
+		}
 	}
 	arrays := make([]arrow.Array, len(values))
 	for i, column := range values {
-		arrays[i] = column.array()
+		arrays[i] = column.array(arrow.BinaryTypes.String)
 	}
 	return block, line, c.emit(w, b, fields, arrays, len(b.lines))
 }

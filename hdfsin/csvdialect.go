@@ -56,9 +56,9 @@ func (c *csvStream) detectDialect(ctx context.Context, syntax csvSyntax) ([]file
 		d.candidates = append(d.candidates, &candidate{csvSyntax: syntax, differsAt: map[fileformat.Dialect]int64{}})
 	}
 	for len(d.candidates) > 1 && (len(text.rest) > 0 || !text.ended) {
-		size, inStep := 0, true
+		size, inStep := d.undecisiveRecords(text.rest), true
 		// A dialect in which a quote stays open for a whole block is taken not to fit, if another does.
-		if text.ended || len(text.rest) >= blockSize {
+		if size == 0 && (text.ended || len(text.rest) >= blockSize) {
 			size, inStep = d.step(text)
 		}
 		if text.skip(size); !inStep {
@@ -74,6 +74,38 @@ func (c *csvStream) detectDialect(ctx context.Context, syntax csvSyntax) ([]file
 		}
 	}
 	return d.verdict()
+}
+
+// undecisiveRecords returns the size of those at the start of text that cannot change the verdict.
+//
+// A file of DSBulk's with collections fits cqlsh's dialect too, and mostly to its end. Once values have broken
+// that tie, only a record that the two read differently matters. It needs a backslash other than in \" within quotes.
+func (d *detector) undecisiveRecords(text []byte) (size int) {
+	if !d.otherValues || len(d.candidates) != 2 || d.candidates[0].dialect != fileformat.DSBulk || d.candidates[0].padded {
+		return 0
+	}
+	syntax, isQuoted := d.candidates[0].csvSyntax, false
+	for at := 0; ; at++ {
+		from := at
+		at = min(indexEither(text, at, '"', '\\'), len(text))
+		if !isQuoted {
+			if newline := bytes.LastIndexByte(text[from:at], syntax.newline); newline >= 0 {
+				size = from + newline + 1
+			}
+		}
+		switch {
+		case at >= len(text)-1:
+			return size
+		case isQuoted && text[at] == '"':
+			isQuoted = false
+		case isQuoted && text[at+1] == '"':
+			at++
+		case !isQuoted && text[at] == '"' && (at == 0 || text[at-1] == syntax.delimiter || text[at-1] == syntax.newline):
+			isQuoted = true
+		default:
+			return size
+		}
+	}
 }
 
 // step takes one record and returns its size, or zero if it needs more text.
@@ -109,7 +141,9 @@ func (d *detector) step(text *textReader) (size int, inStep bool) {
 			}
 		}
 	}
-	d.noteValues(fitting[0].record.fields)
+	if !d.otherValues { // They outweigh any others.
+		d.noteValues(fitting[0].record.fields)
+	}
 	return fitting[0].record.size, inStep
 }
 

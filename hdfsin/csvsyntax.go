@@ -2,6 +2,7 @@ package hdfsin
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -30,12 +31,16 @@ type csvField struct {
 	quoted bool
 }
 
+func (f *csvField) isNull(nullText []byte) bool { return !f.quoted && bytes.Equal(f.text, nullText) }
+
 // csvRecord is one record, and the buffers for the next.
 type csvRecord struct {
 	fields []csvField
 	// size includes the line's end. A record that is not ended ran to the end of the text.
 	size  int
 	ended bool
+	// spansLines is set if a record that is ended has more than one line.
+	spansLines bool
 	// broken records have no reading. Odd ones have, but the dialect's own writer does not make them.
 	broken    error
 	odd       bool
@@ -51,25 +56,24 @@ var (
 	errAfterQuote = problem.WrongDialect.Errorf("there is text after a closing quote")
 )
 
+// escape is what comes before a quote within quotes.
+func (s csvSyntax) escape() byte {
+	if s.dialect == fileformat.RFC4180 {
+		return '"'
+	}
+	return '\\'
+}
+
 // closingQuote returns the place of the quote that matches text[0], or -1.
 func (s csvSyntax) closingQuote(text []byte) int {
-	for at := 1; ; at++ {
-		next := bytes.IndexByte(text[at:], '"')
-		if next < 0 {
+	escape := s.escape()
+	for at := 1; ; at += 2 {
+		at = indexEither(text, at, '"', escape)
+		if at >= len(text) {
 			return -1
 		}
-		if at += next; s.dialect == fileformat.RFC4180 {
-			if at+1 == len(text) || text[at+1] != '"' {
-				return at
-			}
-			at++
-			continue
-		}
-		backslashes := 0
-		for text[at-1-backslashes] == '\\' {
-			backslashes++
-		}
-		if backslashes%2 == 0 {
+		isDoubled := escape == '"' && at+1 < len(text) && text[at+1] == '"'
+		if text[at] == '"' && !isDoubled {
 			return at
 		}
 	}
@@ -120,6 +124,11 @@ func (s csvSyntax) read(r *csvRecord, text []byte) {
 		plain = !s.padded && bytes.IndexByte(line, '"') < 0 && (s.dialect != fileformat.Cqlsh || bytes.IndexByte(line, '\\') < 0)
 	}
 	startLine(0)
+	r.spansLines = false
+	if plain && len(line) < maxFields {
+		r.splitPlain(line, s.delimiter)
+		return
+	}
 	for more := true; more; {
 		var field csvField
 		for s.padded && len(line) > 0 && line[0] == ' ' {
@@ -135,6 +144,7 @@ func (s csvSyntax) read(r *csvRecord, text []byte) {
 			if field = (csvField{s.unescape(r, text[start+1:start+closing]), true}); closing < len(line) {
 				line = line[closing+1:]
 			} else {
+				r.spansLines = true
 				startLine(start + closing + 1)
 			}
 		}
@@ -166,26 +176,60 @@ func (s csvSyntax) read(r *csvRecord, text []byte) {
 	}
 }
 
-func (s csvSyntax) unescape(r *csvRecord, text []byte) []byte {
-	escape := byte('\\')
-	if s.dialect == fileformat.RFC4180 {
-		escape = '"'
+// splitPlain takes a line that has no quote and no escape.
+func (r *csvRecord) splitPlain(line []byte, delimiter byte) {
+	fields, delimiters := r.fields, inEachByte(delimiter)
+	start, at := 0, 0
+	for ; at+wordSize <= len(line); at += wordSize {
+		for found := equalBytes(wordAt(line, at), delimiters); found != 0; found &= found - 1 {
+			end := at + firstOf(found)
+			fields = append(fields, csvField{text: line[start:end]})
+			start = end + 1
+		}
 	}
+	for ; at < len(line); at++ {
+		if line[at] == delimiter {
+			fields = append(fields, csvField{text: line[start:at]})
+			start = at + 1
+		}
+	}
+	r.fields = append(fields, csvField{text: line[start:]})
+}
+
+func (s csvSyntax) unescape(r *csvRecord, text []byte) []byte {
+	escape := s.escape()
 	if bytes.IndexByte(text, escape) < 0 {
 		r.odd = r.odd || s.dialect == fileformat.Cqlsh && bytes.IndexByte(text, '"') >= 0
 		return text
 	}
 	start := len(r.unescaped)
 	r.unescaped = slices.Grow(r.unescaped, len(text))
-	for i := 0; i < len(text); i++ {
+	out := r.unescaped[start : start+len(text)]
+	escapes, quotes := inEachByte(escape), inEachByte('"')
+	size := 0
+	for i := 0; i < len(text); {
+		if i+wordSize <= len(text) {
+			// The whole word is copied, and only the bytes before a quote or an escape count.
+			word := wordAt(text, i)
+			binary.LittleEndian.PutUint64(out[size:], word)
+			ordinary := firstOf(equalBytes(word, escapes) | equalBytes(word, quotes))
+			i += ordinary
+			size += ordinary
+			if ordinary == wordSize {
+				continue
+			}
+		}
 		if text[i] == escape && i+1 < len(text) && (text[i+1] == escape || text[i+1] == '"') {
 			i++
 		} else if text[i] == escape || text[i] == '"' {
 			r.odd = true
 		}
-		r.unescaped = append(r.unescaped, text[i])
+		out[size] = text[i]
+		i++
+		size++
 	}
-	if s.dialect == fileformat.Cqlsh {
+	r.unescaped = r.unescaped[:start+size]
+	if s.dialect == fileformat.Cqlsh && bytes.IndexByte(out[:size], escape) >= 0 {
 		r.unescaped = r.undoDisplayEscapes(r.unescaped[:start], r.unescaped[start:])
 	}
 	return r.unescaped[start:]

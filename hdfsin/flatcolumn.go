@@ -18,44 +18,53 @@ func textField(name string) arrow.Field {
 	return arrow.Field{Name: name, Type: arrow.BinaryTypes.String, Nullable: true}
 }
 
-// textColumn builds an array of strings in buffers that are used again.
-type textColumn struct {
+// flatColumn builds an array that is not nested, in buffers that are used again.
+type flatColumn struct {
+	rows int
+	// offsets are only for strings and bytes. nulls lists rows.
 	offsets, nulls []int32
 	data, validity []byte
 }
 
 // reuse returns an empty column from a worker's.
-func reuse(columns *[]*textColumn, i int) *textColumn {
+func reuse(columns *[]*flatColumn, i int) *flatColumn {
 	for len(*columns) <= i {
-		*columns = append(*columns, &textColumn{})
+		*columns = append(*columns, &flatColumn{})
 	}
 	c := (*columns)[i]
-	c.offsets, c.data, c.nulls = append(c.offsets[:0], 0), c.data[:0], c.nulls[:0]
+	c.rows = 0
+	c.offsets = append(c.offsets[:0], 0)
+	c.data = c.data[:0]
+	c.nulls = c.nulls[:0]
 	return c
 }
 
-func (c *textColumn) rows() int { return len(c.offsets) - 1 }
+func (c *flatColumn) memory() int { return cap(c.data) + 4*(cap(c.offsets)+cap(c.nulls)) }
 
-func (c *textColumn) memory() int { return cap(c.data) + 4*(cap(c.offsets)+cap(c.nulls)) }
-
-// add takes nil for null.
-func (c *textColumn) add(value []byte) {
+// add takes a string, or nil for null.
+func (c *flatColumn) add(value []byte) {
 	if value == nil {
-		c.nulls = append(c.nulls, int32(c.rows()))
+		c.nulls = append(c.nulls, int32(c.rows))
 	}
 	c.data = append(c.data, value...)
 	c.offsets = append(c.offsets, int32(len(c.data)))
+	c.rows++
 }
 
-func (c *textColumn) array() arrow.Array {
-	buffers := []*memory.Buffer{nil, memory.NewBufferBytes(arrow.Int32Traits.CastToBytes(c.offsets)), memory.NewBufferBytes(c.data)}
+// array does not copy the buffers.
+func (c *flatColumn) array(dataType arrow.DataType) arrow.Array {
+	buffers := []*memory.Buffer{nil}
 	if len(c.nulls) > 0 {
-		c.validity = append(c.validity[:0], make([]byte, c.rows()/8+1)...)
-		bitutil.SetBitsTo(c.validity, 0, int64(c.rows()), true)
+		c.validity = append(c.validity[:0], make([]byte, c.rows/8+1)...)
+		bitutil.SetBitsTo(c.validity, 0, int64(c.rows), true)
 		for _, row := range c.nulls {
 			bitutil.ClearBit(c.validity, int(row))
 		}
 		buffers[0] = memory.NewBufferBytes(c.validity)
 	}
-	return array.NewStringData(array.NewData(arrow.BinaryTypes.String, c.rows(), buffers, nil, len(c.nulls), 0))
+	if arrow.IsBinaryLike(dataType.ID()) {
+		buffers = append(buffers, memory.NewBufferBytes(arrow.Int32Traits.CastToBytes(c.offsets)))
+	}
+	buffers = append(buffers, memory.NewBufferBytes(c.data))
+	return array.MakeFromData(array.NewData(dataType, c.rows, buffers, nil, len(c.nulls), 0))
 }

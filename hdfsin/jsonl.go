@@ -40,13 +40,21 @@ type jsonBlock struct {
 	batch  *Batch
 	// places has each key's column, or -1 if that is left out.
 	places  map[string]int
-	values  []*textColumn
+	values  []*flatColumn
 	decoder jsontext.Decoder
+	line    bytes.Buffer
 	key     []byte
+	// lastKeys has those of the rows before, by their place in the row. Most rows repeat them.
+	lastKeys []jsonKey
 	// isRejects is set in a rejects file, whose columns were all wanted, those from folders too.
 	isRejects bool
 	// row has the current row's values.
 	row [][]byte
+}
+
+type jsonKey struct {
+	quoted []byte
+	place  int
 }
 
 // fileError is a fault of the whole file, and not of one row.
@@ -88,7 +96,7 @@ func (j *jsonBlock) flush(nextLine int64) error {
 	j.batch = &Batch{first: nextLine, lines: []int64{}, columns: slices.Clone(b.columns)}
 	fields, arrays := make([]arrow.Field, len(b.columns)), make([]arrow.Array, len(b.columns))
 	for i, c := range b.columns {
-		fields[i], arrays[i] = arrowconv.JSONField(c.name), j.values[i].array()
+		fields[i], arrays[i] = arrowconv.JSONField(c.name), j.values[i].array(arrow.BinaryTypes.String)
 	}
 	err := j.emit(j.worker, b, fields, arrays, len(b.lines))
 	for place := range j.values {
@@ -112,25 +120,21 @@ func (j *jsonBlock) addValue(column int, value []byte) {
 // readRow leaves it to each value's conversion to check its text, so that an error names the column.
 func (j *jsonBlock) readRow(text []byte) error {
 	clear(j.row)
-	j.decoder.Reset(bytes.NewBuffer(text), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	j.line = *bytes.NewBuffer(text)
+	j.decoder.Reset(&j.line, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	if start, err := j.decoder.ReadToken(); err != nil {
 		return err
 	} else if start.Kind() != '{' {
 		return errors.New(`it does not start with "{"`)
 	}
-	for j.decoder.PeekKind() != '}' {
+	for member := 0; j.decoder.PeekKind() != '}'; member++ {
 		key, err := j.decoder.ReadValue()
 		if err != nil {
 			return err
 		}
-		if j.key, err = jsontext.AppendUnquote(j.key[:0], key); err != nil {
+		place, err := j.placeOf(key, member)
+		if err != nil {
 			return err
-		}
-		place, known := j.places[string(j.key)]
-		if !known {
-			if place, err = j.addColumn(string(j.key)); err != nil {
-				return fileError{err}
-			}
 		}
 		value, err := j.decoder.ReadValue()
 		if err != nil {
@@ -147,6 +151,31 @@ func (j *jsonBlock) readRow(text []byte) error {
 		return errors.New("there is more after the object")
 	}
 	return nil
+}
+
+// placeOf finds the column of a row's key, which is still in its quotes.
+func (j *jsonBlock) placeOf(quoted []byte, member int) (place int, err error) {
+	if member < len(j.lastKeys) && bytes.Equal(quoted, j.lastKeys[member].quoted) {
+		return j.lastKeys[member].place, nil
+	}
+	if j.key, err = jsontext.AppendUnquote(j.key[:0], quoted); err != nil {
+		return 0, err
+	}
+	place, known := j.places[string(j.key)]
+	if !known {
+		if place, err = j.addColumn(string(j.key)); err != nil {
+			return 0, fileError{err}
+		}
+	}
+	if member == len(j.lastKeys) && member < maxFields {
+		j.lastKeys = append(j.lastKeys, jsonKey{})
+	}
+	if member < len(j.lastKeys) {
+		last := &j.lastKeys[member]
+		last.quoted = append(last.quoted[:0], quoted...)
+		last.place = place
+	}
+	return place, nil
 }
 
 func (j *jsonBlock) addColumn(key string) (place int, err error) {

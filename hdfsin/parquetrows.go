@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/bits"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -16,14 +17,18 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
-// rowGroupReader puts rows together again from their leaves' values and levels.
+// rowGroupReader reads a stretch of rows at a time. It copies the flat columns one after
+// another, and puts the others together row by row from their leaves' values and levels.
 type rowGroupReader struct {
 	*typedRows
 	julian bool
 	leaves []*leafReader
 	text   []byte
+	// flatReaders and nested, which has places in the batch, together are all wanted columns.
+	flatReaders []flatReader
+	nested      []int
 
-	// Each leaf has a buffer of so many bytes, and one of so many values.
+	// Each leaf has a buffer of so many bytes, and one of so many values. With a power of two, those of all leaves mostly end together.
 	bufferSize, bufferedValues int
 	// pageBytes is what the leaves' current pages and dictionaries take, and pageRoom the most that they have taken.
 	pageBytes, pageRoom int64
@@ -42,7 +47,7 @@ func (s *parquetStream) newRowGroupReader(w *worker, firstRow int64) *rowGroupRe
 	affordable := max(allowance/2, budget.share()/2) / int64(leaves)
 	g := &rowGroupReader{
 		typedRows: s.newTypedRows(w, s.columns, s.types, firstRow), julian: s.julian,
-		bufferSize: int(min(int64(wanted), affordable, 512<<10)), bufferedValues: min(max(16<<10/leaves, 1), 256),
+		bufferSize: int(min(int64(wanted), affordable, 512<<10)), bufferedValues: 1 << (bits.Len(uint(min(max(16<<10/leaves, 1), 256))) - 1),
 	}
 	g.pageBytes = int64(max(g.bufferSize*leaves-allowance/2, 0))
 	return g
@@ -71,15 +76,24 @@ func (g *rowGroupReader) claimDecoding(bytes int64) error {
 }
 
 func (g *rowGroupReader) readRows(nodes []*parquetNode, rows int64) error {
-	for range rows {
-		g.worker.rowValues = 0
-		for i, node := range nodes {
-			if err := g.read(node, g.builders[i]); err != nil {
-				return fmt.Errorf("column %q: %w", node.name, err)
-			}
-			g.endValue(i)
+	for i, node := range nodes {
+		if node.isFlat(g.julian) {
+			g.makeFlat(i)
+			g.flatReaders = append(g.flatReaders, flatReader{node: node, leaf: g.leaves[node.firstLeaf], column: i})
+		} else {
+			g.nested = append(g.nested, i)
 		}
-		if err := g.endRow(); err != nil {
+	}
+	for rest := rows; rest > 0; {
+		read, err := g.readStretch(nodes, int(min(rest, int64(batchRows-g.rows))))
+		if err != nil {
+			return err
+		}
+		rest -= int64(read)
+		if !g.isFull() {
+			continue
+		}
+		if err := g.flush(); err != nil {
 			return err
 		}
 	}
@@ -95,6 +109,79 @@ func (g *rowGroupReader) readRows(nodes []*parquetNode, rows int64) error {
 	return g.flush()
 }
 
+// readStretch adds at least one row to the batch, and returns how many.
+func (g *rowGroupReader) readStretch(nodes []*parquetNode, most int) (rows int, err error) {
+	g.worker.rowValues = 0
+	if most, err = g.admitFlatRows(most); err != nil {
+		return 0, err
+	}
+	rows = most
+	for row := 0; row < rows && len(g.nested) > 0; row++ {
+		g.worker.rowValues = 0
+		for _, i := range g.nested {
+			if err := g.read(nodes[i], g.builders[i]); err != nil {
+				return 0, nodes[i].explain(err)
+			}
+			g.endValue(i)
+		}
+		g.rows++
+		if g.isFull() {
+			rows = row + 1
+		}
+	}
+	if len(g.nested) == 0 {
+		g.rows += rows
+	}
+	for i := range g.flatReaders {
+		r := &g.flatReaders[i]
+		if err := r.read(g.flat[r.column], rows); err != nil {
+			return 0, r.node.explain(err)
+		}
+	}
+	return rows, nil
+}
+
+// admitFlatRows finds how many rows of the flat columns fit into the batch, and counts their bytes. One always does.
+func (g *rowGroupReader) admitFlatRows(most int) (rows int, err error) {
+	rows = min(most, g.bufferedValues)
+	for i := range g.flatReaders {
+		r := &g.flatReaders[i]
+		if !r.hasVariableWidth() {
+			continue
+		}
+		values, err := r.buffered()
+		if err != nil {
+			return 0, r.node.explain(err)
+		}
+		rows = min(rows, len(values))
+	}
+	for ; rows > 1; rows /= 2 {
+		bytes := 8 * rows * len(g.flatReaders)
+		for i := range g.flatReaders {
+			if r := &g.flatReaders[i]; r.hasVariableWidth() {
+				bytes += r.bytesIn(rows)
+			}
+		}
+		if g.bytes+bytes <= batchBytes {
+			g.bytes += bytes
+			return rows, nil
+		}
+	}
+	// A single row may be large, and must then claim its memory.
+	for i := range g.flatReaders {
+		r, size := &g.flatReaders[i], 0
+		if r.hasVariableWidth() {
+			size = r.bytesIn(1)
+		}
+		if err := g.count(size); err != nil {
+			return 0, r.node.explain(err)
+		}
+	}
+	return 1, nil
+}
+
+func (n *parquetNode) explain(err error) error { return fmt.Errorf("column %q: %w", n.name, err) }
+
 func (g *rowGroupReader) read(node *parquetNode, to array.Builder) error {
 	first := g.leaves[node.firstLeaf]
 	value, err := first.peek()
@@ -102,7 +189,7 @@ func (g *rowGroupReader) read(node *parquetNode, to array.Builder) error {
 		return cmp.Or(err, io.ErrUnexpectedEOF)
 	}
 	level := value.DefinitionLevel()
-	if level < node.definition || node.dataType.ID() == arrow.NULL {
+	if level < node.definition || node.dataType == arrow.Null {
 		to.AppendNull()
 		return g.skip(node)
 	}
@@ -165,7 +252,10 @@ func (g *rowGroupReader) appendLeaf(node *parquetNode, to array.Builder, value *
 		}
 		return appendParquetBytes(node, to, value.ByteArray())
 	}
-	return cmp.Or(err, g.count(0))
+	if err != nil {
+		return err
+	}
+	return g.count(0)
 }
 
 func appendParquetBytes(node *parquetNode, to array.Builder, value []byte) error {

@@ -30,9 +30,10 @@ type worker struct {
 	// blockMemory is what the current Avro block holds, and rowValues counts the values of a row of Avro or Parquet.
 	blockMemory int64
 	rowValues   int
-	block       []byte
-	columns     []*textColumn
-	folders     []*textColumn
+	// block is the piece as it was read, and unpacked an Avro block after its codec.
+	block, unpacked []byte
+	columns         []*flatColumn
+	folders         []*flatColumn
 }
 
 // endPiece gives up the piece's memory. Buffers of an ordinary size are kept for the next.
@@ -40,7 +41,15 @@ func (w *worker) endPiece() {
 	if cap(w.block) > 4*blockSize {
 		w.block = nil
 	}
-	// Each column's buffers have the size of the most that it ever had.
+	if cap(w.unpacked) > 4*blockSize {
+		w.unpacked = nil
+	}
+	w.dropLargeColumns()
+	w.claim.release()
+}
+
+// dropLargeColumns is needed because each column's buffers have the size of the most that it ever had.
+func (w *worker) dropLargeColumns() {
 	kept := 0
 	for _, c := range w.columns {
 		kept += c.memory()
@@ -48,7 +57,6 @@ func (w *worker) endPiece() {
 	if kept > allowance*3/4 {
 		w.columns = nil
 	}
-	w.claim.release()
 }
 
 // reading is a file that workers are at.

@@ -46,7 +46,11 @@ func (in *input) newTextReader(ctx context.Context, handle io.Reader, isMain boo
 	if in.listed.Size == 0 && in.compression != fileformat.None {
 		return nil, fmt.Errorf("it is cut short: it has 0 bytes, and even an empty %s file has some", in.compression)
 	}
-	stored := bufio.NewReaderSize(handle, int(min(in.listed.Size, blockSize)))
+	bufferSize := int(min(in.listed.Size, blockSize))
+	if in.compression == fileformat.None { // Blocks are read past the buffer.
+		bufferSize = min(bufferSize, 4<<10)
+	}
+	stored := bufio.NewReaderSize(handle, bufferSize)
 	budget, window := in.source.budget, in.compression.Window(stored)
 	release, err := budget.takeForFile(ctx, window, isMain)
 	if err != nil {
@@ -57,14 +61,34 @@ func (in *input) newTextReader(ctx context.Context, handle io.Reader, isMain boo
 		release()
 		return nil, explainDecompression(err)
 	}
+	decoded, err := asUTF8(plain)
+	if err != nil {
+		_ = plain.Close() // Its error came from Read.
+		release()
+		return nil, explainDecompression(err)
+	}
 	readSize := blockSize
 	if in.compression == fileformat.None { // UTF-16 can grow by half as it is decoded.
 		readSize = int(min(2*in.listed.Size+1, blockSize))
 	}
 	return &textReader{
 		source: in.source, decompressor: plain, release: release, readSize: readSize,
-		in: transform.NewReader(plain, unicode.BOMOverride(transform.Nop)), line: 1, newline: '\n',
+		in: decoded, line: 1, newline: '\n',
 	}, nil
+}
+
+// asUTF8 follows a byte order mark. Text without one is not copied on its way.
+func asUTF8(text io.Reader) (io.Reader, error) {
+	buffered := bufio.NewReader(text)
+	start, err := buffered.Peek(1)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	const lowestStartOfMark = 0xef
+	if len(start) == 0 || start[0] < lowestStartOfMark {
+		return buffered, nil
+	}
+	return transform.NewReader(buffered, unicode.BOMOverride(transform.Nop)), nil
 }
 
 const smallerWindow = "compress it at a lower level and without --long"

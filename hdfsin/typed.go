@@ -27,10 +27,13 @@ const (
 
 // typedRows builds the batches of a format whose values have types.
 type typedRows struct {
-	in       *input
-	worker   *worker
-	columns  []column
+	in      *input
+	worker  *worker
+	columns []column
+	types   []arrow.DataType
+	// builders has nil for a column that is built in one of the worker's flatColumns, which flat then has.
 	builders []array.Builder
+	flat     []*flatColumn
 	// first is the number of the batch's first row in the file.
 	first       int64
 	rows, bytes int
@@ -40,11 +43,32 @@ type typedRows struct {
 }
 
 func (in *input) newTypedRows(w *worker, columns []column, types []arrow.DataType, first int64) *typedRows {
-	t := &typedRows{in: in, worker: w, columns: columns, first: first}
+	t := &typedRows{in: in, worker: w, columns: columns, types: types, first: first, flat: make([]*flatColumn, len(types))}
 	for _, dataType := range types {
 		t.builders = append(t.builders, array.NewBuilder(memory.DefaultAllocator, dataType))
 	}
 	return t
+}
+
+// reserve spares builders that are not nested their growth, up to the size of a batch.
+func (t *typedRows) reserve(rows int) {
+	const largestValue = 32
+	for _, builder := range t.builders {
+		builder.Reserve(min(rows, batchRows, batchBytes/largestValue/len(t.builders)))
+	}
+}
+
+// makeFlat has a column built without its builder, and starts it anew.
+func (t *typedRows) makeFlat(column int) {
+	t.builders[column] = nil
+	t.flat[column] = reuse(&t.worker.columns, column)
+}
+
+func (t *typedRows) finishColumn(column int) arrow.Array {
+	if t.flat[column] != nil {
+		return t.flat[column].array(t.types[column])
+	}
+	return t.builders[column].NewArray()
 }
 
 var errJulian = errors.New("it is before 1582-10-15, and the file's writer counts such days by the Julian calendar; " +
@@ -67,18 +91,16 @@ func usesJulianDays(metadata func(key string) (string, bool)) bool {
 
 // endValue follows each of a row's columns.
 func (t *typedRows) endValue(column int) {
-	if name := t.columns[column].name; t.ancient && name != "" && (len(t.faults) == 0 || t.faults[len(t.faults)-1].Row != t.rows) {
+	if !t.ancient {
+		return
+	}
+	if name := t.columns[column].name; name != "" && (len(t.faults) == 0 || t.faults[len(t.faults)-1].Row != t.rows) {
 		t.faults = append(t.faults, Fault{Row: t.rows, Field: name, Reason: errJulian})
 	}
 	t.ancient = false
 }
 
-func (t *typedRows) endRow() error {
-	if t.rows++; t.rows < batchRows && t.bytes < batchBytes {
-		return nil
-	}
-	return t.flush()
-}
+func (t *typedRows) isFull() bool { return t.rows >= batchRows || t.bytes >= batchBytes }
 
 // count notes the size of a value, and refuses a row that Arrow's offsets could not hold.
 func (t *typedRows) count(size int) error {
@@ -93,7 +115,7 @@ func (t *typedRows) flush() error {
 	var fields []arrow.Field
 	var arrays []arrow.Array
 	for i, c := range t.columns {
-		values := t.builders[i].NewArray()
+		values := t.finishColumn(i)
 		if c.name == "" {
 			continue
 		}
@@ -108,7 +130,14 @@ func (t *typedRows) flush() error {
 	if t.first, t.rows, t.bytes, t.faults = t.first+int64(rows), 0, 0, nil; rows == 0 {
 		return nil
 	}
-	return t.in.emit(t.worker, b, fields, arrays, rows)
+	err := t.in.emit(t.worker, b, fields, arrays, rows)
+	t.worker.dropLargeColumns()
+	for column := range t.flat {
+		if t.flat[column] != nil {
+			t.makeFlat(column)
+		}
+	}
+	return err
 }
 
 // fieldOf describes a column's array. The columns of a dump have rules that keep each row's key.

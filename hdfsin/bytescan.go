@@ -1,0 +1,43 @@
+package hdfsin
+
+import (
+	"encoding/binary"
+	"math/bits"
+)
+
+// Where the bytes that matter are only a few apart, bytes.IndexByte spends most of its
+// time on getting started. These functions look at eight bytes at a time, as one integer.
+
+const (
+	wordSize = 8
+	lowBits  = 0x7f7f7f7f7f7f7f7f
+)
+
+// inEachByte is a word that has b eight times.
+func inEachByte(b byte) uint64 { return 0x0101010101010101 * uint64(b) }
+
+func wordAt(text []byte, at int) uint64 { return binary.LittleEndian.Uint64(text[at : at+wordSize]) }
+
+// equalBytes has the top bit of each byte in which two words agree, and no other.
+func equalBytes(word, other uint64) uint64 {
+	difference := word ^ other
+	return ^((difference&lowBits + lowBits) | difference | lowBits)
+}
+
+// firstOf is the place of the first byte that equalBytes found.
+func firstOf(found uint64) int { return bits.TrailingZeros64(found) / 8 }
+
+// indexEither returns the place of the first a or b from some place on, or a place at or past the text's end.
+func indexEither(text []byte, at int, a, b byte) int {
+	allA, allB := inEachByte(a), inEachByte(b)
+	for ; at+wordSize <= len(text); at += wordSize {
+		word := wordAt(text, at)
+		if found := equalBytes(word, allA) | equalBytes(word, allB); found != 0 {
+			return at + firstOf(found)
+		}
+	}
+	for at < len(text) && text[at] != a && text[at] != b {
+		at++
+	}
+	return at
+}

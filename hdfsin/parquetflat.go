@@ -1,0 +1,117 @@
+package hdfsin
+
+import (
+	"cmp"
+	"encoding/binary"
+	"io"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
+)
+
+// flatTypes has the Arrow types that hold a physical type's values as they are.
+var flatTypes = map[format.Type][]arrow.Type{
+	format.Boolean:           {arrow.BOOL},
+	format.Int32:             {arrow.INT32, arrow.DATE32},
+	format.Int64:             {arrow.INT64, arrow.TIMESTAMP},
+	format.Float:             {arrow.FLOAT32},
+	format.Double:            {arrow.FLOAT64},
+	format.ByteArray:         {arrow.STRING, arrow.BINARY},
+	format.FixedLenByteArray: {arrow.BINARY},
+}
+
+// isFlat reports whether a column has one value in each row, which needs no more than to be copied.
+func (n *parquetNode) isFlat(julian bool) bool {
+	if n.element == nil {
+		return false
+	}
+	id := n.dataType.ID()
+	_, isUUID := n.element.LogicalType.Value.(*format.UUIDType)
+	mayBeAncient := julian && (id == arrow.DATE32 || id == arrow.TIMESTAMP)
+	return !isUUID && !mayBeAncient && slices.Contains(flatTypes[n.element.Type.V], id)
+}
+
+// flatReader reads a flat column, many rows at a time.
+type flatReader struct {
+	node *parquetNode
+	leaf *leafReader
+	// column is its place in the batch.
+	column int
+}
+
+func (r *flatReader) hasVariableWidth() bool {
+	physical := r.node.element.Type.V
+	return physical == format.ByteArray || physical == format.FixedLenByteArray
+}
+
+// buffered returns the next values, of which there is at least one.
+func (r *flatReader) buffered() ([]parquet.Value, error) {
+	if value, err := r.leaf.peek(); value == nil {
+		return nil, cmp.Or(err, io.ErrUnexpectedEOF)
+	}
+	return r.leaf.values, nil
+}
+
+// bytesIn is the size of the next rows, which must be buffered.
+func (r *flatReader) bytesIn(rows int) (bytes int) {
+	values := r.leaf.values[:rows]
+	for i := range values {
+		if values[i].DefinitionLevel() >= r.node.definition {
+			bytes += len(values[i].ByteArray())
+		}
+	}
+	return bytes
+}
+
+func (r *flatReader) read(to *flatColumn, rows int) error {
+	for rows > 0 {
+		values, err := r.buffered()
+		if err != nil {
+			return err
+		}
+		values = values[:min(rows, len(values))]
+		r.leaf.values = r.leaf.values[len(values):]
+		rows -= len(values)
+		r.copyValues(to, values)
+	}
+	return nil
+}
+
+func (r *flatReader) copyValues(to *flatColumn, values []parquet.Value) {
+	definition := r.node.definition
+	for i := range values {
+		if values[i].DefinitionLevel() < definition {
+			values[i] = parquet.Value{}
+			to.nulls = append(to.nulls, int32(to.rows+i))
+		}
+	}
+	// A Value has the bits of any number as an integer.
+	data := to.data
+	switch r.node.element.Type.V {
+	case format.Boolean:
+		for i := range values {
+			row := to.rows + i
+			if row%8 == 0 {
+				data = append(data, 0)
+			}
+			data[row/8] |= byte(min(values[i].Uint64(), 1)) << (row % 8)
+		}
+	case format.Int32, format.Float:
+		for i := range values {
+			data = binary.LittleEndian.AppendUint32(data, values[i].Uint32())
+		}
+	case format.Int64, format.Double:
+		for i := range values {
+			data = binary.LittleEndian.AppendUint64(data, values[i].Uint64())
+		}
+	default:
+		for i := range values {
+			data = append(data, values[i].ByteArray()...)
+			to.offsets = append(to.offsets, int32(len(data)))
+		}
+	}
+	to.data = data
+	to.rows += len(values)
+}
