@@ -60,9 +60,11 @@ bench: build jar $(SPARK_3)
 	go build -o $(TOOLS)/bench ./bench
 	@exec $(TOOLS)/bench $(BENCH)
 
+# The race detector needs cgo, and so a C compiler.
 test: lint build jar $(SPARK_3) $(SPARK_4)
 	$(MVN) --file connector/pom.xml test
-	go test -count=1 -p=1 -timeout=30m ./...
+	CGO_ENABLED=1 go test -race -count=1 -timeout=15m $$(go list ./... | grep -v '/integration$$')
+	go test -count=1 -timeout=30m ./integration
 
 # Cassandra 4.0 and 4.1 need TESTENV_JAVA11_HOME. For example: make test-matrix MATRIX=-cassandra=4.1
 MATRIX := -cassandra=4.0 -cassandra=4.1 -format=nb -format=oa -format=da -random
@@ -72,7 +74,7 @@ test-matrix: build jar $(PYTHON_ENV)
 		go test -count=1 -timeout=1h ./integration -run '^Test(EqualsCQL|LoadEqualsInsert|LoadRestores.*)$$' $$cluster || exit; \
 	done
 	go test -count=1 -timeout=1h ./integration -run '^TestConcurrentJobs' -history-seeds 200
-	go test -count=1 -timeout=1h ./bridge/dump -run '^TestRivalRuns' -seeds 10000
+	go test -count=1 -timeout=1h ./bridge/dump ./bridge/feed ./bridge/load -run '^TestRival' -seeds 10000
 
 FUZZTIME := 10m
 fuzz:

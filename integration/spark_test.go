@@ -18,7 +18,7 @@ func submit(t *testing.T, version string, args ...string) string {
 	t.Helper()
 	spark := testenv.Spark{Home: filepath.Join(root, ".tools", "spark-"+version, "pyspark"), Python: python}
 	cmd := command(t, spark.Submit(), append([]string{"--jars", jar, "--driver-java-options", "-XX:TieredStopAtLevel=1 -Duser.timezone=America/Los_Angeles"}, args...)...)
-	cmd.Dir, cmd.Env = t.TempDir(), append(spark.Environ(env.JDK), "NODE_DATA="+env.Nodes[0].DataDirs()[0])
+	cmd.Dir, cmd.Env = t.TempDir(), append(spark.Environ(env.JDK), "NODE_DATA="+env.Nodes[0].DataDirs()[0], "AWS_EC2_METADATA_DISABLED=true")
 	return outcomeOf(t, cmd, cmd.Run()).succeeds(t)
 }
 
@@ -52,18 +52,35 @@ func checkSpark(t *testing.T, version, keyspace string, flags []string, selectio
 	equal(t, "uploads left", uploads(t, env), nil)
 }
 
+func jarsOf(t *testing.T, pom string) []string {
+	t.Helper()
+	folder, err := env.Jars(t.Context(), pom)
+	check(t, err)
+	jars, err := filepath.Glob(folder + "/*.jar")
+	check(t, err)
+	return jars
+}
+
 func TestSpark3BesideItsPeer(t *testing.T) {
-	folder, err := env.Jars(t.Context(), "spark-cassandra-connector")
-	check(t, err)
-	peer, err := filepath.Glob(folder + "/*.jar")
-	check(t, err)
-	checkSpark(t, "3", "spark3", []string{"--master", "local[2,4]", "--jars", strings.Join(append(peer, jar), ",")})
+	server := startS3(t)
+	dumpSummary(t, "--split-size", "200KB", "--file-size", "100KB", orders(t), server.URL("/lake/orders"))
+	jars := slices.Concat(jarsOf(t, "spark-cassandra-connector"), jarsOf(t, "s3a"), []string{jar})
+	flags := []string{"--master", "local[2,4]", "--jars", strings.Join(jars, ",")}
+	for name, value := range map[string]string{
+		"endpoint": server.Endpoint, "endpoint.region": testenv.S3Region, "path.style.access": "true",
+		"access.key": testenv.S3AccessKey, "secret.key": testenv.S3SecretKey,
+		"aws.credentials.provider": "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider",
+	} {
+		flags = append(flags, "--conf", "spark.hadoop.fs.s3a."+name+"="+value)
+	}
+	flags = append(flags, "--conf", "spark.test.dump=s3a://"+testenv.S3Bucket+"/lake/orders")
+	checkSpark(t, "3", "spark3", flags, "Checks", "DumpOnS3")
 }
 
 func TestSpark4WithExecutorsOfTheirOwn(t *testing.T) {
 	checkSpark(t, "4", "spark4", []string{
 		"--master", "local-cluster[1,2,1024]", "--conf", "spark.executor.extraJavaOptions=-XX:TieredStopAtLevel=1 -Duser.timezone=Asia/Kathmandu",
-	})
+	}, "Checks")
 }
 
 func TestPythonExamples(t *testing.T) {

@@ -14,10 +14,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"cassbridge/bridge/option"
 	"cassbridge/internal/buildversion"
 	"cassbridge/internal/fileformat"
 	"cassbridge/internal/problem"
 	"cassbridge/storage/hdfs"
+	"cassbridge/storage/stores"
 )
 
 const (
@@ -53,6 +55,7 @@ func failed(err error) error {
 
 func rootCommand() *cobra.Command {
 	var kerberos hdfs.Kerberos
+	var storageRate string
 	root := &cobra.Command{
 		Use: "cassbridge",
 		Long: `cassbridge reads Cassandra tables from snapshots, into files, Solr, Hadoop or any Arrow Flight client, and loads files as SSTables.
@@ -64,14 +67,19 @@ Exit codes: 0 done, 1 failed, 2 usage, 3 done but rows were rejected or a replic
 			if err := applySettings(command); err != nil {
 				return err
 			}
-			command.SetContext(hdfs.WithKerberos(command.Context(), kerberos))
-			_, err := fileformat.Choose("--log-format", command.Flag(logFormatFlag).Value.String(), "text", "json")
+			rate, err := option.ParseRate(storageRate)
+			if err != nil {
+				return fmt.Errorf("--storage-rate: %w", err)
+			}
+			command.SetContext(stores.WithRate(hdfs.WithKerberos(command.Context(), kerberos), rate))
+			_, err = fileformat.Choose("--log-format", command.Flag(logFormatFlag).Value.String(), "text", "json")
 			return err
 		},
 	}
 	root.PersistentFlags().String(logFormatFlag, "text", "`format` of the log on stderr: text or json")
 	root.PersistentFlags().StringVar(&kerberos.Keytab, "keytab", "", "the Kerberos keytab `file` for HDFS (default: the ticket cache)")
 	root.PersistentFlags().StringVar(&kerberos.Principal, "principal", "", "the `name` in --keytab to log in as (default: its only one)")
+	root.PersistentFlags().StringVar(&storageRate, "storage-rate", "0", "the most to read from and write to disk, HDFS and S3 each second, as a `size`, or 0 for no limit")
 	root.PersistentFlags().String(configFlag, "", "YAML `file` with flags as keys")
 	root.AddCommand(dumpCommand(), loadCommand(), feedCommand(), splitsCommand(), serveCommand(), sidecarCommand(), jobsCommand(), doctorCommand(), sstableCommand())
 	return root

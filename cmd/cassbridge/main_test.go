@@ -35,7 +35,7 @@ func TestUsageErrors(t *testing.T) {
 	}
 	for flag, want := range map[string]string{
 		"--username=a": "needs a password", "--tls-cert=a": "go together", "--tls-any-name": "need --tls-ca", "--tls-to=solr": "--tls-to",
-		"--dc-rate=10KB": "least rate", "--dc-rate=a=1MiB,a=2MiB": "east=50MiB", "--log-format=xml": "--log-format",
+		"--dc-rate=10KB": "least rate", "--dc-rate=a=1MiB,a=2MiB": "east=50MiB", "--storage-rate=fast": "is no size", "--log-format=xml": "--log-format",
 	} {
 		expect(t, exitUsage, want, "splits", flag, "a.b")
 	}

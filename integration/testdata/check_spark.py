@@ -338,5 +338,14 @@ class Checks(unittest.TestCase):
         self.assert_released()
 
 
+class DumpOnS3(unittest.TestCase):
+    def test_spark_reads_the_rows_of_the_table(self):
+        dumped = spark.read.parquet(spark.conf.get("spark.test.dump"))
+        rows = dumped.select("customer", "id", "status", "note").collect()
+        selected = cql("SELECT customer, id, status, note FROM shop.orders")
+        self.assertGreater(len(dumped.inputFiles()), 1)
+        self.assertEqual(sorted(map(tuple, rows)), sorted(map(tuple, selected)))
+
+
 if __name__ == "__main__":
     unittest.main(argv=[sys.argv[0], "-v", *sys.argv[5:]], warnings="ignore")

@@ -8,8 +8,10 @@ import (
 	"regexp"
 	"strings"
 
+	"cassbridge/internal/throttle"
 	"cassbridge/storage"
 	"cassbridge/storage/hdfs"
+	"cassbridge/storage/limit"
 	"cassbridge/storage/local"
 	"cassbridge/storage/s3"
 	"cassbridge/storage/webhdfs"
@@ -17,9 +19,24 @@ import (
 
 var schemePattern = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]*):/`)
 
+type rateKey struct{}
+
+// WithRate makes all stores that are opened under ctx share so many bytes a second. Zero is no limit.
+func WithRate(ctx context.Context, bytesPerSecond int64) context.Context {
+	return context.WithValue(ctx, rateKey{}, throttle.New(bytesPerSecond))
+}
+
 // Open connects to the store of a location, and gives the location's name in that store.
 // A location is a local path, or a URL such as hdfs://nameservice/path or s3://bucket/path. Nothing in it is percent-decoded.
 func Open(ctx context.Context, location string) (store storage.Store, name string, err error) {
+	store, name, err = openUnlimited(ctx, location)
+	if rate, _ := ctx.Value(rateKey{}).(*throttle.Rate); rate != nil && err == nil {
+		store = limit.Wrap(store, rate)
+	}
+	return store, name, err
+}
+
+func openUnlimited(ctx context.Context, location string) (store storage.Store, name string, err error) {
 	match := schemePattern.FindStringSubmatch(location)
 	if match == nil {
 		return local.Open(location)
