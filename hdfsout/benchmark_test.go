@@ -17,7 +17,11 @@ import (
 	"cassbridge/internal/fileformat"
 )
 
-const benchmarkRows = 8000
+// The batches differ, since a codec or a dictionary would make little work of one that repeats.
+const (
+	batchRows     = 4000
+	benchmarkRows = 16 * batchRows
+)
 
 // eventRows has a device, a time, one of a few kinds, a counter, a reading, a flag and some words.
 func eventRows(b *testing.B, rowsPerPartition int) ([]*cql.Column, [][][]byte) {
@@ -48,7 +52,7 @@ func eventRows(b *testing.B, rowsPerPartition int) ([]*cql.Column, [][][]byte) {
 	return columns, rows
 }
 
-// randomRows has one of a few kinds in its third column, as eventRows does.
+// randomRows has few values in its third column, as eventRows does.
 func randomRows(b *testing.B, nulls float64, types ...string) ([]*cql.Column, [][][]byte) {
 	columns := columnsOf(b, append([]string{"int", "int", "boolean"}, types...)...)
 	return columns, cqltest.Awkward{Rand: rand.New(rand.NewPCG(1, 0)), Nulls: nulls, Plain: true}.Rows(columns, benchmarkRows)
@@ -97,16 +101,27 @@ func benchmarkWrite(b *testing.B, columns []*cql.Column, rows [][][]byte, option
 	}
 	var written byteCounter
 	create := func(string) (File, error) { return memoryFile{&written}, nil }
-	withBatch(b, description, rows, func(batch arrow.RecordBatch) error {
+	withBatches(b, description, rows, func(batches ...arrow.RecordBatch) {
 		b.ResetTimer()
 		writeFiles(b, description, options, create, func(writer Writer) {
-			for range b.N {
-				must(b, writer.Write(batch))
+			for i := range b.N {
+				must(b, writer.Write(batches[i%len(batches)]))
 			}
 		})
-		return nil
 	})
-	total := float64(b.N * len(rows))
+	total := float64(b.N * batchRows)
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/total, "ns/row")
 	b.ReportMetric(float64(written.Load())/total, "B/row")
+}
+
+// withBatches builds all the batches at once.
+func withBatches(b *testing.B, description Rows, rows [][][]byte, use func(...arrow.RecordBatch)) {
+	if len(rows) == 0 {
+		use()
+		return
+	}
+	withBatch(b, description, rows[:batchRows], func(first arrow.RecordBatch) error {
+		withBatches(b, description, rows[batchRows:], func(rest ...arrow.RecordBatch) { use(append(rest, first)...) })
+		return nil
+	})
 }

@@ -1,7 +1,9 @@
 package columnar
 
 import (
+	"encoding/binary"
 	"iter"
+	"math/bits"
 
 	"github.com/apache/arrow-go/v18/arrow"
 )
@@ -29,6 +31,33 @@ func (n Nulls) Has(i int) bool { return n.validity != nil && n.validBit(i) == 0 
 func (n Nulls) validBit(i int) byte { return bitAt(n.validity, n.offset+i) }
 
 func bitAt(bitmap []byte, i int) byte { return bitmap[i>>3] >> (i & 7) & 1 }
+
+// Positions lists the values that are not null, so that a loop over them needs no branch for nulls.
+type Positions struct {
+	// all counts up from zero.
+	all, some []int32
+}
+
+// Present takes an array's validity bitmap, or nil if it has no nulls. The result is valid until the next call.
+func (p *Positions) Present(validity []byte, length int) []int32 {
+	if validity == nil {
+		for len(p.all) < length {
+			p.all = append(p.all, int32(len(p.all)))
+		}
+		return p.all[:length]
+	}
+	present := p.some[:0]
+	for start := 0; start < length; start += 64 {
+		var padded [8]byte
+		copy(padded[:], validity[start/8:])
+		word := binary.LittleEndian.Uint64(padded[:]) & (1<<(length-start) - 1) // A shift by 64 or more gives zero.
+		for ; word != 0; word &= word - 1 {
+			present = append(present, int32(start+bits.TrailingZeros64(word)))
+		}
+	}
+	p.some = present
+	return present
+}
 
 // Booleans are the values of a boolean array.
 type Booleans struct {

@@ -65,8 +65,8 @@ func (p *Packer) Append(out []byte, data arrow.ArrayData, rows []int32) []byte {
 
 func widthOf(dataType arrow.DataType) int { return dataType.(arrow.FixedWidthDataType).BitWidth() / 8 }
 
-// extend lengthens a buffer by count values, and returns them as they happen to be.
-func extend[T arrow.FixedWidthType](buffer []byte, count int) (_ []byte, added []T) {
+// Extend lengthens a buffer by count values, and returns them as they happen to be.
+func Extend[T arrow.FixedWidthType](buffer []byte, count int) (_ []byte, added []T) {
 	var one [1]T
 	start, size := len(buffer), count*len(arrow.GetBytes(one[:]))
 	buffer = slices.Grow(buffer, size)[:start+size]
@@ -77,7 +77,7 @@ func (p *Packer) appendNulls(out []byte, nulls Nulls, rows []int32) (_ []byte, p
 	if !nulls.Any() {
 		return append(out, noNulls), rows
 	}
-	out, validity := extend[byte](append(out, someNulls), (len(rows)+7)/8)
+	out, validity := Extend[byte](append(out, someNulls), (len(rows)+7)/8)
 	clear(validity)
 	p.present = slices.Grow(p.present[:0], len(rows))
 	present = p.present[:len(rows)]
@@ -93,7 +93,7 @@ func (p *Packer) appendNulls(out []byte, nulls Nulls, rows []int32) (_ []byte, p
 
 func packValues[T arrow.FixedWidthType](out []byte, data arrow.ArrayData, rows []int32) []byte {
 	values := Values[T](data, 0, data.Len())
-	out, packed := extend[T](out, len(rows))
+	out, packed := Extend[T](out, len(rows))
 	for i, row := range rows {
 		packed[i] = values[row]
 	}
@@ -101,7 +101,7 @@ func packValues[T arrow.FixedWidthType](out []byte, data arrow.ArrayData, rows [
 }
 
 func packLengths(out []byte, offsets, rows []int32) []byte {
-	out, lengths := extend[int32](out, len(rows))
+	out, lengths := Extend[int32](out, len(rows))
 	for i, row := range rows {
 		lengths[i] = offsets[row+1] - offsets[row]
 	}

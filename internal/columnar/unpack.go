@@ -1,7 +1,6 @@
 package columnar
 
 import (
-	"math/bits"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -21,7 +20,8 @@ type Unpacker struct {
 	values   []byte
 	children []*Unpacker
 	// present has the places, among the rows being added, of those that are not null.
-	present []int32
+	present   []int32
+	positions Positions
 }
 
 // NewUnpacker returns one that is empty.
@@ -55,24 +55,16 @@ func growBitmap(bitmap []byte, bits int) []byte {
 
 func (u *Unpacker) addNulls(packed []byte, rows int) (rest []byte) {
 	u.validity = growBitmap(u.validity, u.length+rows)
-	present := u.present[:0]
 	if packed[0] == noNulls {
 		bitutil.SetBitsTo(u.validity, int64(u.length), int64(rows), true)
-		for i := range int32(rows) {
-			present = append(present, i)
-		}
-		u.present = present
+		u.present = u.positions.Present(nil, rows)
 		return packed[1:]
 	}
 	validity := packed[1:][:(rows+7)/8]
-	for i, eight := range validity {
-		for ; eight != 0; eight &= eight - 1 {
-			place := 8*i + bits.TrailingZeros8(eight)
-			present = append(present, int32(place))
-			bitutil.SetBit(u.validity, u.length+place)
-		}
+	u.present = u.positions.Present(validity, rows)
+	for _, place := range u.present {
+		bitutil.SetBit(u.validity, u.length+int(place))
 	}
-	u.present = present
 	return packed[1+len(validity):]
 }
 
@@ -118,7 +110,7 @@ func (u *Unpacker) addValues(packed []byte, rows int) (rest []byte) {
 
 // appendSpread appends rows of zeros, with the packed values at the places that are present.
 func appendSpread[T arrow.FixedWidthType](buffer, packed []byte, present []int32, rows int) []byte {
-	buffer, added := extend[T](buffer, rows)
+	buffer, added := Extend[T](buffer, rows)
 	clear(added)
 	for i, value := range arrow.GetData[T](slices.Clip(packed)) {
 		added[present[i]] = value

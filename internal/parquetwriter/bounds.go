@@ -20,6 +20,8 @@ type bounds struct {
 	minFloat, maxFloat float64
 	// These are cut one byte past maxBoundBytes, which keeps their order.
 	minString, maxString []byte
+	// These are their first eight bytes, padded with zeros.
+	minPrefix, maxPrefix uint64
 }
 
 func addIntegers[T int8 | int16 | int32 | int64](b *bounds, values []T) {
@@ -37,24 +39,41 @@ func addFloats[T float32 | float64](b *bounds, values []T) {
 	if !b.known {
 		b.known, b.minFloat, b.maxFloat = true, math.Inf(1), math.Inf(-1)
 	}
+	least, greatest := b.minFloat, b.maxFloat
 	for _, value := range values {
-		if v := float64(value); !(b.minFloat < v && v < b.maxFloat) {
-			b.minFloat, b.maxFloat = min(b.minFloat, v), max(b.maxFloat, v)
+		// The sign of a zero does not matter here, since statistics chooses it.
+		if v := float64(value); !(least <= v && v <= greatest) {
+			least, greatest = min(least, v), max(greatest, v)
 		}
 	}
+	b.minFloat, b.maxFloat = least, greatest
+}
+
+// clearlyHolds is a quick test that spares most strings a call to addString.
+func (b *bounds) clearlyHolds(value []byte) bool {
+	if cap(value) < 8 {
+		return false
+	}
+	// A shift by 64 or more gives zero.
+	prefix := binary.BigEndian.Uint64(value[:8]) &^ (math.MaxUint64 >> (8 * uint(len(value))))
+	return b.minPrefix < prefix && prefix < b.maxPrefix
+}
+
+func prefixOf(value []byte) uint64 {
+	var padded [8]byte
+	copy(padded[:], value)
+	return binary.BigEndian.Uint64(padded[:])
 }
 
 func (b *bounds) addString(value []byte) {
-	// The first byte clears most values.
-	if len(value) > 0 && len(b.minString) > 0 && b.minString[0] < value[0] && value[0] < b.maxString[0] {
-		return
-	}
 	value = value[:min(len(value), maxBoundBytes+1)]
 	if !b.known || bytes.Compare(value, b.minString) < 0 {
 		b.minString = append(b.minString[:0], value...)
+		b.minPrefix = prefixOf(value)
 	}
 	if !b.known || bytes.Compare(value, b.maxString) > 0 {
 		b.maxString = append(b.maxString[:0], value...)
+		b.maxPrefix = prefixOf(value)
 	}
 	b.known = true
 }

@@ -1,9 +1,6 @@
 package parquetwriter
 
 import (
-	"slices"
-
-	"github.com/klauspost/compress/s2"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 
@@ -18,6 +15,5 @@ var codecs = map[fileformat.Compression]compress.Codec{
 type fastSnappy struct{ compress.Codec }
 
 func (fastSnappy) Encode(dst, src []byte) ([]byte, error) {
-	dst = slices.Grow(dst, s2.MaxEncodedLen(len(src)))
-	return s2.EncodeSnappy(dst[:cap(dst)], src), nil
+	return fileformat.AppendSnappy(dst[:0], src), nil
 }

@@ -47,7 +47,7 @@ func New(schema *arrow.Schema, compression fileformat.Compression) (*Writer, err
 	// Spark 3 refuses dates before 1582 and times before 1900 unless this key tells
 	// it that they are in its own calendar, the proleptic Gregorian, as they are.
 	w.footer.KeyValueMetadata = []format.KeyValue{{Key: "org.apache.spark.version", Value: "3.0.0"}}
-	w.shared = &scratch{codec: codecs[compression]}
+	w.shared = &scratch{store: pageStore{codec: codecs[compression]}}
 	for _, l := range leaves {
 		w.columns = append(w.columns, newColumn(l, w.shared))
 		w.footer.ColumnOrders = append(w.footer.ColumnOrders, format.ColumnOrder{Value: &format.TypeDefinedOrder{}})
@@ -76,7 +76,7 @@ func (w *Writer) Write(batch arrow.RecordBatch) error {
 }
 
 func (w *Writer) buffered() int64 {
-	bytes := int64(len(w.shared.finished))
+	bytes := int64(len(w.shared.store.bytes))
 	for _, c := range w.columns {
 		bytes += int64(c.buffered())
 	}
@@ -112,7 +112,7 @@ func (w *Writer) writeRowGroup() error {
 		group.TotalByteSize += chunk.TotalUncompressedSize
 		group.TotalCompressedSize += chunk.TotalCompressedSize
 	}
-	w.shared.endRowGroup()
+	w.shared.store.endRowGroup()
 	w.footer.RowGroups, w.footer.NumRows, w.groupRows = append(w.footer.RowGroups, group), w.footer.NumRows+w.groupRows, 0
 	return nil
 }

@@ -108,10 +108,12 @@ func TestRandomBatchesComeBack(t *testing.T) {
 	types := []string{
 		"boolean", "tinyint", "smallint", "int", "bigint", "float", "double", "date", "timestamp", "text", "blob",
 		"list<text>", "list<list<int>>", "map<text, list<boolean>>", "tuple<int, tuple<text, list<tuple<tinyint>>>>", "map<tuple<int>, map<int, int>>",
+		"map<text, int>", "tuple<tuple<int>, text>", "list<tuple<int, tuple<text>>>",
 	}
 	for seed := range uint64(9) {
 		r := rand.New(rand.NewPCG(seed, 0))
-		nulls, distinct := []float64{0, 0.3, 1}[seed%3], []int{1, 50, 1e9}[seed/3]
+		// With very few nulls, a batch often has them at only one level.
+		nulls, distinct := []float64{0, 0.3, 1, 0.0005}[seed%4], []int{1, 50, 1e9}[seed/3]
 		batches := make([][][][]byte, 6)
 		for _, name := range types {
 			typ, err := cql.ParseType(name, nil)
@@ -142,6 +144,51 @@ func TestRowGroupsAndPages(t *testing.T) {
 	}
 	if groups := roundTrip(t, []string{"blob", "text"}, batches...).NumRowGroups(); groups != 2 {
 		t.Errorf("%d row groups", groups)
+	}
+}
+
+func TestStringsThatStartAlikeStayApart(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 0))
+	for _, distinct := range []int{40, 5000} { // The second outgrows its dictionary.
+		batches := make([][][][]byte, 4)
+		var all []string
+		for i := range batches {
+			for range 1000 {
+				n := r.IntN(distinct)
+				value := strings.Repeat("\x00", n%20) + []string{"", fmt.Sprint(n)}[min(n/20, 1)]
+				all = append(all, value)
+				batches[i] = append(batches[i], [][]byte{append([]byte{}, value...)})
+			}
+		}
+		chunk, err := roundTrip(t, []string{"blob"}, batches...).MetaData().RowGroup(0).ColumnChunk(0)
+		must(t, err)
+		statistics, err := chunk.Statistics()
+		must(t, err)
+		if got, want := string(statistics.EncodeMin()), slices.Min(all); got != want {
+			t.Errorf("the least is %q, want %q", got, want)
+		}
+		if got, want := string(statistics.EncodeMax()), slices.Max(all); got != want {
+			t.Errorf("the greatest is %q, want %q", got, want)
+		}
+	}
+}
+
+func TestBoundsOfPlainStrings(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 0))
+	for range 2000 {
+		var b bounds
+		var all []string
+		for range 8 {
+			buffer := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, r.Uint64()&0x8000010000008001), r.Uint64())
+			value := buffer[:r.IntN(11)]
+			if !b.clearlyHolds(value) {
+				b.addString(value)
+			}
+			all = append(all, string(value))
+		}
+		if got, want := [2]string{string(b.minString), string(b.maxString)}, [2]string{slices.Min(all), slices.Max(all)}; got != want {
+			t.Fatalf("%x: got %x, want %x", all, got, want)
+		}
 	}
 }
 
