@@ -48,12 +48,13 @@ func appendUnsignedText(text []byte, n uint64) []byte {
 	return appendDigits(text, digits>>(8*leadingZeros), 8-leadingZeros)
 }
 
-// appendFraction appends a point and billionths, without the zeros at their end. Zero gives ".0".
-func appendFraction(text []byte, billionths uint64) []byte {
+// appendFraction appends a point and 16 digits, less the zeros at their end. Zero gives ".0".
+func appendFraction(text []byte, fraction uint64) []byte {
 	text = append(text, '.')
-	digits := eightDigits(billionths / 10)
-	if last := billionths % 10; last != 0 {
-		return append(appendDigits(text, digits, 8), '0'+byte(last))
+	digits := eightDigits(fraction / 1e8)
+	if rest := fraction % 1e8; rest != 0 {
+		text = appendDigits(text, digits, 8)
+		digits = eightDigits(rest)
 	}
 	return appendDigits(text, digits, 8-bits.LeadingZeros64(digits|1)/8)
 }
@@ -83,18 +84,53 @@ func appendFloatText(text []byte, value float64, size int) []byte {
 
 // appendPlainFloat spells a value below 10^7 with no exponent, in the fewest digits that give it back.
 func appendPlainFloat(text []byte, value float64, size int) []byte {
-	// Most doubles were written as short decimals. No two decimals of up to 15 digits are the same
-	// double, so one that gives the value back is the shortest. A whole float of 7 digits is exact too.
 	magnitude := math.Abs(value)
-	scaled := int64(magnitude*1e8 + 0.5)
-	isShort := float64(scaled)/1e8 == magnitude
-	if !isShort || size == 32 && scaled%1e8 != 0 {
+	var fraction uint64
+	var found bool
+	if size == 32 {
+		fraction, found = fractionOfFloat(float32(magnitude))
+	} else {
+		fraction, found = fractionOfShortDouble(magnitude)
+	}
+	if !found {
 		return strconv.AppendFloat(text, value, 'f', -1, size)
 	}
-	if math.Signbit(value) {
-		text = append(text, '-')
+	// The sign is always written, and cut off where it is not wanted, since a branch on it is hard to predict.
+	text = append(text, '-')[:len(text)+int(math.Float64bits(value)>>63)]
+	return appendFraction(appendUnsignedText(text, uint64(int64(magnitude))), fraction)
+}
+
+// fractionOfShortDouble finds the 16 digits after the point, if no more than eight are needed, as for most doubles
+// that people write. No two decimals of up to 15 digits are the same double, so one that gives it back is the shortest.
+func fractionOfShortDouble(magnitude float64) (fraction uint64, found bool) {
+	scaled := int64(magnitude*1e8 + 0.5)
+	return uint64(scaled) % 1e8 * 1e8, float64(scaled)/1e8 == magnitude
+}
+
+// fractionOfFloat finds the 16 digits after the point, for zero or a float in [10^-3, 10^7). Vectors have thousands in a row.
+//
+// It counts in the decimal place of which 1 to 10 units span the gap between floats. The decimals that give the float
+// back are those within half a gap of it. If one of them ends in zero it is the shortest, and otherwise the nearest is.
+func fractionOfFloat(magnitude float32) (fraction uint64, found bool) {
+	const mantissaBits, bias = 23, 127
+	whole := uint64(int64(magnitude))
+	mantissa := uint64(math.Float32bits(magnitude) & (1<<mantissaBits - 1))
+	if mantissa == 0 { // Below a power of two the gap is half as wide.
+		return 0, float32(whole) == magnitude
 	}
-	return appendFraction(appendUnsignedText(text, uint64(scaled)/1e8), uint64(scaled)%1e8*10)
+	gapBits := bias + mantissaBits - math.Float32bits(magnitude)>>mantissaBits // The gap is 2^-gapBits.
+	places := (gapBits*1233 + 4095) / 4096                                     // 1233/4096 is log10(2).
+	// These two are in units of that place, with shift bits after the binary point.
+	shift := (gapBits + 1) % 64
+	halfGap := powersOfTen[places].low
+	exact := 2 * (mantissa | 1<<mantissaBits) * halfGap
+
+	units := (exact + halfGap) >> shift / 10 * 10
+	nearest := (exact + 1<<shift/2 - 1 + exact>>shift&1) >> shift // A tie goes to the even one.
+	if units<<shift < exact-halfGap {
+		units = nearest
+	}
+	return (units - whole*powersOfTen[places].low) * powersOfTen[16-places].low, true
 }
 
 // The years that have four digits are [year0, year10000), in seconds since 1970.
@@ -130,7 +166,7 @@ func appendClockText(text []byte, nanoseconds int64) []byte {
 	}
 	text = appendSecondOfDay(text, uint64(nanoseconds)/1e9)
 	if fraction := uint64(nanoseconds) % 1e9; fraction != 0 {
-		return appendFraction(text, fraction)
+		return appendFraction(text, fraction*1e7)
 	}
 	return text
 }

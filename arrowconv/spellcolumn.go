@@ -2,6 +2,7 @@ package arrowconv
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"math"
 
@@ -18,24 +19,18 @@ type ColumnSpeller struct {
 	root *arraySpeller
 }
 
-// NewColumnSpeller spells null as nothing, except in JSON.
+// NewColumnSpeller is for batches that were built with these options.
 func (o Options) NewColumnSpeller(style Style, column *cql.Column) *ColumnSpeller {
 	root := newArraySpeller(style, column.Type, o.Spark)
 	root.isKey = column.IsKey()
-	if style != JSON {
-		root.null = columnar.Constant("")
-	}
 	return &ColumnSpeller{name: column.Name, root: root}
 }
 
-// Spell returns the texts of the rows [from, to) of the batch's column at place.
-// They are valid until the next call, and no longer than the batch.
-func (c *ColumnSpeller) Spell(batch arrow.RecordBatch, place, from, to int) (columnar.Strings, error) {
-	values := batch.Column(place)
-	if c.root.isKey && batch.Schema().Field(place).Metadata.FindKey(bytesKey) >= 0 {
-		return c.root.spellKeyBytes(values.Data(), from, to), nil
-	}
-	texts, err := c.root.spell(values, from, to)
+// Spell returns the texts of the rows [from, to) of the batch's column at place, and numbers
+// those rows from zero. The result is valid until the next call, and no longer than the batch.
+func (c *ColumnSpeller) Spell(batch arrow.RecordBatch, place, from, to int) (columnar.Column, error) {
+	c.root.holdsBytes = c.root.isKey && batch.Schema().Field(place).Metadata.FindKey(bytesKey) >= 0
+	texts, err := c.root.spell(batch.Column(place), from, to)
 	if err != nil {
 		return texts, fmt.Errorf("column %s: %w", cql.Quote(c.name), err)
 	}
@@ -47,29 +42,41 @@ type arraySpeller struct {
 	style        Style
 	t            *cql.Type
 	isKey, spark bool
+	// holdsBytes is set for a key column whose array has CQL's bytes.
+	holdsBytes bool
 	// quote stands around each value, unless it is zero.
 	quote byte
-	null  []byte
 	// nested is nil for a scalar.
 	nested *nestedSpeller
 
-	texts columnar.Strings
+	// present has the rows of the call to spell that is under way, less those that are null.
+	present   []int32
+	positions columnar.Positions
+	texts     columnar.Strings
 	// borrowed points into an array whose strings are their own spelling.
 	borrowed columnar.Strings
 	cqlBytes []byte
 }
 
 func newArraySpeller(style Style, t *cql.Type, spark bool) *arraySpeller {
-	s := &arraySpeller{style: style, t: t, spark: spark, quote: style.quoteFor(t.Kind), null: columnar.Constant("null"), cqlBytes: []byte{}}
+	s := &arraySpeller{style: style, t: t, spark: spark, quote: style.quoteFor(t.Kind), cqlBytes: []byte{}}
 	if t.Kind >= cql.List {
 		s.nested = newNestedSpeller(style, t, spark)
 	}
 	return s
 }
 
-func (s *arraySpeller) spell(values arrow.Array, from, to int) (columnar.Strings, error) {
+func (s *arraySpeller) spell(values arrow.Array, from, to int) (columnar.Column, error) {
+	s.present = s.positions.Present(columnar.NullsOf(values.Data(), from), to-from)
+	texts, err := s.spellPresent(values, from, to)
+	return columnar.Column{Present: s.present, Values: texts}, err
+}
+
+func (s *arraySpeller) spellPresent(values arrow.Array, from, to int) (columnar.Strings, error) {
 	kind, data := s.t.Kind, values.Data()
 	switch id := data.DataType().ID(); {
+	case s.holdsBytes:
+		return s.spellKeyBytes(data, from, to), nil
 	case s.isKey && (kind >= cql.List || kind == cql.Float || kind == cql.Double):
 		// Such a key may need a blob call, which only its bytes show.
 	case id == arrow.STRING && s.isSpelledInArrow():
@@ -77,13 +84,13 @@ func (s *arraySpeller) spell(values arrow.Array, from, to int) (columnar.Strings
 	case id == arrow.BINARY && kind == cql.Blob:
 		return s.spellBinaries(data, from, to, s.quoted(s.style.appendBlobText)), nil
 	case id == arrow.BOOL && kind == cql.Boolean:
-		return s.spellBooleans(data, from, to), nil
+		return s.spellBooleans(data, from), nil
 	case s.nested != nil && s.nested.fits(values):
 		return s.spellNested(values, from, to)
 	case s.spellFixedWidth(data, from, to):
 		return s.texts, nil
 	}
-	return s.spellThroughBytes(values, from, to)
+	return s.spellThroughBytes(values, from)
 }
 
 // isSpelledInArrow reports whether a string array of the type holds the text that every style gives it.
@@ -129,20 +136,17 @@ func (s *arraySpeller) spellFixedWidth(data arrow.ArrayData, from, to int) bool 
 
 // spellNumbers spells a run of equal values once. Keys, static values and write times come in runs.
 func spellNumbers[T int8 | int16 | int32 | int64](s *arraySpeller, data arrow.ArrayData, from, to int, spell func([]byte, int64) []byte) {
-	values, nulls := columnar.Values[T](data, from, to), columnar.NullsOf(data, from)
-	ends := s.texts.Reset(len(values))
+	values := columnar.Values[T](data, from, to)
+	ends := s.texts.Reset(len(s.present))
 	out := s.texts.Bytes
 	var last T
 	var lastStart, lastEnd int
-	for i, value := range values {
-		switch {
-		case nulls.Has(i):
-			out = columnar.Append(out, s.null)
-		case value == last && lastEnd > 0:
+	for i, row := range s.present {
+		if i > 0 && values[row] == last {
 			out = columnar.Append(out, out[lastStart:lastEnd])
-		default:
-			last, lastStart = value, len(out)
-			out = s.appendQuote(spell(s.appendQuote(out), int64(value)))
+		} else {
+			last, lastStart = values[row], len(out)
+			out = s.appendQuote(spell(s.appendQuote(out), int64(last)))
 			lastEnd = len(out)
 		}
 		ends[i] = len(out)
@@ -161,17 +165,18 @@ func (s *arraySpeller) quoted(spell func(text, value []byte) []byte) func(text, 
 	return func(text, value []byte) []byte { return s.appendQuote(spell(s.appendQuote(text), value)) }
 }
 
-func (s *arraySpeller) spellBooleans(data arrow.ArrayData, from, to int) columnar.Strings {
-	spellings := [2][]byte{columnar.Constant(booleanTexts[s.style][0]), columnar.Constant(booleanTexts[s.style][1])}
-	values, nulls := columnar.BooleansOf(data, from), columnar.NullsOf(data, from)
-	ends := s.texts.Reset(to - from)
+func (s *arraySpeller) spellBooleans(data arrow.ArrayData, from int) columnar.Strings {
+	values := columnar.BooleansOf(data, from)
+	// Each text is written as one word, and cut to its length.
+	texts := &booleanTexts[s.style]
+	var words [2][8]byte
+	copy(words[0][:], texts[0])
+	copy(words[1][:], texts[1])
+	ends := s.texts.Reset(len(s.present))
 	out := s.texts.Bytes
-	for i := range ends {
-		if nulls.Has(i) {
-			out = columnar.Append(out, s.null)
-		} else {
-			out = columnar.Append(out, spellings[values.At(i)])
-		}
+	for i, row := range s.present {
+		value := values.At(int(row))
+		out = binary.LittleEndian.AppendUint64(out, binary.LittleEndian.Uint64(words[value][:]))[:len(out)+len(texts[value])]
 		ends[i] = len(out)
 	}
 	s.texts.Bytes = out
@@ -180,48 +185,53 @@ func (s *arraySpeller) spellBooleans(data arrow.ArrayData, from, to int) columna
 
 // spellStrings looks once through all the strings for something to escape, and seldom finds it.
 func (s *arraySpeller) spellStrings(data arrow.ArrayData, from, to int) columnar.Strings {
-	offsets, contents, nulls := columnar.Offsets(data, from, to), columnar.Contents(data), columnar.NullsOf(data, from)
+	offsets, contents := columnar.Offsets(data, from, to), columnar.Contents(data)
 	if isText(s.t.Kind) && s.style.escapes(contents[offsets[0]:offsets[to-from]]) {
 		return s.spellBinaries(data, from, to, s.style.appendString)
 	}
-	if s.quote == 0 && !nulls.Any() {
-		s.borrowed.Bytes, s.borrowed.Offsets = contents, s.borrowed.Offsets[:0]
-		for _, offset := range offsets {
-			s.borrowed.Offsets = append(s.borrowed.Offsets, int(offset))
-		}
+	if s.quote == 0 && s.borrow(offsets, contents) {
 		return s.borrowed
 	}
-	ends := s.texts.Reset(to - from)
+	ends := s.texts.Reset(len(s.present))
 	out := s.texts.Bytes
-	for i := range ends {
-		if nulls.Has(i) {
-			out = columnar.Append(out, s.null)
-		} else {
-			out = s.appendQuote(columnar.Append(s.appendQuote(out), contents[offsets[i]:offsets[i+1]]))
-		}
+	for i, row := range s.present {
+		out = s.appendQuote(columnar.Append(s.appendQuote(out), contents[offsets[row]:offsets[row+1]]))
 		ends[i] = len(out)
 	}
 	s.texts.Bytes = out
 	return s.texts
 }
 
+// borrow fails if a null has bytes of its own, which Arrow allows.
+func (s *arraySpeller) borrow(offsets []int32, contents []byte) bool {
+	end := offsets[0]
+	borrowed := append(s.borrowed.Offsets[:0], int(end))
+	for _, row := range s.present {
+		if offsets[row] != end {
+			return false
+		}
+		end = offsets[row+1]
+		borrowed = append(borrowed, int(end))
+	}
+	s.borrowed = columnar.Strings{Bytes: contents, Offsets: borrowed}
+	return true
+}
+
 // spellBinaries spells a run of equal values once, and so a partition's key once.
 func (s *arraySpeller) spellBinaries(data arrow.ArrayData, from, to int, spell func(text, value []byte) []byte) columnar.Strings {
-	offsets, contents, nulls := columnar.Offsets(data, from, to), columnar.Contents(data), columnar.NullsOf(data, from)
+	offsets, contents := columnar.Offsets(data, from, to), columnar.Contents(data)
 	if contents == nil {
 		contents = []byte{} // An empty value must not look like null.
 	}
-	ends := s.texts.Reset(to - from)
+	ends := s.texts.Reset(len(s.present))
 	out := s.texts.Bytes
 	var last []byte
 	var lastStart, lastEnd int
-	for i := range ends {
-		switch value := contents[offsets[i]:offsets[i+1]]; {
-		case nulls.Has(i):
-			out = columnar.Append(out, s.null)
-		case lastEnd > 0 && bytes.Equal(value, last):
+	for i, row := range s.present {
+		value := contents[offsets[row]:offsets[row+1]]
+		if i > 0 && bytes.Equal(value, last) {
 			out = columnar.Append(out, out[lastStart:lastEnd])
-		default:
+		} else {
 			last, lastStart = value, len(out)
 			out = spell(out, value)
 			lastEnd = len(out)
@@ -256,20 +266,18 @@ func plainKeySize(kind cql.Kind) int {
 }
 
 // spellThroughBytes is the general path: any array to CQL's bytes, and those to text.
-func (s *arraySpeller) spellThroughBytes(values arrow.Array, from, to int) (columnar.Strings, error) {
+func (s *arraySpeller) spellThroughBytes(values arrow.Array, from int) (columnar.Strings, error) {
 	convert := (&Spelling{Dumped: true}).NewConverter(arrow.Field{}, values, s.t)
-	ends := s.texts.Reset(to - from)
-	for i := range ends {
-		value, err := convert(s.cqlBytes[:0], from+i)
+	ends := s.texts.Reset(len(s.present))
+	for i, row := range s.present {
+		value, err := convert(s.cqlBytes[:0], from+int(row))
 		if err != nil {
 			return columnar.Strings{}, err
 		}
-		if value == nil {
-			s.texts.Bytes = append(s.texts.Bytes, s.null...)
-		} else {
+		if value != nil {
 			s.cqlBytes = value
-			s.texts.Bytes = s.style.appendValue(s.texts.Bytes, s.t, value, s.isKey)
 		}
+		s.texts.Bytes = s.style.appendValue(s.texts.Bytes, s.t, value, s.isKey)
 		ends[i] = len(s.texts.Bytes)
 	}
 	return s.texts, nil

@@ -3,6 +3,7 @@ package arrowconv
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -51,11 +52,11 @@ func checkColumnSpellers(t *testing.T, options Options, style Style, columns []*
 	want := make([][]string, len(columns))
 	err := EachRow(batch, columns, func(values [][]byte) error {
 		for i, value := range values {
-			text := style.AppendColumn(nil, columns[i], value)
-			if value == nil && style != JSON {
-				text = nil
+			text := "(null)"
+			if value != nil {
+				text = string(style.AppendColumn(nil, columns[i], value))
 			}
-			want[i] = append(want[i], string(text))
+			want[i] = append(want[i], text)
 		}
 		return nil
 	})
@@ -70,10 +71,12 @@ func checkColumnSpellers(t *testing.T, options Options, style Style, columns []*
 			if err != nil {
 				t.Fatal(err)
 			}
-			for i, text := range want[place][from:to] {
-				if got := string(texts.At(i)); got != text {
-					t.Fatalf("%s in style %d with %+v: got %q, want %q", column.Name, style, options, got, text)
-				}
+			got := slices.Repeat([]string{"(null)"}, to-from)
+			for i, row := range texts.Present {
+				got[row] = string(texts.Values.At(i))
+			}
+			if !slices.Equal(got, want[place][from:to]) {
+				t.Fatalf("%s in style %d with %+v: got %q, want %q", column.Name, style, options, got, want[place][from:to])
 			}
 		}
 	}

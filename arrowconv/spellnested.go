@@ -22,8 +22,9 @@ type nestedSpeller struct {
 	// quotesFirst is set where the texts of a map's keys must then be spelled as strings.
 	quotesFirst bool
 
-	parts               []columnar.Part
-	quotedKeys, entries columnar.Strings
+	interleaver *columnar.Interleaver
+	parts       []columnar.Column
+	quotedKeys  columnar.Strings
 }
 
 func isRecord(kind cql.Kind) bool { return kind == cql.Tuple || kind == cql.UserType }
@@ -31,23 +32,25 @@ func isRecord(kind cql.Kind) bool { return kind == cql.Tuple || kind == cql.User
 func newNestedSpeller(style Style, t *cql.Type, spark bool) *nestedSpeller {
 	n := &nestedSpeller{nesting: style.nestingOf(t.Kind), t: t}
 	n.quotesFirst = t.Kind == cql.Map && n.quotesKeys() && !isText(t.Elems[0].Kind)
+	var fields []columnar.Field
 	for i, elem := range t.Elems {
 		childStyle := n.partStyle
 		if i == 0 && n.quotesFirst {
 			childStyle = Field
 		}
-		child := newArraySpeller(childStyle, elem, spark)
-		lead := string(n.appendLead(nil, t, i))
+		n.children = append(n.children, newArraySpeller(childStyle, elem, spark))
+		field := columnar.Field{Prefix: string(n.appendLead(nil, t, i)), Null: "null"}
 		if !isRecord(t.Kind) {
 			// CQL's collections hold no nulls, so a null there stands for a zero-length value.
-			child.null = childStyle.Append(columnar.Constant(""), elem, []byte{})
+			field.Null = string(childStyle.Append(nil, elem, []byte{}))
 			if i == 0 {
-				lead = n.comma
+				field.Prefix = n.comma
 			}
 		}
-		n.children = append(n.children, child)
-		n.parts = append(n.parts, columnar.Part{Prefix: columnar.Constant(lead)})
+		fields = append(fields, field)
 	}
+	n.interleaver = columnar.NewInterleaver(fields, "")
+	n.parts = make([]columnar.Column, len(fields))
 	return n
 }
 
@@ -75,19 +78,16 @@ func childArray(values arrow.Array, i int) arrow.Array {
 }
 
 // spellEntries takes positions [from, to) of the child arrays.
-func (n *nestedSpeller) spellEntries(values arrow.Array, from, to int) error {
+func (n *nestedSpeller) spellEntries(values arrow.Array, from, to int) (entries columnar.Strings, err error) {
 	for i, child := range n.children {
-		texts, err := child.spell(childArray(values, i), from, to)
-		if err != nil {
-			return err
+		if n.parts[i], err = child.spell(childArray(values, i), from, to); err != nil {
+			return entries, err
 		}
-		if i == 0 && n.quotesFirst {
-			texts = n.quoteKeys(texts)
-		}
-		n.parts[i].Values = texts
 	}
-	n.entries.Interleave(n.parts, nil)
-	return nil
+	if n.quotesFirst {
+		n.parts[0].Values = n.quoteKeys(n.parts[0].Values)
+	}
+	return n.interleaver.Interleave(n.parts, to-from), nil
 }
 
 func (n *nestedSpeller) quoteKeys(keys columnar.Strings) columnar.Strings {
@@ -107,23 +107,19 @@ func (s *arraySpeller) spellNested(values arrow.Array, from, to int) (columnar.S
 		offsets = columnar.Offsets(values.Data(), from, to)
 		first, end = int(offsets[0]), int(offsets[to-from])
 	}
-	if err := n.spellEntries(values, first, end); err != nil {
+	entries, err := n.spellEntries(values, first, end)
+	if err != nil {
 		return columnar.Strings{}, err
 	}
-	nulls := columnar.NullsOf(values.Data(), from)
-	ends := s.texts.Reset(to - from)
+	ends := s.texts.Reset(len(s.present))
 	out := s.texts.Bytes
-	for i := range ends {
+	for i, row := range s.present {
 		var inside []byte
 		switch {
-		case nulls.Has(i):
-			out = columnar.Append(out, s.null)
-			ends[i] = len(out)
-			continue
 		case offsets == nil:
-			inside = n.entries.At(i)
-		case offsets[i] < offsets[i+1]:
-			inside = n.entries.Range(int(offsets[i])-first, int(offsets[i+1])-first)[len(n.comma):]
+			inside = entries.At(int(row))
+		case offsets[row] < offsets[row+1]:
+			inside = entries.Range(int(offsets[row])-first, int(offsets[row+1])-first)[len(n.comma):]
 		}
 		out = append(columnar.Append(append(out, n.open), inside), n.close)
 		ends[i] = len(out)

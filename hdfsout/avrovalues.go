@@ -12,69 +12,73 @@ import (
 
 // A nullable value starts with its place in the union ["null", type], as a long.
 const (
-	avroNull    = 0
+	avroNull    = "\x00"
 	avroPresent = 2
 )
 
 // avroRecord encodes the fields of a row or a struct, each in a loop for its type, and interleaves them.
 type avroRecord struct {
-	fields  []*avroField
-	parts   []columnar.Part
-	records columnar.Strings
+	fields      []*avroField
+	columns     []columnar.Column
+	interleaver *columnar.Interleaver
 }
 
 func newAvroRecord(fields []arrow.Field) *avroRecord {
-	r := &avroRecord{parts: make([]columnar.Part, len(fields))}
+	r := &avroRecord{columns: make([]columnar.Column, len(fields))}
+	var layout []columnar.Field
 	for _, field := range fields {
 		r.fields = append(r.fields, newAvroField(field))
+		layout = append(layout, columnar.Field{Null: avroNull})
 	}
+	r.interleaver = columnar.NewInterleaver(layout, "")
 	return r
 }
 
 // encode returns the records [from, to), which are valid until the next call.
 func (r *avroRecord) encode(arrayOf func(field int) arrow.Array, from, to int) columnar.Strings {
 	for i, field := range r.fields {
-		r.parts[i].Values = field.encode(arrayOf(i), from, to)
+		r.columns[i] = field.encode(arrayOf(i), from, to)
 	}
-	r.records.Interleave(r.parts, nil)
-	return r.records
+	return r.interleaver.Interleave(r.columns, to-from)
 }
 
 // avroField encodes one array.
 type avroField struct {
 	nullable bool
-	// item belongs to a list or a map, whose bytes are those of a list of its pairs. record belongs to a struct.
-	item   *avroField
-	record *avroRecord
+	// parts are a struct's fields, a list's item, or a map's key and value. A map's bytes are those of a list of its pairs.
+	parts *avroRecord
 
-	// These are of the call to encode that is under way.
-	nulls   columnar.Nulls
-	ends    []int
-	encoded columnar.Strings
+	// present has the rows of the call to encode that is under way, less those that are null, and ends where each ends.
+	present   []int32
+	ends      []int
+	positions columnar.Positions
+	encoded   columnar.Strings
 }
 
 func newAvroField(field arrow.Field) *avroField {
 	f := &avroField{nullable: field.Nullable}
 	switch t := field.Type.(type) {
-	case arrow.ListLikeType:
-		f.item = newAvroField(t.ElemField())
-	case *arrow.StructType:
-		f.record = newAvroRecord(t.Fields())
+	case *arrow.MapType:
+		f.parts = newAvroRecord([]arrow.Field{t.KeyField(), t.ItemField()})
+	case arrow.NestedType:
+		f.parts = newAvroRecord(t.Fields())
 	}
 	return f
 }
 
 // encode returns the values [from, to), which are valid until the next call.
-func (f *avroField) encode(values arrow.Array, from, to int) columnar.Strings {
+func (f *avroField) encode(values arrow.Array, from, to int) columnar.Column {
 	data := values.Data()
-	f.nulls = columnar.NullsOf(data, from)
-	f.ends = f.encoded.Reset(to - from)
+	f.present = f.positions.Present(columnar.NullsOf(data, from), to-from)
+	f.ends = f.encoded.Reset(len(f.present))
 	out := f.encoded.Bytes
 	switch data.DataType().ID() {
-	case arrow.LIST, arrow.MAP:
-		out = f.appendLists(out, columnar.Offsets(data, from, to), values.(array.ListLike).ListValues())
+	case arrow.LIST:
+		out = f.appendLists(out, columnar.Offsets(data, from, to), func(int) arrow.Array { return values.(*array.List).ListValues() })
+	case arrow.MAP:
+		out = f.appendLists(out, columnar.Offsets(data, from, to), values.(*array.Map).ListValues().(*array.Struct).Field)
 	case arrow.STRUCT:
-		out = f.appendRecords(out, f.record.encode(values.(*array.Struct).Field, from, to))
+		out = f.appendRecords(out, f.parts.encode(values.(*array.Struct).Field, from, to))
 	case arrow.STRING, arrow.BINARY:
 		out = f.appendStrings(out, columnar.Offsets(data, from, to), columnar.Contents(data))
 	case arrow.BOOL:
@@ -95,78 +99,62 @@ func (f *avroField) encode(values arrow.Array, from, to int) columnar.Strings {
 		out = f.appendDecimals(out, values.(*array.Decimal128), from)
 	}
 	f.encoded.Bytes = out
-	return f.encoded
+	return columnar.Column{Present: f.present, Values: f.encoded}
 }
 
-// begin starts value i, and reports whether there is more to write than that it is null.
-func (f *avroField) begin(out []byte, i int) (_ []byte, present bool) {
-	switch {
-	case !f.nullable:
-		return out, true
-	case f.nulls.Has(i):
-		return append(out, avroNull), false
+// begin starts a value that is not null.
+func (f *avroField) begin(out []byte) []byte {
+	if f.nullable {
+		return append(out, avroPresent)
 	}
-	return append(out, avroPresent), true
+	return out
 }
 
-func (f *avroField) appendLists(out []byte, offsets []int32, itemArray arrow.Array) []byte {
+func (f *avroField) appendLists(out []byte, offsets []int32, arrayOf func(part int) arrow.Array) []byte {
 	first := int(offsets[0])
-	items := f.item.encode(itemArray, first, int(offsets[len(offsets)-1]))
-	for i := range f.ends {
-		var present bool
-		if out, present = f.begin(out, i); present {
-			start, end := int(offsets[i])-first, int(offsets[i+1])-first
-			if start < end {
-				out = appendAvroLong(out, int64(end-start))
-				out = columnar.Append(out, items.Range(start, end))
-			}
-			out = append(out, 0) // A list ends with a block of no items.
+	items := f.parts.encode(arrayOf, first, int(offsets[len(offsets)-1]))
+	for i, row := range f.present {
+		out = f.begin(out)
+		start, end := int(offsets[row])-first, int(offsets[row+1])-first
+		if start < end {
+			out = appendAvroLong(out, int64(end-start))
+			out = columnar.Append(out, items.Range(start, end))
 		}
+		out = append(out, 0) // A list ends with a block of no items.
 		f.ends[i] = len(out)
 	}
 	return out
 }
 
 func (f *avroField) appendRecords(out []byte, records columnar.Strings) []byte {
-	for i := range f.ends {
-		var present bool
-		if out, present = f.begin(out, i); present {
-			out = columnar.Append(out, records.At(i))
-		}
+	for i, row := range f.present {
+		out = columnar.Append(f.begin(out), records.At(int(row)))
 		f.ends[i] = len(out)
 	}
 	return out
 }
 
 func (f *avroField) appendStrings(out []byte, offsets []int32, contents []byte) []byte {
-	for i := range f.ends {
-		var present bool
-		if out, present = f.begin(out, i); present {
-			value := contents[offsets[i]:offsets[i+1]]
-			out = columnar.Append(appendAvroLong(out, int64(len(value))), value)
-		}
+	for i, row := range f.present {
+		value := contents[offsets[row]:offsets[row+1]]
+		out = appendAvroLong(f.begin(out), int64(len(value)))
+		out = columnar.Append(out, value)
 		f.ends[i] = len(out)
 	}
 	return out
 }
 
 func (f *avroField) appendBooleans(out []byte, values columnar.Booleans) []byte {
-	for i := range f.ends {
-		var present bool
-		if out, present = f.begin(out, i); present {
-			out = append(out, values.At(i))
-		}
+	for i, row := range f.present {
+		out = append(f.begin(out), values.At(int(row)))
 		f.ends[i] = len(out)
 	}
 	return out
 }
 
 func appendAvroIntegers[T int8 | int16 | int32 | int64](f *avroField, out []byte, values []T) []byte {
-	for i, value := range values {
-		var present bool
-		if out, present = f.begin(out, i); present {
-			out = appendAvroLong(out, int64(value))
-		}
+	for i, row := range f.present {
+		out = appendAvroLong(f.begin(out), int64(values[row]))
 		f.ends[i] = len(out)
 	}
 	return out
@@ -174,11 +162,9 @@ func appendAvroIntegers[T int8 | int16 | int32 | int64](f *avroField, out []byte
 
 // appendAvroFloats takes the floats' bits, which Avro stores little-endian.
 func appendAvroFloats[T uint32 | uint64](f *avroField, out []byte, values []T, size int) []byte {
-	for i, value := range values {
-		var present bool
-		if out, present = f.begin(out, i); present {
-			out = binary.LittleEndian.AppendUint64(out, uint64(value))[:len(out)+size]
-		}
+	for i, row := range f.present {
+		out = f.begin(out)
+		out = binary.LittleEndian.AppendUint64(out, uint64(values[row]))[:len(out)+size]
 		f.ends[i] = len(out)
 	}
 	return out
@@ -186,14 +172,11 @@ func appendAvroFloats[T uint32 | uint64](f *avroField, out []byte, values []T, s
 
 // appendDecimals writes the unscaled values big-endian.
 func (f *avroField) appendDecimals(out []byte, values *array.Decimal128, from int) []byte {
-	for i := range f.ends {
-		var present bool
-		if out, present = f.begin(out, i); present {
-			value := values.Value(from + i)
-			out = appendAvroLong(out, int64(arrow.Decimal128SizeBytes))
-			out = binary.BigEndian.AppendUint64(out, uint64(value.HighBits()))
-			out = binary.BigEndian.AppendUint64(out, value.LowBits())
-		}
+	for i, row := range f.present {
+		value := values.Value(from + int(row))
+		out = appendAvroLong(f.begin(out), int64(arrow.Decimal128SizeBytes))
+		out = binary.BigEndian.AppendUint64(out, uint64(value.HighBits()))
+		out = binary.BigEndian.AppendUint64(out, value.LowBits())
 		f.ends[i] = len(out)
 	}
 	return out

@@ -37,7 +37,7 @@ func mayNeedQuotes(t *cql.Type) bool {
 	return t.Kind == cql.Text || t.Kind == cql.ASCII || t.Kind == cql.Blob || t.Kind >= cql.List
 }
 
-// csvQuoter makes fields of one column's texts. Null is nothing, and the empty string is "".
+// csvQuoter makes fields of one column's texts. The empty string becomes "", since nothing at all is null.
 type csvQuoter struct {
 	// Within quotes, escape goes before each byte of isEscaped.
 	escape    byte
@@ -56,23 +56,21 @@ func newCSVQuoter(dialect fileformat.Dialect) *csvQuoter {
 }
 
 // quote returns fields that are valid until the next call, and no longer than texts.
-func (q *csvQuoter) quote(texts columnar.Strings, nulls columnar.Nulls) columnar.Strings {
+func (q *csvQuoter) quote(texts columnar.Strings) columnar.Strings {
 	all := texts.Range(0, texts.Len())
 	needsDisplayEscapes := q.isCqlsh && displayedPrefix(all) < len(all)
-	if !needsDisplayEscapes && !hasQuotedByte(all) && !anyHasQuotedEnds(texts, nulls) {
+	if !needsDisplayEscapes && !hasQuotedByte(all) && !anyHasQuotedEnds(texts) {
 		return texts
 	}
 	ends := q.fields.Reset(texts.Len())
 	out := q.fields.Bytes
 	for i := range ends {
-		switch {
-		case nulls.Has(i):
-		case needsDisplayEscapes:
-			q.displayed = appendDisplayEscapes(q.displayed[:0], texts.At(i))
-			out = q.appendField(out, q.displayed)
-		default:
-			out = q.appendField(out, texts.At(i))
+		text := texts.At(i)
+		if needsDisplayEscapes {
+			q.displayed = appendDisplayEscapes(q.displayed[:0], text)
+			text = q.displayed
 		}
+		out = q.appendField(out, text)
 		ends[i] = len(out)
 	}
 	q.fields.Bytes = out
@@ -105,9 +103,9 @@ func hasQuotedEnds(text []byte) bool {
 	return len(text) == 0 || text[0] == ' ' || text[len(text)-1] == ' '
 }
 
-func anyHasQuotedEnds(texts columnar.Strings, nulls columnar.Nulls) bool {
+func anyHasQuotedEnds(texts columnar.Strings) bool {
 	for i := range texts.Len() {
-		if hasQuotedEnds(texts.At(i)) && !nulls.Has(i) {
+		if hasQuotedEnds(texts.At(i)) {
 			return true
 		}
 	}

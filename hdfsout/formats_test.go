@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -117,10 +118,10 @@ func TestCSVQuoting(t *testing.T) {
 }
 
 func TestCSVFieldsAreTheValuesTexts(t *testing.T) {
-	description := Rows{Columns: columnsOf(t, cqltest.AwkwardTypes...)}
+	description := Rows{Columns: columnsOf(t, slices.Repeat(cqltest.AwkwardTypes, 3)...)} // More than one word has bits.
 	for seed := range uint64(4) {
 		values := cqltest.Awkward{Rand: rand.New(rand.NewPCG(seed, 0)), Nulls: float64(seed%2) / 4, Plain: seed >= 2}
-		rows := values.Rows(description.Columns, 500)
+		rows := values.Rows(description.Columns, 200)
 		records, err := csv.NewReader(dump(t, description, Options{Format: fileformat.CSV}, rows)[""]).ReadAll()
 		must(t, err)
 		if len(records) != 1+len(rows) {

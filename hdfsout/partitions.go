@@ -204,11 +204,12 @@ func (w *partitionWriter) findFolders(batch arrow.RecordBatch) error {
 	for row := range int(batch.NumRows()) {
 		key = key[:0]
 		for i := range columns {
-			key = cql.AppendElement(key, columns[i].at(row))
+			columns[i].moveTo(row)
+			key = cql.AppendElement(key, columns[i].text)
 		}
 		if !bytes.Equal(key, lastKey) {
 			if current = w.known[string(key)]; current == nil {
-				if current, err = w.newFolder(columns, row); err != nil {
+				if current, err = w.newFolder(columns); err != nil {
 					return err
 				}
 				w.known[string(key)] = current
@@ -237,21 +238,26 @@ func (w *partitionWriter) groupRows() {
 	}
 }
 
-// folderColumn is a batch's values of a column that names folders.
+// folderColumn walks through a batch's values of a column that names folders.
 type folderColumn struct {
-	texts columnar.Strings
-	nulls columnar.Nulls
+	columnar.Column
+	// next counts the values that have been passed.
+	next int
+	// text is that of the current row. It is nil for null, and only for that.
+	text []byte
 }
 
-// at is nil for null, and only for that.
-func (c *folderColumn) at(row int) []byte {
-	if c.nulls.Has(row) {
-		return nil
+// moveTo takes each row in turn.
+func (c *folderColumn) moveTo(row int) {
+	if c.next == len(c.Present) || int(c.Present[c.next]) != row {
+		c.text = nil
+		return
 	}
-	if text := c.texts.At(row); text != nil {
-		return text
+	c.text = c.Values.At(c.next)
+	c.next++
+	if c.text == nil {
+		c.text = []byte{}
 	}
-	return []byte{}
 }
 
 func (w *partitionWriter) spellFolderColumns(batch arrow.RecordBatch) (columns []folderColumn, _ error) {
@@ -260,15 +266,15 @@ func (w *partitionWriter) spellFolderColumns(batch arrow.RecordBatch) (columns [
 		if err != nil {
 			return nil, err
 		}
-		columns = append(columns, folderColumn{texts, columnar.NullsOf(batch.Column(place).Data(), 0)})
+		columns = append(columns, folderColumn{Column: texts})
 	}
 	return columns, nil
 }
 
-func (w *partitionWriter) newFolder(columns []folderColumn, row int) (*folder, error) {
+func (w *partitionWriter) newFolder(columns []folderColumn) (*folder, error) {
 	w.folder = w.folder[:0]
 	for i, place := range w.inFolder {
-		if err := w.addFolder(w.files.rows.Columns[place], columns[i].at(row)); err != nil {
+		if err := w.addFolder(w.files.rows.Columns[place], columns[i].text); err != nil {
 			return nil, err
 		}
 	}

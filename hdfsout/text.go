@@ -20,16 +20,19 @@ type textEncoder struct {
 	spellers    []*arrowconv.ColumnSpeller
 	// quoters has one for each column, or nil if the column's texts never need quotes.
 	quoters []*csvQuoter
-	parts   []columnar.Part
-	lineEnd []byte
+	columns []columnar.Column
+	lines   *columnar.Interleaver
 
-	file  meter
-	out   io.WriteCloser
-	lines columnar.Strings
+	file meter
+	out  io.WriteCloser
 }
 
 func newTextEncoder(rows Rows, options Options) *textEncoder {
-	e := &textEncoder{compression: options.Compression, quoters: make([]*csvQuoter, len(rows.Columns))}
+	e := &textEncoder{
+		compression: options.Compression,
+		quoters:     make([]*csvQuoter, len(rows.Columns)),
+		columns:     make([]columnar.Column, len(rows.Columns)),
+	}
 	if options.Format == fileformat.CSV {
 		e.layOutCSV(rows, options.Dialect)
 	} else {
@@ -39,14 +42,15 @@ func newTextEncoder(rows Rows, options Options) *textEncoder {
 }
 
 func (e *textEncoder) layOutJSON(rows Rows) {
+	var fields []columnar.Field
 	separator := "{"
 	for _, column := range rows.Columns {
-		prefix := append(arrowconv.AppendJSONString(columnar.Constant(separator), column.Name), ':')
-		e.parts = append(e.parts, columnar.Part{Prefix: prefix})
+		name := string(arrowconv.AppendJSONString(nil, column.Name))
+		fields = append(fields, columnar.Field{Prefix: separator + name + ":", Null: "null"})
 		e.spellers = append(e.spellers, rows.Arrow.NewColumnSpeller(arrowconv.JSON, column))
 		separator = ","
 	}
-	e.lineEnd = columnar.Constant("}\n")
+	e.lines = columnar.NewInterleaver(fields, "}\n")
 }
 
 func (e *textEncoder) layOutCSV(rows Rows, dialect fileformat.Dialect) {
@@ -54,11 +58,12 @@ func (e *textEncoder) layOutCSV(rows Rows, dialect fileformat.Dialect) {
 	if dialect == fileformat.Cqlsh {
 		style = arrowconv.CqlshField
 	}
+	var fields []columnar.Field
 	separator := ""
 	for i, column := range rows.Columns {
 		quoter := newCSVQuoter(dialect)
 		e.header = quoter.appendField(append(e.header, separator...), []byte(column.Name))
-		e.parts = append(e.parts, columnar.Part{Prefix: columnar.Constant(separator)})
+		fields = append(fields, columnar.Field{Prefix: separator})
 		e.spellers = append(e.spellers, rows.Arrow.NewColumnSpeller(style, column))
 		if mayNeedQuotes(column.Type) {
 			e.quoters[i] = quoter
@@ -66,7 +71,7 @@ func (e *textEncoder) layOutCSV(rows Rows, dialect fileformat.Dialect) {
 		separator = ","
 	}
 	e.header = append(e.header, '\n')
-	e.lineEnd = columnar.Constant("\n")
+	e.lines = columnar.NewInterleaver(fields, "\n")
 }
 
 func (e *textEncoder) Begin(file io.Writer) (err error) {
@@ -86,12 +91,12 @@ func (e *textEncoder) Write(batch arrow.RecordBatch) error {
 				return err
 			}
 			if quoter := e.quoters[i]; quoter != nil {
-				texts = quoter.quote(texts, columnar.NullsOf(batch.Column(i).Data(), from))
+				texts.Values = quoter.quote(texts.Values)
 			}
-			e.parts[i].Values = texts
+			e.columns[i] = texts
 		}
-		e.lines.Interleave(e.parts, e.lineEnd)
-		if _, err := e.out.Write(e.lines.Bytes); err != nil {
+		lines := e.lines.Interleave(e.columns, to-from)
+		if _, err := e.out.Write(lines.Bytes); err != nil {
 			return err
 		}
 	}

@@ -38,19 +38,21 @@ type Positions struct {
 	all, some []int32
 }
 
-// Present takes an array's validity bitmap, or nil if it has no nulls. The result is valid until the next call.
-func (p *Positions) Present(validity []byte, length int) []int32 {
-	if validity == nil {
+// Present returns the positions below length that are not null. They are valid until the next call.
+func (p *Positions) Present(nulls Nulls, length int) []int32 {
+	if !nulls.Any() {
 		for len(p.all) < length {
 			p.all = append(p.all, int32(len(p.all)))
 		}
 		return p.all[:length]
 	}
+	const step = 56 // So many bits of a word are whole, wherever the first is in its byte.
 	present := p.some[:0]
-	for start := 0; start < length; start += 64 {
+	for start := 0; start < length; start += step {
+		first := nulls.offset + start
 		var padded [8]byte
-		copy(padded[:], validity[start/8:])
-		word := binary.LittleEndian.Uint64(padded[:]) & (1<<(length-start) - 1) // A shift by 64 or more gives zero.
+		copy(padded[:], nulls.validity[first/8:])
+		word := binary.LittleEndian.Uint64(padded[:]) >> (first % 8) & (1<<min(step, length-start) - 1)
 		for ; word != 0; word &= word - 1 {
 			present = append(present, int32(start+bits.TrailingZeros64(word)))
 		}

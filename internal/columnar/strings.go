@@ -1,7 +1,7 @@
 // Package columnar moves values between columns and rows without knowing their CQL types.
 //
 // A format that stores rows, such as CSV or Avro, is written in two steps. Each
-// column is encoded into Strings, in a loop for its type, and Interleave then
+// column is encoded into Strings, in a loop for its type, and an Interleaver then
 // makes rows of them.
 package columnar
 
@@ -51,39 +51,4 @@ func Append(dst, src []byte) []byte {
 	*(*[16]byte)(to) = [16]byte(src[:16])
 	*(*[16]byte)(to[16:]) = [16]byte(src[16:shortBytes])
 	return dst[:len(dst)+len(src)]
-}
-
-// Constant copies text to where Append can take its fast path.
-func Constant(text string) []byte {
-	return append(make([]byte, 0, shortBytes), text...)
-}
-
-// Part is one column's share of each row.
-type Part struct {
-	// Prefix comes before each of the values.
-	Prefix []byte
-	Values Strings
-}
-
-// Interleave sets s to rows. Each has one value from every part, and then the suffix.
-func (s *Strings) Interleave(parts []Part, suffix []byte) {
-	rows := parts[0].Values.Len()
-	size := rows*len(suffix) + shortBytes
-	for i := range parts {
-		size += rows*len(parts[i].Prefix) + len(parts[i].Values.Range(0, rows))
-	}
-	ends := s.Reset(rows)
-	out := slices.Grow(s.Bytes, size)
-	for row := range ends {
-		for i := range parts {
-			part := &parts[i]
-			if len(part.Prefix) > 0 {
-				out = Append(out, part.Prefix)
-			}
-			out = Append(out, part.Values.At(row))
-		}
-		out = Append(out, suffix)
-		ends[row] = len(out)
-	}
-	s.Bytes = out
 }

@@ -57,11 +57,11 @@ func (u *Unpacker) addNulls(packed []byte, rows int) (rest []byte) {
 	u.validity = growBitmap(u.validity, u.length+rows)
 	if packed[0] == noNulls {
 		bitutil.SetBitsTo(u.validity, int64(u.length), int64(rows), true)
-		u.present = u.positions.Present(nil, rows)
+		u.present = u.positions.Present(Nulls{}, rows)
 		return packed[1:]
 	}
 	validity := packed[1:][:(rows+7)/8]
-	u.present = u.positions.Present(validity, rows)
+	u.present = u.positions.Present(Nulls{validity: validity}, rows)
 	for _, place := range u.present {
 		bitutil.SetBit(u.validity, u.length+int(place))
 	}

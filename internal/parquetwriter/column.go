@@ -77,7 +77,7 @@ func (c *column) add(data arrow.ArrayData) error {
 		c.dictionary.abandoned = true
 	}
 	c.walk(c.nodes, 0, rows, place{})
-	present := c.positions.Present(validityOf(data), data.Len())
+	present := c.positions.Present(columnar.NullsOf(data, 0), data.Len())
 	c.values += int64(len(present))
 	switch {
 	case len(present) == 0:
