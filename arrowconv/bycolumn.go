@@ -3,7 +3,10 @@ package arrowconv
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
 	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
 
 	"cassbridge/cql"
 )
@@ -79,26 +82,36 @@ func (c *column) appendColumn(values Values, place int) error {
 	case kind == cql.Vector:
 		return c.appendVectors(values, place)
 	}
-	all, stride := values.All, values.Width
-	// Each loop below stops at a value that it does not know, and leaves that one to append.
-	for at := place; at < len(all); at += stride {
-		switch {
-		case kind == cql.Text || kind == cql.Blob || kind == cql.ASCII:
-			at = c.appendStrings(all, at, stride)
-		case kind == cql.UUID || kind == cql.TimeUUID:
-			at = c.appendUUIDs(all, at, stride)
-		case c.width > 0 && c.decimal == nil && kind != cql.Date:
-			at = c.appendNumbers(all, at, stride)
+	var appendRun func(c *column, values [][]byte, stride, rows int) int
+	switch {
+	case kind == cql.Text || kind == cql.Blob || kind == cql.ASCII:
+		appendRun = (*column).appendStrings
+	case kind == cql.UUID || kind == cql.TimeUUID:
+		appendRun = (*column).appendUUIDs
+	case c.width > 0 && c.decimal == nil && kind != cql.Date:
+		appendRun = (*column).appendNumbers
+	}
+	stride, rows := values.Width, values.Rows()
+	for row := 0; row < rows; {
+		if appendRun != nil {
+			run := min(rows-row, maxRun)
+			taken := appendRun(c, values.All[row*stride+place:], stride, run)
+			row += taken
+			if taken == run {
+				continue
+			}
 		}
-		if at >= len(all) {
-			break
-		}
-		if err := c.append(all[at]); err != nil {
+		if err := c.append(values.All[row*stride+place]); err != nil {
 			return err
 		}
+		row++
 	}
 	return nil
 }
+
+// The loops below take a run of values that lie stride apart. Each stops at a value that it does not
+// know, which is left to append, and returns how many it took. The nulls of a run fit one word.
+const maxRun = 64
 
 // grow makes room for n more elements. Up to the size of a batch it takes large steps, where append would
 // add a quarter at a time and so allocate five times as much in all.
@@ -109,38 +122,53 @@ func grow[T any](buffer []T, n int) []T {
 	return slices.Grow(buffer, max(n, min(3*len(buffer), 1<<20)))
 }
 
-func rowsFrom(all [][]byte, at, stride int) int { return (len(all) - at + stride - 1) / stride }
-
-// appendNumbers takes nulls, and values whose Arrow form is their bytes reversed. It returns where it stopped.
-func (c *column) appendNumbers(all [][]byte, at, stride int) int {
-	width := c.width
-	c.values = grow(c.values, width*rowsFrom(all, at, stride))
-	out, end := c.values[:cap(c.values)], len(c.values)
-	row := c.length
-	for ; at < len(all); at += stride {
-		value := all[at]
-		if len(value) != width {
-			if value != nil {
-				break
-			}
-			c.nulls = append(c.nulls, row)
-			value = zeros[:width]
-		}
-		switch len(value) {
-		case 8:
-			binary.LittleEndian.PutUint64(out[end:end+8], binary.BigEndian.Uint64(value))
-		case 4:
-			binary.LittleEndian.PutUint32(out[end:end+4], binary.BigEndian.Uint32(value))
-		case 2:
-			binary.LittleEndian.PutUint16(out[end:end+2], binary.BigEndian.Uint16(value))
-		case 1:
-			out[end] = value[0]
-		}
-		end += width
-		row++
+// appendNumbers takes nulls, and values whose Arrow form is their bytes reversed.
+func (c *column) appendNumbers(values [][]byte, stride, rows int) (taken int) {
+	start := len(c.values)
+	c.values = grow(c.values, rows*c.width)
+	out := c.values[start : start+rows*c.width]
+	var nulls uint64
+	switch c.width {
+	case 8:
+		taken, nulls = readNumbers(arrow.GetData[uint64](out), values, stride)
+	case 4:
+		taken, nulls = readNumbers(arrow.GetData[uint32](out), values, stride)
+	case 2:
+		taken, nulls = readNumbers(arrow.GetData[uint16](out), values, stride)
+	case 1:
+		taken, nulls = readNumbers(out, values, stride)
 	}
-	c.values, c.length = out[:end], row
-	return at
+	c.markNulls(nulls)
+	c.values = c.values[:start+taken*c.width]
+	c.length += taken
+	return taken
+}
+
+// readNumbers is compiled once for each T, so its switch costs nothing.
+func readNumbers[T uint8 | uint16 | uint32 | uint64](out []T, values [][]byte, stride int) (taken int, nulls uint64) {
+	width := bits.Len64(uint64(^T(0))) / 8
+	at := 0
+	for i := range out {
+		value := values[at]
+		at += stride
+		switch {
+		case len(value) != width:
+			if value != nil {
+				return i, nulls
+			}
+			nulls |= 1 << (i % maxRun)
+			out[i] = 0
+		case width == 8:
+			out[i] = T(binary.BigEndian.Uint64(value))
+		case width == 4:
+			out[i] = T(binary.BigEndian.Uint32(value))
+		case width == 2:
+			out[i] = T(binary.BigEndian.Uint16(value))
+		default:
+			out[i] = T(value[0])
+		}
+	}
+	return len(out), nulls
 }
 
 var zeros [16]byte
@@ -149,58 +177,75 @@ var zeros [16]byte
 // That takes no call, and no branch on its length.
 const shortString = 16
 
-// appendStrings takes values for as long as they fit the buffer. It returns where it stopped.
-func (c *column) appendStrings(all [][]byte, at, stride int) int {
-	c.offsets = grow(c.offsets, rowsFrom(all, at, stride))
-	offsets := c.offsets[:cap(c.offsets)]
-	out, end := c.values[:min(cap(c.values), math.MaxInt32)], len(c.values)
-	row := c.length
-	for ; at < len(all); at += stride {
-		value := all[at]
-		if end+len(value)+shortString > len(out) {
-			break
+// appendStrings takes any values, up to Arrow's limit.
+func (c *column) appendStrings(values [][]byte, stride, rows int) (taken int) {
+	c.offsets = grow(c.offsets, rows)
+	ends := c.offsets[len(c.offsets) : len(c.offsets)+rows]
+	size, nulls, longest := measureStrings(ends, len(c.values), values, stride)
+	if size > math.MaxInt32 {
+		return 0
+	}
+	start := len(c.values)
+	c.values = grow(c.values, size-start+shortString)[:size]
+	out := c.values[:size+shortString]
+	at := 0
+	for range rows {
+		value := values[at]
+		at += stride
+		if longest <= shortString && cap(value) >= shortString {
+			*(*[shortString]byte)(out[start : start+shortString]) = [shortString]byte(value[:shortString])
+		} else if len(value) > 0 {
+			copy(out[start:start+len(value)], value)
 		}
-		switch {
-		case len(value) <= shortString && cap(value) >= shortString:
-			*(*[shortString]byte)(out[end : end+shortString]) = [shortString]byte(value[:shortString])
-		case value == nil:
-			c.nulls = append(c.nulls, row)
-		default:
-			copy(out[end:end+len(value)], value)
+		start += len(value)
+	}
+	c.markNulls(nulls)
+	c.offsets = c.offsets[:len(c.offsets)+rows]
+	c.length += rows
+	return rows
+}
+
+// measureStrings fills in where each value ends, if the first begins at start.
+func measureStrings(ends []int32, start int, values [][]byte, stride int) (end int, nulls uint64, longest int) {
+	end = start
+	at := 0
+	for i := range ends {
+		value := values[at]
+		at += stride
+		if value == nil {
+			nulls |= 1 << (i % maxRun)
 		}
 		end += len(value)
-		row++
-		offsets[row] = int32(end)
+		longest = max(longest, len(value))
+		ends[i] = int32(end)
 	}
-	c.values, c.offsets, c.length = c.values[:end], offsets[:row+1], row
-	if at < len(all) {
-		c.values = grow(c.values, len(all[at])+shortString)
-	}
-	return at
+	return end, nulls, longest
 }
 
 const uuidTextSize = 36
 
-// appendUUIDs takes values of the right size. It returns where it stopped.
-func (c *column) appendUUIDs(all [][]byte, at, stride int) int {
-	rows := rowsFrom(all, at, stride)
-	if len(c.values)+rows*uuidTextSize > math.MaxInt32 {
-		return at
+// appendUUIDs takes values of the right size.
+func (c *column) appendUUIDs(values [][]byte, stride, rows int) (taken int) {
+	end := len(c.values)
+	if end+rows*uuidTextSize > math.MaxInt32 {
+		return 0
 	}
-	out := grow(c.values, rows*uuidTextSize)
-	offsets := grow(c.offsets, rows)
+	c.values = grow(c.values, rows*uuidTextSize)
+	c.offsets = grow(c.offsets, rows)
+	out, ends := c.values[:cap(c.values)], c.offsets[len(c.offsets):len(c.offsets)+rows]
 	var previous *[16]byte
 	var text [uuidTextSize]byte
-	for ; at < len(all) && len(all[at]) == 16; at += stride {
-		if uuid := (*[16]byte)(all[at]); uuid != previous { // The rows of a partition share its key.
+	for ; taken < len(ends) && len(values[taken*stride]) == 16; taken++ {
+		if uuid := (*[16]byte)(values[taken*stride]); uuid != previous { // The rows of a partition share its key.
 			appendUUID(text[:0], uuid[:])
 			previous = uuid
 		}
-		end := len(out) + uuidTextSize
-		*(*[uuidTextSize]byte)(out[len(out):end]) = text
-		out = out[:end]
-		offsets = append(offsets, int32(end))
+		*(*[uuidTextSize]byte)(out[end : end+uuidTextSize]) = text
+		end += uuidTextSize
+		ends[taken] = int32(end)
 	}
-	c.values, c.offsets, c.length = out, offsets, len(offsets)-1
-	return at
+	c.values = out[:end]
+	c.offsets = c.offsets[:len(c.offsets)+taken]
+	c.length += taken
+	return taken
 }

@@ -19,7 +19,7 @@ func (c *column) appendNested(values Values, place int) error {
 		case value == nil && c.offsets != nil:
 			c.appendNull()
 		case value == nil:
-			c.nulls = append(c.nulls, c.length)
+			c.markNulls(1)
 			c.length++
 			for range c.children {
 				c.parts = append(c.parts, nil)

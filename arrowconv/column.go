@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/bits"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"cassbridge/cql"
@@ -27,8 +27,8 @@ type column struct {
 	spark   bool
 
 	length int
-	// nulls lists the null positions, so that other values need no bitmap work.
-	nulls  []int
+	// nulls has a bit set for each null. It ends near the last of them, so that other values need no bitmap work.
+	nulls  []uint64
 	values []byte
 	// offsets is nil for fixed-width values and structs.
 	offsets  []int32
@@ -191,8 +191,21 @@ func malformedError(t *cql.Type, value []byte) error {
 	return fmt.Errorf("%w: %.32x (%d bytes) is no %s", cql.ErrMalformed, value, len(value), t)
 }
 
+// markNulls takes a bit for each of the next values, from the lowest, before they are counted in length.
+func (c *column) markNulls(nulls uint64) {
+	if nulls == 0 {
+		return
+	}
+	word, shift := c.length/64, uint(c.length%64)
+	for len(c.nulls) < word+2 {
+		c.nulls = append(c.nulls, 0)
+	}
+	c.nulls[word] |= nulls << shift
+	c.nulls[word+1] |= nulls >> (64 - shift)
+}
+
 func (c *column) appendNull() {
-	c.nulls = append(c.nulls, c.length)
+	c.markNulls(1)
 	c.length++
 	if c.offsets != nil {
 		c.offsets = append(c.offsets, c.offsets[len(c.offsets)-1])
@@ -207,21 +220,16 @@ func (c *column) appendNull() {
 // data wraps the buffers without copying them.
 func (c *column) data() arrow.ArrayData {
 	buffers := []*memory.Buffer{nil}
+	nullCount := 0
 	if len(c.nulls) > 0 {
-		c.validity = bitmap(c.validity, c.length, 0xff)
-		for _, i := range c.nulls {
-			bitutil.ClearBit(c.validity, i)
-		}
+		nullCount = c.fillValidity()
 		buffers[0] = memory.NewBufferBytes(c.validity)
 	}
 	if c.offsets != nil {
 		buffers = append(buffers, memory.NewBufferBytes(arrow.Int32Traits.CastToBytes(c.offsets)))
 	}
 	if c.t.Kind == cql.Boolean {
-		c.bits = bitmap(c.bits, c.length, 0)
-		for i, value := range c.values {
-			c.bits[i/8] |= min(value, 1) << (i % 8)
-		}
+		c.bits = packBooleans(c.bits[:0], c.values)
 		buffers = append(buffers, memory.NewBufferBytes(c.bits))
 	} else if c.children == nil {
 		buffers = append(buffers, memory.NewBufferBytes(c.values))
@@ -233,15 +241,39 @@ func (c *column) data() arrow.ArrayData {
 	if mapType, ok := c.dataType.(*arrow.MapType); ok {
 		children = []arrow.ArrayData{array.NewData(mapType.Elem(), c.children[0].length, []*memory.Buffer{nil}, children, 0, 0)}
 	}
-	return array.NewData(c.dataType, c.length, buffers, children, len(c.nulls), 0)
+	return array.NewData(c.dataType, c.length, buffers, children, nullCount, 0)
 }
 
-func bitmap(reused []byte, bits int, fill byte) []byte {
-	reused = reused[:0]
-	for range (bits + 7) / 8 {
-		reused = append(reused, fill)
+func (c *column) fillValidity() (nullCount int) {
+	c.validity = c.validity[:0]
+	for word := range (c.length + 63) / 64 {
+		var nulls uint64
+		if word < len(c.nulls) {
+			nulls = c.nulls[word]
+		}
+		nullCount += bits.OnesCount64(nulls)
+		c.validity = binary.LittleEndian.AppendUint64(c.validity, ^nulls)
 	}
-	return reused
+	c.validity = c.validity[:(c.length+7)/8]
+	return nullCount
+}
+
+// packBooleans appends a bit for each byte, which is set unless the byte is zero.
+func packBooleans(packed, booleans []byte) []byte {
+	const low7, lowest = 0x7f7f7f7f7f7f7f7f, 0x0101010101010101
+	for len(booleans) > 0 {
+		var eight [8]byte
+		if len(booleans) >= 8 {
+			eight = [8]byte(booleans)
+		} else {
+			copy(eight[:], booleans)
+		}
+		booleans = booleans[min(8, len(booleans)):]
+		word := binary.LittleEndian.Uint64(eight[:])
+		word = (word&low7 + low7 | word) >> 7 & lowest             // Each byte is now 0 or 1.
+		packed = append(packed, byte(word*0x0102040810204080>>56)) // The product gathers them in its top byte.
+	}
+	return packed
 }
 
 // size is the number of bytes in the buffers.

@@ -27,7 +27,7 @@ var errLimit = errors.New("the limit is reached")
 
 // batcher collects rows, converts them to Arrow a column at a time, and cuts them into batches.
 //
-// A row is pending from keepRow until convert. Its values are not copied before that: they
+// A row is pending from endRow until convert. Its values are not copied before that: they
 // point into the scanners' windows and the scan's buffers, which must leave them alone.
 type batcher struct {
 	table   *cql.Table
@@ -58,18 +58,20 @@ func newBatcher(query Query, layout *layout, emit func(Batch) error) *batcher {
 	}
 }
 
-// beginRow returns a row of nulls to fill in, from about size stored bytes. keepRow or dropRow must follow.
+// beginRow returns a row of nulls to fill in, from about size stored bytes. endRow must follow.
 func (b *batcher) beginRow(size int) [][]byte {
 	b.pendingBytes += size
 	return b.values[b.end : b.end+b.layout.width]
 }
 
-func (b *batcher) keepRow() {
+func (b *batcher) endRow(keep bool) {
+	if !keep {
+		clear(b.values[b.end : b.end+b.layout.width])
+		return
+	}
 	b.end += b.layout.width
 	b.wanted--
 }
-
-func (b *batcher) dropRow() { clear(b.values[b.end : b.end+b.layout.width]) }
 
 func (b *batcher) hasPending() bool { return b.end > 0 }
 

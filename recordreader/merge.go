@@ -2,6 +2,7 @@ package recordreader
 
 import (
 	"cmp"
+	"encoding/binary"
 	"math"
 
 	"cassbridge/cql"
@@ -25,8 +26,14 @@ type merger struct {
 	table            *cql.Table
 	partitions, rows queue
 
-	// inPartition are the sources at the current partition, and inRow those at the current row or bound.
-	inPartition, inRow []*source
+	// hasLongFirst is set if the first clustering column is a bigint or a timestamp, whose prefix is its value XOR longFlip.
+	hasLongFirst bool
+	longFlip     uint64
+
+	// inPartition are the sources at the current partition.
+	inPartition []*source
+	// inRow is a source at the current row or bound, and leads to the others by tied.
+	inRow *source
 	// partitionDeletedAt is the write time of the partition's newest tombstone.
 	// deletedAt is that of the newest tombstone over the current position, of the partition or of a range.
 	partitionDeletedAt, deletedAt int64
@@ -35,8 +42,13 @@ type merger struct {
 func newMerger(table *cql.Table, sources []*source) *merger {
 	m := &merger{table: table}
 	m.inPartition = append(m.inPartition, sources...)
-	m.partitions.compare = func(a, b *source) int { return table.Partitioner.CompareTied(a.Key, b.Key) }
-	m.rows.compare = m.compareRows
+	m.partitions = queue{sources: sources, compare: func(a, b *source) int { return table.Partitioner.CompareTied(a.Key, b.Key) }}
+	m.rows = queue{sources: sources, compare: m.compareRows}
+	if len(table.Clustering) > 0 {
+		kind := table.Clustering[0].Type.Kind
+		m.hasLongFirst = kind == cql.BigInt || kind == cql.Timestamp
+		m.longFlip = m.rowPrefix(&sstable.Row{Clustering: [][]byte{make([]byte, 8)}})
+	}
 	return m
 }
 
@@ -51,17 +63,16 @@ func (m *merger) nextPartition() (bool, error) {
 			m.partitions.push(s, uint64(s.Token)^1<<63)
 		}
 	}
+	m.inPartition = m.inPartition[:0]
 	if m.partitions.isEmpty() {
-		m.inPartition = m.inPartition[:0]
 		return false, nil
 	}
-	m.inPartition = m.partitions.pop(m.inPartition)
-	m.inRow = m.inRow[:0]
+	m.inRow = m.partitions.pop()
 	m.partitionDeletedAt = sstable.NoTimestamp
-	for _, s := range m.inPartition {
+	for s := m.inRow; s != nil; s = s.tied {
 		m.partitionDeletedAt = max(m.partitionDeletedAt, s.DeletedAt)
 		s.rangeDeletedAt = sstable.NoTimestamp
-		m.inRow = append(m.inRow, s)
+		m.inPartition = append(m.inPartition, s)
 	}
 	m.deletedAt = m.partitionDeletedAt
 	return true, nil
@@ -69,7 +80,9 @@ func (m *merger) nextPartition() (bool, error) {
 
 // nextRow moves to the partition's next row or bound, and returns false after the last.
 func (m *merger) nextRow() (bool, error) {
-	for _, s := range m.inRow {
+	for next := m.inRow; next != nil; {
+		s := next
+		next = s.tied
 		found, err := s.NextHead()
 		if err != nil {
 			return false, s.blame(err)
@@ -77,28 +90,35 @@ func (m *merger) nextRow() (bool, error) {
 		if !found {
 			continue
 		}
-		if len(m.inRow) == 1 && m.rows.isEmpty() { // No other source has rows left, so there is nothing to compare.
-			m.crossBounds()
+		if next == nil && m.rows.isEmpty() { // No other source has rows left, so there is nothing to compare.
+			m.moveTo(s)
 			return true, nil
 		}
-		m.rows.push(s, m.rowPrefix(&s.Row))
+		if clustering := s.Row.Clustering; m.hasLongFirst && len(clustering) > 0 && len(clustering[0]) == 8 {
+			m.rows.push(s, binary.BigEndian.Uint64(clustering[0])^m.longFlip)
+		} else {
+			m.rows.push(s, m.rowPrefix(&s.Row))
+		}
 	}
 	if m.rows.isEmpty() {
 		return false, nil
 	}
-	m.inRow = m.rows.pop(m.inRow)
-	m.crossBounds()
+	m.moveTo(m.rows.pop())
 	return true, nil
 }
 
-func (m *merger) atBound() bool { return m.inRow[0].Row.Side != sstable.At }
-
-// crossBounds applies the bounds at the current position, if there are any.
-func (m *merger) crossBounds() {
-	if !m.atBound() {
-		return
+func (m *merger) moveTo(first *source) {
+	m.inRow = first
+	if first.Row.Side != sstable.At {
+		m.crossBounds()
 	}
-	for _, s := range m.inRow {
+}
+
+func (m *merger) atBound() bool { return m.inRow.Row.Side != sstable.At }
+
+// crossBounds applies the bounds at the current position.
+func (m *merger) crossBounds() {
+	for s := m.inRow; s != nil; s = s.tied {
 		s.rangeDeletedAt = s.Row.DeletedAt
 	}
 	m.deletedAt = m.partitionDeletedAt
@@ -117,7 +137,7 @@ func (m *merger) staticVersions(versions []version) []version {
 
 // decodeVersions decodes the current row of each source that has it, and appends those.
 func (m *merger) decodeVersions(versions []version) ([]version, error) {
-	for _, s := range m.inRow {
+	for s := m.inRow; s != nil; s = s.tied {
 		if err := s.DecodeCells(); err != nil {
 			return nil, s.blame(err)
 		}

@@ -130,7 +130,8 @@ func openSources(ctx context.Context, table *cql.Table, replicas []Replica) ([]*
 	for i, replica := range replicas {
 		for _, t := range replica.SSTables {
 			if slices.ContainsFunc(replica.Ranges, t.Overlaps) {
-				sources, tables = append(sources, &source{replica: i}), append(tables, t)
+				sources = append(sources, &source{number: len(sources), replica: i})
+				tables = append(tables, t)
 			}
 		}
 	}

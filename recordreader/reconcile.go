@@ -148,20 +148,25 @@ func (r *reconciler) value(column *cql.Column, deletedAt int64) ([]byte, error) 
 		}
 		return value, err
 	}
-	// Most cells have no TTL, and need no list of candidates.
-	var winner *sstable.Cell
+	// Most cells have one newest version, and need no list of candidates.
+	var newest *sstable.Cell
+	newestAt, isTied := deletedAt, false
 	for _, v := range r.versions {
-		if cell := &v.Cells[column.Index]; cell.Timestamp > deletedAt && (winner == nil || supersedes(cell, winner)) {
-			winner = cell
+		cell := &v.Cells[column.Index]
+		isTied = cell.Timestamp == newestAt || isTied && cell.Timestamp < newestAt
+		if cell.Timestamp > newestAt {
+			newest, newestAt = cell, cell.Timestamp
 		}
 	}
 	switch {
-	case winner == nil:
+	case newest == nil:
 		return nil, nil
-	case winner.Expiry == sstable.Never:
-		return winner.Value, nil
+	case isTied:
+		return r.liveValue(r.gather(column, deletedAt)), nil
+	case newest.LiveAt(r.now):
+		return newest.Value, nil
 	}
-	return r.liveValue(r.gather(column, deletedAt)), nil
+	return nil, nil
 }
 
 func (r *reconciler) gather(column *cql.Column, deletedAt int64) []candidate {

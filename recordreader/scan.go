@@ -20,6 +20,9 @@ type scan struct {
 	layout *layout
 	out    *batcher
 
+	// hidesRows is set for a static compact table. Only Thrift can have written its rows, or see them.
+	hidesRows bool
+
 	static, regular *reconciler
 	// shortcut is nil if every row needs the reconciler.
 	shortcut *shortcut
@@ -47,6 +50,7 @@ func newScan(query Query, sources []*source, emit func(Batch) error) *scan {
 	s := &scan{
 		merger:       merger,
 		layout:       layout,
+		hidesRows:    table.Schema.Compact == cql.StaticCompact,
 		out:          newBatcher(query, layout, emit),
 		static:       newReconciler(merger, table.Static, layout.static, query.Now),
 		regular:      newReconciler(merger, table.Regular, layout.regular, query.Now),
@@ -117,13 +121,21 @@ func (s *scan) readPartition() error {
 		if !found {
 			break
 		}
-		// Only Thrift can have written a row of a static compact table, or see it.
-		if s.atBound() || s.table.Schema.Compact == cql.StaticCompact {
+		if s.atBound() || s.hidesRows {
 			continue
 		}
-		exists, err := s.readRow()
-		if err != nil {
+		values := s.out.beginRow(s.partitionBytes + s.inRow.RowSize())
+		s.placeKeys(values)
+		exists := true
+		if s.shortcut != nil && s.shortcut.locateInserted(s.inRow, s.deletedAt, values) {
+			s.out.endRow(s.isWanted(values))
+		} else if exists, err = s.readRow(values); err != nil {
 			return err
+		}
+		if s.out.isFull() {
+			if err := s.convert(); err != nil {
+				return err
+			}
 		}
 		hasRows = hasRows || exists
 	}
@@ -133,7 +145,11 @@ func (s *scan) readPartition() error {
 	}
 	values := s.out.beginRow(s.partitionBytes)
 	copy(values, s.partition)
-	return s.endRow(s.isWanted(values))
+	s.out.endRow(s.isWanted(values))
+	if s.out.isFull() {
+		return s.convert()
+	}
+	return nil
 }
 
 // beginPartition fills s.partition, and reports whether a static cell is live.
@@ -177,21 +193,19 @@ func (s *scan) beginPartition() (hasStatic bool, err error) {
 	return hasStatic, nil
 }
 
-// readRow adds the current row if it is wanted, and reports whether it exists.
-func (s *scan) readRow() (exists bool, err error) {
-	first := s.inRow[0]
-	values := s.out.beginRow(s.partitionBytes + first.RowSize())
-	s.placeKeys(values)
+// readRow completes and ends the current row, and reports whether it exists.
+func (s *scan) readRow(values [][]byte) (exists bool, err error) {
 	if s.shortcut != nil {
 		if winner := s.shortcut.locate(s.inRow, s.deletedAt, values); winner != nil {
 			isWanted := s.isWanted(values)
 			if !isWanted || s.shortcut.locateRest(winner, s.deletedAt, values) {
-				return true, s.endRow(isWanted)
+				s.out.endRow(isWanted)
+				return true, nil
 			}
 		}
 	}
 
-	for _, source := range s.inRow[1:] {
+	for source := s.inRow.tied; source != nil; source = source.tied {
 		s.out.pendingBytes += source.RowSize()
 	}
 	s.regular.versions, err = s.decodeVersions(s.regular.versions[:0])
@@ -205,7 +219,8 @@ func (s *scan) readRow() (exists bool, err error) {
 	if err != nil {
 		return false, s.describe(err)
 	}
-	return exists, s.endRow(exists && s.isWanted(values))
+	s.out.endRow(exists && s.isWanted(values))
+	return exists, nil
 }
 
 // placeKeys sets all values of the current row but its regular ones.
@@ -213,27 +228,19 @@ func (s *scan) placeKeys(values [][]byte) {
 	for _, place := range s.layout.perPartition {
 		values[place] = s.partition[place]
 	}
-	clustering := s.inRow[0].Row.Clustering
+	clustering := s.inRow.Row.Clustering
 	for i, column := range s.layout.clustering {
 		values[column.place] = clustering[i]
 	}
 }
 
-func (s *scan) endRow(keep bool) error {
-	if keep {
-		s.out.keepRow()
-	} else {
-		s.out.dropRow()
-	}
-	if s.out.isFull() {
-		return s.convert()
-	}
-	return nil
-}
-
 // isWanted takes a row that exists.
 func (s *scan) isWanted(values [][]byte) bool {
-	return s.after == nil && s.filter == nil || s.isPastAfter(values) && s.matchesFilter(values)
+	return s.after == nil && s.filter == nil || s.meetsConditions(values)
+}
+
+func (s *scan) meetsConditions(values [][]byte) bool {
+	return s.isPastAfter(values) && s.matchesFilter(values)
 }
 
 func (s *scan) matchesFilter(values [][]byte) bool {

@@ -71,14 +71,29 @@ func (c *shortcut) reset() {
 	}
 }
 
+// locateInserted is locate and locateRest for the commonest row: a whole INSERT of single cells, and perhaps its twins.
+// It takes the first of the row's versions.
+func (c *shortcut) locateInserted(first *source, deletedAt int64, values [][]byte) bool {
+	for other := first.tied; other != nil; other = other.tied {
+		if !first.IsCopyOf(other.Scanner) {
+			return false
+		}
+	}
+	if !first.selections.first.LocateInserted(deletedAt, c.winner.Now, values) {
+		return false
+	}
+	if c.times != nil {
+		c.times.fillFromKey(first.Row.Liveness, values)
+	}
+	return true
+}
+
 // locate sets at least the values that the filter needs, and returns the source of the deciding version.
 // Cells written at or before deletedAt are gone. If it gives up, it returns nil and may have set any regular values.
-func (c *shortcut) locate(versions []*source, deletedAt int64, values [][]byte) *source {
-	winner := versions[0]
-	if len(versions) > 1 {
-		if winner = likelyWinner(versions); winner == nil {
-			return nil
-		}
+func (c *shortcut) locate(first *source, deletedAt int64, values [][]byte) *source {
+	winner := likelyWinner(first)
+	if winner == nil {
+		return nil
 	}
 	row := &winner.Row
 	deletedAt = max(deletedAt, row.DeletedAt)
@@ -90,7 +105,7 @@ func (c *shortcut) locate(versions []*source, deletedAt int64, values [][]byte) 
 	if !c.winner.Locate(winner.selections.first, deletedAt, values) || !keyLives && !c.winner.HasLiveCell {
 		return nil
 	}
-	for _, other := range versions {
+	for other := first; other != nil; other = other.tied {
 		if other != winner && !c.hasNoSay(other, row.Liveness.Timestamp) {
 			return nil
 		}
@@ -114,15 +129,15 @@ func (c *shortcut) locateAgain(winner *source, deletedAt int64, values [][]byte)
 }
 
 // likelyWinner returns the version with the newest key, unless the heads already show that it does not decide alone.
-func likelyWinner(versions []*source) *source {
-	winner := versions[0]
-	for _, other := range versions[1:] {
+func likelyWinner(first *source) *source {
+	winner := first
+	for other := first.tied; other != nil; other = other.tied {
 		if other.Row.Liveness.Timestamp > winner.Row.Liveness.Timestamp {
 			winner = other
 		}
 	}
 	written := winner.Row.Liveness.Timestamp
-	for _, other := range versions {
+	for other := first; other != nil; other = other.tied {
 		isOlder := max(other.Row.Liveness.Timestamp, other.Row.DeletedAt) < written
 		if other != winner && !isOlder && !winner.MayBeTwin(other.Scanner) {
 			return nil

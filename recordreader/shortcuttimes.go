@@ -76,24 +76,29 @@ func (t *timesShortcut) fill(located *sstable.Locator, key sstable.Lifetime, val
 		return false
 	}
 	if key.Timestamp != sstable.NoTimestamp {
-		writeTime, ttl := t.serialize(key)
-		t.key.set(values, writeTime, ttl)
-		for i := range t.columns {
-			column := &t.columns[i]
-			switch value := values[column.value]; {
-			case value == nil:
-			case column.multiCell == nil:
-				column.set(values, writeTime, ttl)
-			default:
-				column.set(values, t.repeat(column.multiCell, value, writeTime), t.repeat(column.multiCell, value, ttl))
-			}
-		}
+		t.fillFromKey(key, values)
 	}
 	for _, own := range located.OwnLifetimes {
 		writeTime, ttl := t.serialize(own.Lifetime)
 		t.byPlace[own.Place].set(values, writeTime, ttl)
 	}
 	return true
+}
+
+// fillFromKey gives every value the times of a live key.
+func (t *timesShortcut) fillFromKey(key sstable.Lifetime, values [][]byte) {
+	writeTime, ttl := t.serialize(key)
+	t.key.set(values, writeTime, ttl)
+	for i := range t.columns {
+		column := &t.columns[i]
+		switch value := values[column.value]; {
+		case value == nil:
+		case column.multiCell == nil:
+			column.set(values, writeTime, ttl)
+		default:
+			column.set(values, t.repeat(column.multiCell, value, writeTime), t.repeat(column.multiCell, value, ttl))
+		}
+	}
 }
 
 func (p timePlaces) set(values [][]byte, writeTime, ttl []byte) {

@@ -55,9 +55,9 @@ func (d *decoder) uint64() uint64 {
 }
 
 func (d *decoder) vint() uint64 {
-	if rest := d.buf[d.pos:]; len(rest) > 0 && rest[0] < 0x80 {
-		d.pos++
-		return uint64(rest[0])
+	if value, next := vintAt(d.buf, d.pos); next <= len(d.buf) {
+		d.pos = next
+		return value
 	}
 	value, size := cql.UnsignedVInt(d.buf[d.pos:])
 	if size == 0 {

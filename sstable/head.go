@@ -40,25 +40,77 @@ func (s *Scanner) NextRow() (bool, error) {
 // NextHead is NextRow without the cells: it sets all of Row but Cells and Collections.
 // DecodeCells or a Locator can then read those.
 func (s *Scanner) NextHead() (bool, error) {
-	data := s.data
-	if data.read < len(data.buf) {
-		flags := data.buf[data.read]
-		if flags == endOfPartition {
-			data.read++
-			return false, nil
+	// This function takes a plain row that lies whole in the window, and leaves any other to readHead.
+	buf, at, row := s.data.buf, s.data.read, &s.Row
+	if at < 0 || at+1 >= len(buf) {
+		return s.readHead(row, &s.regular, 0)
+	}
+	flags := buf[at]
+	if flags == endOfPartition {
+		s.data.read++
+		return false, nil
+	}
+	if flags&(endOfPartition|isBound|hasExtendedFlags) != 0 {
+		return s.readHead(row, &s.regular, 0)
+	}
+	at++
+	s.head.flags = flags
+	s.head.clusteringStart = at
+
+	if widths := s.clusteringWidths; len(widths) > 0 {
+		if buf[at] != 0 || len(widths) > clusteringGroup { // A value is empty or null.
+			return s.readHead(row, &s.regular, 0)
 		}
-		if flags&(endOfPartition|isBound|hasExtendedFlags) == 0 && s.readPlainHead(flags) {
-			return true, nil
+		at++
+		row.Clustering = row.Clustering[:len(widths)]
+		for i, width := range widths {
+			size := uint64(width)
+			if width == cql.VariableWidth {
+				size, at = vintAt(buf, at)
+			}
+			if size > maxRowSize || at+int(size) > len(buf) {
+				return s.readHead(row, &s.regular, 0)
+			}
+			row.Clustering[i] = buf[at : at+int(size)]
+			at += int(size)
 		}
 	}
-	return s.readHead(&s.Row, &s.regular, 0)
+	s.head.clusteringEnd = at
+
+	size, at := vintAt(buf, at)
+	end := at + int(size)
+	if size > maxRowSize || end > len(buf) || at >= end {
+		return s.readHead(row, &s.regular, 0)
+	}
+	at += int(vintSizes[buf[at]])
+
+	row.Side, row.Shadowable = At, false
+	row.Liveness = Lifetime{Timestamp: NoTimestamp, Expiry: Never}
+	row.DeletedAt = NoTimestamp
+	var delta uint64
+	if flags&hasTimestamp != 0 {
+		delta, at = vintAt(buf, at)
+		row.Liveness.Timestamp = s.regular.timestamp(delta)
+		if flags&hasTTL != 0 {
+			delta, at = vintAt(buf, at)
+			row.Liveness.TTL = s.regular.ttl(delta)
+			delta, at = vintAt(buf, at)
+			row.Liveness.Expiry = s.regular.expiry(delta)
+		}
+	}
+	if flags&hasDeletion != 0 || at > end {
+		return s.readHead(row, &s.regular, 0)
+	}
+	s.head.cellsStart, s.head.end = at, end
+	s.data.read = end
+	return true, nil
 }
 
 // DecodeCells completes Row after NextHead has found a row.
 func (s *Scanner) DecodeCells() error { return s.decodeCells(&s.Row, &s.regular) }
 
 func (s *Scanner) decodeCells(row *Row, format *rowFormat) error {
-	if !format.decodeCells(row, s.head.flags, s.data.buf[s.head.cellsStart:s.head.end]) {
+	if !format.decodeCells(row, s.head.flags, s.data.buf[s.head.cellsStart:], s.head.end-s.head.cellsStart) {
 		return s.data.corruptf(rowMismatch)
 	}
 	if name := format.misfitIn(row); name != "" {
@@ -82,69 +134,6 @@ func (s *Scanner) storedClustering() []byte {
 }
 
 const rowMismatch = "a row does not match the serialization header"
-
-// readPlainHead is a short cut for readHead. It takes a row that lies whole in the window and has
-// no empty clustering value. For any other it returns false, and consumes nothing.
-func (s *Scanner) readPlainHead(flags byte) bool {
-	buf, row := s.data.buf, &s.Row
-	at := s.data.read + 1
-	s.head.flags = flags
-	s.head.clusteringStart = at
-	if widths := s.clusteringWidths; len(widths) > 0 {
-		if at >= len(buf) || buf[at] != 0 || len(widths) > clusteringGroup {
-			return false
-		}
-		at++
-		clustering := row.Clustering[:len(widths)]
-		row.Clustering = row.Clustering[:len(widths)]
-		for i, width := range widths {
-			size := uint64(width)
-			if width == cql.VariableWidth {
-				size, at = vintAt(buf, at)
-			}
-			if size > maxRowSize || at+int(size) > len(buf) {
-				return false
-			}
-			clustering[i] = buf[at : at+int(size)]
-			at += int(size)
-		}
-	}
-	s.head.clusteringEnd = at
-
-	size, at := vintAt(buf, at)
-	end := at + int(size)
-	if size > maxRowSize || end > len(buf) || at >= end {
-		return false
-	}
-	at += int(vintSizes[buf[at]])
-
-	times := &s.regular.epoch
-	row.Side, row.Shadowable = At, false
-	row.Liveness = Lifetime{Timestamp: NoTimestamp, Expiry: Never}
-	row.DeletedAt = NoTimestamp
-	var delta uint64
-	if flags&hasTimestamp != 0 {
-		delta, at = vintAt(buf, at)
-		row.Liveness.Timestamp = times.timestamp(delta)
-		if flags&hasTTL != 0 {
-			delta, at = vintAt(buf, at)
-			row.Liveness.TTL = times.ttl(delta)
-			delta, at = vintAt(buf, at)
-			row.Liveness.Expiry = times.expiry(delta)
-		}
-	}
-	if flags&hasDeletion != 0 {
-		delta, at = vintAt(buf, at)
-		row.DeletedAt = times.timestamp(delta)
-		_, at = vintAt(buf, at)
-	}
-	if at > end {
-		return false
-	}
-	s.head.cellsStart, s.head.end = at, end
-	s.data.read = end
-	return true
-}
 
 // vintSizes gives a vint's size by its first byte.
 var vintSizes = func() (sizes [256]uint8) {

@@ -1,6 +1,8 @@
 package sstable
 
 import (
+	"math"
+
 	"cassbridge/cql"
 )
 
@@ -18,10 +20,14 @@ type Selection struct {
 	scanner *Scanner
 	// columns are in the order of storage.
 	columns []selectedColumn
+	// steps has one for each of those.
+	steps []step
 	// lastDrop is the latest drop of a column that has since been added again.
 	lastDrop int64
 	// hasEveryColumn is set if the SSTable stores all the regular columns that the table has now.
 	hasEveryColumn bool
+	// hasOnlySingleCells is set if it stores no collection and no misfit.
+	hasOnlySingleCells bool
 }
 
 type selectedColumn struct {
@@ -33,16 +39,20 @@ type selectedColumn struct {
 	valueType *cql.Type
 }
 
+// step is what the loop over a row's cells needs of a column, packed small.
+type step struct{ width, place, column int32 }
+
 const multiCellWidth = cql.VariableWidth - 1
 
 // Select takes the table's regular columns, and a place for each.
 func (s *Scanner) Select(regular []*cql.Column, places []Place) *Selection {
-	selection := &Selection{scanner: s, lastDrop: NoTimestamp}
+	selection := &Selection{scanner: s, lastDrop: NoTimestamp, hasOnlySingleCells: len(s.regular.misfits) == 0}
 	current := 0
 	for _, stored := range s.regular.columns {
 		column := selectedColumn{width: stored.width, Place: Place{Nowhere, Nowhere}, droppedAt: stored.droppedAt}
 		if stored.multiCell {
 			column.width = multiCellWidth
+			selection.hasOnlySingleCells = false
 		}
 		if stored.slot < len(regular) {
 			column.Place = places[stored.slot]
@@ -50,10 +60,40 @@ func (s *Scanner) Select(regular []*cql.Column, places []Place) *Selection {
 			selection.lastDrop = max(selection.lastDrop, stored.droppedAt)
 			current++
 		}
+		selection.steps = append(selection.steps, step{int32(min(column.width, math.MaxInt32)), int32(column.Value), int32(len(selection.columns))})
 		selection.columns = append(selection.columns, column)
 	}
 	selection.hasEveryColumn = current == len(regular)
 	return selection
+}
+
+// LocateInserted is Locator.Locate for a row that is as an INSERT of all columns leaves it: its key lives, and each
+// column has one cell that lives as the key does. It returns false for any other row, and may then have set some values.
+func (selection *Selection) LocateInserted(deletedAt, now int64, values [][]byte) bool {
+	s := selection.scanner
+	if s.head.flags&^hasTTL != hasTimestamp|hasAllColumns || !selection.hasOnlySingleCells {
+		return false
+	}
+	cells := s.storedCells()
+	left, size := locateInserted(cells, selection.insertedFlags(deletedAt, now), selection.steps, values)
+	return left == 0 && size == len(cells) && len(cells) > 0
+}
+
+// notInserted equals no cell's flags.
+const notInserted = -1
+
+// insertedFlags returns the flags of a cell that lives as the current row's key does, or notInserted unless such a cell is live.
+func (selection *Selection) insertedFlags(deletedAt, now int64) int {
+	key := &selection.scanner.Row.Liveness
+	switch {
+	case key.Timestamp <= max(deletedAt, selection.lastDrop):
+		return notInserted
+	case key.TTL == 0 && key.Expiry == Never:
+		return cellUsesTimestamp
+	case key.LiveAt(now):
+		return cellUsesTimestamp | cellExpiring | cellUsesTTL
+	}
+	return notInserted
 }
 
 // Locator finds the live values of one SSTable's version of a row, without decoding its cells. That is all the
@@ -83,6 +123,8 @@ type Locator struct {
 	timeFields []timeField
 	// values and paths hold the collections that were put together, until Reset.
 	values, paths Freezer
+	// subset is scratch space for the steps of a row that lacks columns.
+	subset []step
 }
 
 // PlacedLifetime is the lifetime of the value at some place.
@@ -90,9 +132,6 @@ type PlacedLifetime struct {
 	Place int
 	Lifetime
 }
-
-// notInserted equals no cell's flags.
-const notInserted = -1
 
 // Reset lets go of the collections that have been located.
 func (l *Locator) Reset() {
@@ -113,30 +152,36 @@ func (l *Locator) Locate(selection *Selection, deletedAt int64, values [][]byte)
 	}
 	l.begin(selection, deletedAt)
 
-	present := s.regular.allColumns
+	steps := selection.steps
 	if s.head.flags&hasAllColumns == 0 {
-		in := decoder{buf: buf[:end], pos: at}
-		present = s.regular.decodeSubset(&in)
+		in := decoder{buf: buf, pos: at}
+		l.subset = l.subset[:0]
+		for _, index := range s.regular.decodeSubset(&in) {
+			l.subset = append(l.subset, steps[index])
+		}
 		if in.short {
 			return false
 		}
-		at = in.pos
+		steps, at = l.subset, in.pos
 	}
-	for len(present) > 0 {
-		var located int
-		located, at = locateInserted(buf[:end], at, l.inserted, selection, present, values)
-		if located == len(present) {
-			break
+	for len(steps) > 0 && at < end {
+		if steps[0].width != multiCellWidth && int(buf[at]) == l.inserted {
+			left, size := locateInserted(buf[at:end], l.inserted, steps, values)
+			steps = steps[len(steps)-left:]
+			at += size
+			if left == 0 {
+				break
+			}
 		}
-		column := &selection.columns[present[located]]
-		present = present[located+1:]
+		column := &selection.columns[steps[0].column]
+		steps = steps[1:]
 		if column.width == multiCellWidth {
 			at = l.locateCollection(buf, at, column, values)
 		} else {
 			at = l.locateCell(buf, at, column, values)
 		}
 	}
-	return at == end
+	return len(steps) == 0 && at == end
 }
 
 func (l *Locator) begin(selection *Selection, deletedAt int64) {
@@ -150,49 +195,41 @@ func (l *Locator) begin(selection *Selection, deletedAt int64) {
 	l.OwnLifetimes = l.OwnLifetimes[:0]
 	l.ElementsHaveOwnLifetimes = false
 	l.timeFields = l.timeFields[:0]
-	switch {
-	case key.Timestamp <= max(deletedAt, selection.lastDrop) || !key.LiveAt(l.Now):
-		l.inserted = notInserted
-	case key.TTL == 0 && key.Expiry == Never:
-		l.inserted = cellUsesTimestamp
-	default:
-		l.inserted = cellUsesTimestamp | cellExpiring | cellUsesTTL
-	}
+	l.inserted = selection.insertedFlags(deletedAt, l.Now)
 }
 
 // locateInserted takes the commonest cells, | flags | value |, for as long as their flags are those given.
-// It makes no call, so that it runs in registers. It returns how many of the present columns it took.
-func locateInserted(cells []byte, at, flags int, selection *Selection, present []int, values [][]byte) (located, next int) {
-	columns := selection.columns
-	for i, index := range present {
-		if uint(at) >= uint(len(cells)) || int(cells[at]) != flags {
-			return i, at
+// It makes no call, so that it runs in registers. It returns how many steps are left, and the size of the cells that it took.
+func locateInserted(cells []byte, flags int, steps []step, values [][]byte) (left, size int) {
+	var at uint
+	for i := range steps {
+		start := at + 1
+		if start >= uint(len(cells)) || at >= uint(len(cells)) || int(cells[at]) != flags {
+			return len(steps) - i, int(at)
 		}
-		column := &columns[index]
-		start, size := at+1, column.width
-		if size < 0 {
-			if size == multiCellWidth || uint(start) >= uint(len(cells)) {
-				return i, at
-			}
-			size = int(cells[start])
+		step := &steps[i]
+		end := start + uint(step.width)
+		if step.width < 0 {
+			length := uint(cells[start])
 			start++
-			if size >= 0x80 {
-				if size >= 0xc0 || start >= len(cells) {
-					return i, at
+			if length >= 0x80 || step.width == multiCellWidth {
+				if length >= 0xc0 || step.width == multiCellWidth || start >= uint(len(cells)) {
+					return len(steps) - i, int(at)
 				}
-				size = size&0x3f<<8 | int(cells[start])
+				length = length&0x3f<<8 | uint(cells[start])
 				start++
 			}
+			end = start + length
 		}
-		if start+size > len(cells) {
-			return i, at
+		if end > uint(len(cells)) || start > end {
+			return len(steps) - i, int(at)
 		}
-		at = start + size
-		if place := column.Value; uint(place) < uint(len(values)) {
-			values[place] = cells[start:at]
+		at = end
+		if place := uint(step.place); place < uint(len(values)) {
+			values[place] = cells[start:end]
 		}
 	}
-	return len(present), at
+	return 0, int(at)
 }
 
 // locateCell takes any single cell. Like the functions below, it returns the position after what it took,

@@ -29,8 +29,9 @@ func (f *rowFormat) decodeTimes(in *decoder, row *Row, flags byte) {
 	}
 }
 
-// decodeCells reads the rest of the body, and reports whether that took exactly its bytes.
-func (f *rowFormat) decodeCells(row *Row, flags byte, cells []byte) bool {
+// decodeCells reads the rest of the body, and reports whether that took exactly its size.
+// Vints decode faster if cells goes on past that.
+func (f *rowFormat) decodeCells(row *Row, flags byte, cells []byte, size int) bool {
 	in := &decoder{buf: cells}
 	present := f.allColumns
 	if flags&hasAllColumns == 0 {
@@ -46,7 +47,7 @@ func (f *rowFormat) decodeCells(row *Row, flags byte, cells []byte) bool {
 			f.decodeCell(in, row, column)
 		}
 	}
-	return !in.short && in.pos == len(cells)
+	return !in.short && in.pos == size
 }
 
 // decodeCell reads | flags | timestamp | expiry | TTL | value |.

@@ -2,6 +2,7 @@ package sstable
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"unique"
@@ -102,11 +103,14 @@ func (s *Scanner) NextPartition() (bool, error) {
 // readPartitionHeader reads | key length (2 bytes) | key | deletion | static row |.
 // The static row is there, if only empty, whenever the header has static columns.
 func (s *Scanner) readPartitionHeader(tokens cql.Range) error {
-	ok := true
-	if err := s.data.decode(func(in *decoder) {
+	var ok bool
+	read := func(in *decoder) {
 		s.Key = append(s.Key[:0], in.shortBytes()...)
 		s.DeletedAt, ok = in.partitionDeletion(s.table.unsignedTimes)
-	}); err != nil {
+	}
+	if s.readPlainPartitionHeader() {
+		ok = true
+	} else if err := s.data.decode(read); err != nil {
 		return err
 	}
 	token := s.partitioner.Token(s.Key)
@@ -121,4 +125,28 @@ func (s *Scanner) readPartitionHeader(tokens cql.Range) error {
 		return err
 	}
 	return s.decodeCells(&s.Static, &s.static)
+}
+
+// readPlainPartitionHeader is a short cut for a partition that has no tombstone, and whose header lies whole in the window.
+func (s *Scanner) readPlainPartitionHeader() bool {
+	const deletionSize = 12
+	header := s.data.unread()
+	if len(header) < 2 {
+		return false
+	}
+	keyEnd := 2 + int(binary.BigEndian.Uint16(header))
+	if len(header) < keyEnd+deletionSize {
+		return false
+	}
+	switch deletion := header[keyEnd : keyEnd+deletionSize]; {
+	case s.table.unsignedTimes && deletion[0] == 0x80:
+		s.data.consume(keyEnd + 1)
+	case !s.table.unsignedTimes && int64(binary.BigEndian.Uint64(deletion[4:])) == NoTimestamp:
+		s.data.consume(keyEnd + deletionSize)
+	default:
+		return false
+	}
+	s.Key = append(s.Key[:0], header[2:keyEnd]...)
+	s.DeletedAt = NoTimestamp
+	return true
 }

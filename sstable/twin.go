@@ -34,10 +34,7 @@ func (l *Locator) noteTime(kind timeKind, start int, value int64) {
 
 // MayBeTwin reports whether the heads of two scanners at one row allow them to be twins.
 func (s *Scanner) MayBeTwin(other *Scanner) bool {
-	if s.head.flags != other.head.flags || s.cellLayout != other.cellLayout {
-		return false
-	}
-	if s.Row.Liveness != other.Row.Liveness || s.Row.DeletedAt != other.Row.DeletedAt || s.Row.Shadowable != other.Row.Shadowable {
+	if !s.hasSameHead(other) {
 		return false
 	}
 	if s.head.flags&hasAllColumns != 0 {
@@ -46,6 +43,17 @@ func (s *Scanner) MayBeTwin(other *Scanner) bool {
 	// Rows that UPDATE wrote have no times in their heads, but they tend to lack different columns.
 	ours, theirs := s.storedCells(), other.storedCells()
 	return len(ours) > 0 && len(theirs) > 0 && ours[0] == theirs[0]
+}
+
+// IsCopyOf reports whether two scanners at one row have equal heads, and cells with the same bytes.
+// That makes them twins if the cells have no times, as Selection.LocateInserted confirms.
+func (s *Scanner) IsCopyOf(other *Scanner) bool {
+	return s.hasSameHead(other) && bytes.Equal(s.storedCells(), other.storedCells())
+}
+
+func (s *Scanner) hasSameHead(other *Scanner) bool {
+	return s.Row.Liveness == other.Row.Liveness && s.head.flags == other.head.flags && s.cellLayout == other.cellLayout &&
+		s.Row.DeletedAt == other.Row.DeletedAt && s.Row.Shadowable == other.Row.Shadowable
 }
 
 func (s *Scanner) storedCells() []byte { return s.data.buf[s.head.cellsStart:s.head.end] }
