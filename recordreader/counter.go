@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"slices"
 
 	"cassbridge/cql"
@@ -27,7 +28,7 @@ func (r *reconciler) gatherCounter(column *cql.Column, deletedAt int64) []candid
 		ownDeletedAt, newest, newestTombstone := sstable.NoTimestamp, sstable.NoTimestamp, sstable.NoTimestamp
 		for _, s := range r.merger.inPartition {
 			if s.replica == v.replica {
-				ownDeletedAt = max(ownDeletedAt, s.DeletedAt, s.rangeDeletedAt)
+				ownDeletedAt = max(ownDeletedAt, s.DeletedAt, s.openRange.at)
 			}
 		}
 		for _, other := range r.versions {
@@ -57,23 +58,57 @@ func (r *reconciler) counter(candidates []candidate) ([]byte, error) {
 	if len(candidates) == 0 || slices.ContainsFunc(candidates, candidate.IsTombstone) {
 		return nil, nil
 	}
+	if err := r.mergeShards(candidates); err != nil {
+		return nil, err
+	}
+	var total int64
+	for _, s := range r.shards {
+		total += s.count
+	}
+	r.built = binary.BigEndian.AppendUint64(r.built, uint64(total))
+	return r.built[len(r.built)-8:], nil
+}
+
+// counterCell is the one cell that stands for all candidates: the newest tombstone, or else their merged shards.
+func (r *reconciler) counterCell(candidates []candidate) (sstable.Cell, error) {
+	if len(candidates) == 0 {
+		return sstable.Cell{Lifetime: absent}, nil
+	}
+	if slices.ContainsFunc(candidates, candidate.IsTombstone) {
+		return *r.winningCell(slices.DeleteFunc(candidates, func(c candidate) bool { return !c.IsTombstone() })), nil
+	}
+	if err := r.mergeShards(candidates); err != nil {
+		return sstable.Cell{}, err
+	}
+	if len(r.shards) > math.MaxInt16 {
+		return sstable.Cell{}, cql.ErrMalformed
+	}
+	start := len(r.built)
+	r.built = binary.BigEndian.AppendUint16(r.built, uint16(len(r.shards)))
+	for i := range r.shards {
+		r.built = binary.BigEndian.AppendUint16(r.built, 0x8000|uint16(i)) // The mark of a global shard is its number plus the lowest int16.
+	}
+	for _, s := range r.shards {
+		r.built = append(r.built, s.node[:]...)
+		r.built = binary.BigEndian.AppendUint64(r.built, uint64(s.clock))
+		r.built = binary.BigEndian.AppendUint64(r.built, uint64(s.count))
+	}
+	return sstable.Cell{Lifetime: r.winningCell(candidates).Lifetime, Value: r.built[start:]}, nil
+}
+
+// mergeShards leaves the newest shard of each node in r.shards, in the order of the nodes' ids.
+func (r *reconciler) mergeShards(candidates []candidate) error {
 	r.shards = r.shards[:0]
 	for _, c := range candidates {
 		if err := r.addShards(c.Value); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	slices.SortFunc(r.shards, func(a, b shard) int {
 		return cmp.Or(bytes.Compare(a.node[:], b.node[:]), cmp.Compare(b.clock, a.clock), cmp.Compare(b.count, a.count))
 	})
-	var total int64
-	for i, s := range r.shards {
-		if i == 0 || s.node != r.shards[i-1].node {
-			total += s.count
-		}
-	}
-	r.built = binary.BigEndian.AppendUint64(r.built, uint64(total))
-	return r.built[len(r.built)-8:], nil
+	r.shards = slices.CompactFunc(r.shards, func(a, b shard) bool { return a.node == b.node })
+	return nil
 }
 
 func (r *reconciler) addShards(value []byte) error {

@@ -71,7 +71,7 @@ func (m *merger) nextPartition() (bool, error) {
 	m.partitionDeletedAt = sstable.NoTimestamp
 	for s := m.inRow; s != nil; s = s.tied {
 		m.partitionDeletedAt = max(m.partitionDeletedAt, s.DeletedAt)
-		s.rangeDeletedAt = sstable.NoTimestamp
+		s.openRange = noTombstone
 		m.inPartition = append(m.inPartition, s)
 	}
 	m.deletedAt = m.partitionDeletedAt
@@ -119,11 +119,11 @@ func (m *merger) atBound() bool { return m.inRow.Row.Side != sstable.At }
 // crossBounds applies the bounds at the current position.
 func (m *merger) crossBounds() {
 	for s := m.inRow; s != nil; s = s.tied {
-		s.rangeDeletedAt = s.Row.DeletedAt
+		s.openRange = tombstone{s.Row.DeletedAt, s.Row.LocalDeletedAt}
 	}
 	m.deletedAt = m.partitionDeletedAt
 	for _, s := range m.inPartition {
-		m.deletedAt = max(m.deletedAt, s.rangeDeletedAt)
+		m.deletedAt = max(m.deletedAt, s.openRange.at)
 	}
 }
 

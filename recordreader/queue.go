@@ -10,8 +10,8 @@ type source struct {
 	// number is its place among the merge's sources.
 	number  int
 	replica int
-	// rangeDeletedAt is the write time of the range tombstone that is open in this SSTable.
-	rangeDeletedAt int64
+	// openRange is the range tombstone that is open in this SSTable.
+	openRange tombstone
 	// tied is the next source that stands at the same position.
 	tied       *source
 	selections selections

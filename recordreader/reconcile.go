@@ -2,6 +2,7 @@ package recordreader
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -106,11 +107,8 @@ func (r *reconciler) reconcile(deletedAt int64, values [][]byte) (exists bool, e
 // keyAndDeletion takes the newest tombstone over the row from outside. It returns the key's winning
 // liveness, and the newest tombstone over the row's cells.
 func (r *reconciler) keyAndDeletion(deletedAt int64) (sstable.Lifetime, int64) {
-	key, deleter := r.versions[0].Liveness, r.versions[0].Row
+	key, deleter := r.versions[0].Liveness, r.deleter()
 	for _, v := range r.versions[1:] {
-		if v.DeletedAt > deleter.DeletedAt {
-			deleter = v.Row
-		}
 		if v.Liveness != key && keySupersedes(v.Liveness, key) {
 			key = v.Liveness
 		}
@@ -119,6 +117,17 @@ func (r *reconciler) keyAndDeletion(deletedAt int64) (sstable.Lifetime, int64) {
 		deletedAt = max(deletedAt, deleter.DeletedAt)
 	}
 	return key, deletedAt
+}
+
+// deleter returns the version with the newest row tombstone.
+func (r *reconciler) deleter() *sstable.Row {
+	deleter := r.versions[0].Row
+	for _, v := range r.versions[1:] {
+		if v.DeletedAt > deleter.DeletedAt || v.DeletedAt == deleter.DeletedAt && v.LocalDeletedAt > deleter.LocalDeletedAt {
+			deleter = v.Row
+		}
+	}
+	return deleter
 }
 
 // keep copies the wanted values out of the scanners' buffers. It returns their size, with that of their times.
@@ -188,6 +197,14 @@ func (r *reconciler) liveValue(candidates []candidate) []byte {
 }
 
 func (r *reconciler) liveCell(candidates []candidate) *sstable.Cell {
+	if winner := r.winningCell(candidates); winner != nil && winner.LiveAt(r.now) {
+		return winner
+	}
+	return nil
+}
+
+// winningCell may be a tombstone or have expired. It is nil if there are no candidates.
+func (r *reconciler) winningCell(candidates []candidate) *sstable.Cell {
 	if len(candidates) == 0 {
 		return nil
 	}
@@ -197,24 +214,28 @@ func (r *reconciler) liveCell(candidates []candidate) *sstable.Cell {
 			winner = c.Cell
 		}
 	}
-	if !winner.LiveAt(r.now) || winner.TTL != 0 && r.expiredOnAReplica(candidates, winner.Timestamp) {
-		return nil
+	if winner.TTL != 0 && winner.LiveAt(r.now) {
+		return cmp.Or(r.expiredOnAReplica(candidates, winner.Timestamp), winner)
 	}
 	return winner
 }
 
 // expiredOnAReplica covers a tie between TTLs. Within a replica the later expiry
 // wins. But a replica whose winner has expired answers a SELECT with a
-// tombstone, and that wins the tie against the other replicas.
-func (r *reconciler) expiredOnAReplica(candidates []candidate, timestamp int64) bool {
+// tombstone, and that wins the tie against the other replicas. It returns such a cell, or nil.
+func (r *reconciler) expiredOnAReplica(candidates []candidate, timestamp int64) (expired *sstable.Cell) {
 	for _, c := range candidates {
-		if c.Timestamp == timestamp && !c.LiveAt(r.now) && !slices.ContainsFunc(candidates, func(other candidate) bool {
+		if c.Timestamp != timestamp || c.LiveAt(r.now) {
+			continue
+		}
+		losesOnItsReplica := slices.ContainsFunc(candidates, func(other candidate) bool {
 			return other.replica == c.replica && other.Timestamp == timestamp && other.TTL != 0 && other.LiveAt(r.now)
-		}) {
-			return true
+		})
+		if !losesOnItsReplica && (expired == nil || supersedes(c.Cell, expired)) {
+			expired = c.Cell
 		}
 	}
-	return false
+	return expired
 }
 
 // supersedes reports whether a wins over b, by the rules of Cassandra's Cells.reconcile.

@@ -167,7 +167,7 @@ func (x *bigIndex) checkRowIndex(entries *pagedReader, entry *indexEntry) {
 	}
 	in := entries.upTo(entry.rowIndex, min(size, 2*maxVIntSize+12))
 	headerSize := in.vint()
-	_, ok := in.partitionDeletion(x.unsignedTimes)
+	_, _, ok := in.partitionDeletion(x.unsignedTimes)
 	count := in.vint()
 	if ok = ok && !in.short && headerSize > uint64(2+len(entry.key)) && count >= 2 && count < uint64(size/4); ok {
 		offsets := entry.end - 4*int64(count)

@@ -163,7 +163,7 @@ func (x *btiIndex) each(ctx context.Context, visit func(*indexEntry) error) erro
 // skipPartition goes from the end of a key to the end of its partition, and passes over the rows' bodies.
 func (t *Table) skipPartition(data *window) error {
 	ok, ended := true, false
-	err := data.decode(func(in *decoder) { _, ok = in.partitionDeletion(t.unsignedTimes) })
+	err := data.decode(func(in *decoder) { _, _, ok = in.partitionDeletion(t.unsignedTimes) })
 	row := Row{Clustering: make([][]byte, len(t.header.clustering))}
 	for err == nil && ok && !ended {
 		var size uint64

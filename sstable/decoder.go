@@ -79,19 +79,23 @@ func (d *decoder) value(width int) []byte {
 	return d.bytes(uint64(width))
 }
 
-// partitionDeletion reads the write time of a partition's tombstone.
+// partitionDeletion reads the write time and the local time of a partition's tombstone.
 //
 //	na, nb  | local time (4 bytes) | write time (8 bytes) |
 //	oa      | write time (8 bytes) | local time (4 bytes) |   or | 0x80 | for none
-func (d *decoder) partitionDeletion(unsignedTimes bool) (timestamp int64, ok bool) {
-	if !unsignedTimes {
-		d.uint32()
-		return int64(d.uint64()), true
+func (d *decoder) partitionDeletion(unsignedTimes bool) (timestamp int64, localTime uint32, ok bool) {
+	switch {
+	case !unsignedTimes:
+		localTime = d.uint32()
+		timestamp = int64(d.uint64())
+	case d.pos < len(d.buf) && d.buf[d.pos] >= 0x80:
+		return NoTimestamp, 0, d.byte() == 0x80
+	default:
+		timestamp = int64(d.uint64())
+		localTime = d.uint32()
 	}
-	if d.pos < len(d.buf) && d.buf[d.pos] >= 0x80 {
-		return NoTimestamp, d.byte() == 0x80
+	if timestamp == NoTimestamp {
+		return NoTimestamp, 0, true
 	}
-	timestamp = int64(d.uint64())
-	d.uint32()
-	return timestamp, true
+	return timestamp, localTime, true
 }

@@ -86,7 +86,7 @@ func (s *Scanner) NextHead() (bool, error) {
 
 	row.Side, row.Shadowable = At, false
 	row.Liveness = Lifetime{Timestamp: NoTimestamp, Expiry: Never}
-	row.DeletedAt = NoTimestamp
+	row.DeletedAt, row.LocalDeletedAt = NoTimestamp, 0
 	var delta uint64
 	if flags&hasTimestamp != 0 {
 		delta, at = vintAt(buf, at)

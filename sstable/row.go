@@ -47,6 +47,8 @@ type Element struct {
 type Collection struct {
 	// DeletedAt is the write time of the tombstone over the whole column.
 	DeletedAt int64
+	// LocalDeletedAt is as in a Row.
+	LocalDeletedAt uint32
 	// Elements are sorted by path.
 	Elements []Element
 }
@@ -69,6 +71,9 @@ type Row struct {
 	// DeletedAt is the write time of a row's tombstone. For a bound, it is that of
 	// the range tombstone which holds from here to the next bound.
 	DeletedAt int64
+	// LocalDeletedAt is when that tombstone was made, in Unix seconds, or zero if there is none.
+	// It only decides when compaction may drop it.
+	LocalDeletedAt uint32
 	// Shadowable marks a view's tombstone, from before Cassandra 3.11.1, that a newer Liveness undoes whole.
 	Shadowable bool
 	// Liveness is what INSERT writes for the key, so that a row of nulls exists.

@@ -8,7 +8,8 @@ func (r *Row) clear() {
 	}
 	for i := range r.Collections {
 		c := &r.Collections[i]
-		c.DeletedAt, c.Elements = NoTimestamp, c.Elements[:0]
+		c.DeletedAt, c.LocalDeletedAt = NoTimestamp, 0
+		c.Elements = c.Elements[:0]
 	}
 }
 
@@ -16,7 +17,7 @@ func (r *Row) clear() {
 func (f *rowFormat) decodeTimes(in *decoder, row *Row, flags byte) {
 	in.vint()
 	row.Liveness = Lifetime{Timestamp: NoTimestamp, Expiry: Never}
-	row.DeletedAt = NoTimestamp
+	row.DeletedAt, row.LocalDeletedAt = NoTimestamp, 0
 	if flags&hasTimestamp != 0 {
 		row.Liveness.Timestamp = f.timestamp(in.vint())
 		if flags&hasTTL != 0 {
@@ -25,7 +26,7 @@ func (f *rowFormat) decodeTimes(in *decoder, row *Row, flags byte) {
 		}
 	}
 	if flags&hasDeletion != 0 {
-		row.DeletedAt = f.deletion(in)
+		row.DeletedAt, row.LocalDeletedAt = f.deletion(in)
 	}
 }
 
@@ -70,7 +71,7 @@ func (f *rowFormat) decodeCell(in *decoder, row *Row, column *boundColumn) {
 func (f *rowFormat) decodeCollection(in *decoder, row *Row, column *boundColumn, flags byte) {
 	collection := &row.Collections[column.slot]
 	if flags&hasComplexDeletion != 0 {
-		collection.DeletedAt = f.deletion(in)
+		collection.DeletedAt, collection.LocalDeletedAt = f.deletion(in)
 	}
 	for n := in.vint(); n > 0 && !in.short; n-- {
 		cellFlags := in.byte()
@@ -153,13 +154,13 @@ const (
 // decodeBound reads | previous row's size | deletion | second deletion, for a boundary |.
 func (f *rowFormat) decodeBound(in *decoder, row *Row, kind byte) bool {
 	in.vint()
-	row.DeletedAt = f.deletion(in)
+	row.DeletedAt, row.LocalDeletedAt = f.deletion(in)
 	switch kind {
 	case inclusiveStart, exclusiveStart:
 	case exclusiveEnd, inclusiveEnd:
-		row.DeletedAt = NoTimestamp
+		row.DeletedAt, row.LocalDeletedAt = NoTimestamp, 0
 	case boundaryBefore, boundaryAfter:
-		row.DeletedAt = f.deletion(in)
+		row.DeletedAt, row.LocalDeletedAt = f.deletion(in)
 	default:
 		return false
 	}
@@ -170,10 +171,12 @@ func (f *rowFormat) decodeBound(in *decoder, row *Row, kind byte) bool {
 	return !in.short && in.pos == len(in.buf)
 }
 
-// deletion returns a tombstone's write time. Its local time only decides when
-// compaction may drop it.
-func (f *rowFormat) deletion(in *decoder) int64 {
+// deletion returns a tombstone's write time and local time.
+func (f *rowFormat) deletion(in *decoder) (int64, uint32) {
 	timestamp := f.timestamp(in.vint())
-	in.vint()
-	return timestamp
+	localTime := f.expiry(in.vint())
+	if timestamp == NoTimestamp {
+		return NoTimestamp, 0
+	}
+	return timestamp, localTime
 }

@@ -16,11 +16,12 @@ const maxRowSize = 1 << 30
 // Scanner reads the partitions of one SSTable that lie in some token ranges.
 // It is for one goroutine, and is of no further use after an error.
 type Scanner struct {
-	// Token, Key and DeletedAt describe the current partition, until the next
+	// Token, Key and the times of its tombstone describe the current partition, until the next
 	// call to NextPartition.
-	Token     int64
-	Key       []byte
-	DeletedAt int64
+	Token          int64
+	Key            []byte
+	DeletedAt      int64
+	LocalDeletedAt uint32
 	// Static is the partition's static row. It is valid until NextRow or NextHead is called.
 	Static Row
 	// Row is valid from one call to NextRow or NextHead until the next.
@@ -106,7 +107,7 @@ func (s *Scanner) readPartitionHeader(tokens cql.Range) error {
 	var ok bool
 	read := func(in *decoder) {
 		s.Key = append(s.Key[:0], in.shortBytes()...)
-		s.DeletedAt, ok = in.partitionDeletion(s.table.unsignedTimes)
+		s.DeletedAt, s.LocalDeletedAt, ok = in.partitionDeletion(s.table.unsignedTimes)
 	}
 	if s.readPlainPartitionHeader() {
 		ok = true
@@ -147,6 +148,6 @@ func (s *Scanner) readPlainPartitionHeader() bool {
 		return false
 	}
 	s.Key = append(s.Key[:0], header[2:keyEnd]...)
-	s.DeletedAt = NoTimestamp
+	s.DeletedAt, s.LocalDeletedAt = NoTimestamp, 0
 	return true
 }

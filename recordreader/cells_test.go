@@ -1,0 +1,271 @@
+package recordreader
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"cassbridge/cql"
+	"cassbridge/internal/fixtures"
+	"cassbridge/sstable"
+)
+
+// storedPartition is a copy of a partition, from a CellReader or straight from one SSTable.
+type storedPartition struct {
+	Partition
+	Rows []sstable.Row
+}
+
+func cloneRow(row *sstable.Row, columns int) sstable.Row {
+	clone := *row
+	clone.Clustering, clone.Cells, clone.Collections = nil, make([]sstable.Cell, columns), make([]sstable.Collection, columns)
+	for _, value := range row.Clustering {
+		clone.Clustering = append(clone.Clustering, bytes.Clone(value))
+	}
+	for i := range columns {
+		clone.Cells[i] = sstable.Cell{Lifetime: row.Cells[i].Lifetime, Value: bytes.Clone(row.Cells[i].Value)}
+		clone.Collections[i].DeletedAt = sstable.NoTimestamp
+		if row.Collections == nil {
+			continue
+		}
+		clone.Collections[i] = sstable.Collection{DeletedAt: row.Collections[i].DeletedAt, LocalDeletedAt: row.Collections[i].LocalDeletedAt}
+		for _, element := range row.Collections[i].Elements {
+			element.Path, element.Value = bytes.Clone(element.Path), bytes.Clone(element.Value)
+			clone.Collections[i].Elements = append(clone.Collections[i].Elements, element)
+		}
+	}
+	return clone
+}
+
+func readCells(t *testing.T, table *cql.Table, now int64, replicas ...Replica) (partitions []storedPartition) {
+	cells, err := OpenCells(t.Context(), table, now, replicas)
+	must(t, err)
+	defer cells.Close()
+	for cells.NextPartition() {
+		p := storedPartition{Partition: *cells.Partition()}
+		p.Key, p.Static = bytes.Clone(p.Key), cloneRow(&p.Static, len(table.Static))
+		for cells.NextRow() {
+			p.Rows = append(p.Rows, cloneRow(cells.Row(), len(table.Regular)))
+		}
+		partitions = append(partitions, p)
+	}
+	must(t, cells.Err())
+	return partitions
+}
+
+// readStored reads SSTables one after another, without the merge.
+func readStored(t *testing.T, table *cql.Table, tables []*sstable.Table) (partitions []storedPartition) {
+	for _, stored := range tables {
+		scanner, err := stored.NewScanner(t.Context(), table, wholeRing, 1)
+		must(t, err)
+		t.Cleanup(scanner.Close)
+		next := func(move func() (bool, error)) bool {
+			found, err := move()
+			must(t, err)
+			return found
+		}
+		for next(scanner.NextPartition) {
+			p := storedPartition{Partition: Partition{Key: bytes.Clone(scanner.Key), DeletedAt: scanner.DeletedAt, LocalDeletedAt: scanner.LocalDeletedAt}}
+			for next(scanner.NextRow) {
+				p.Rows = append(p.Rows, cloneRow(&scanner.Row, len(table.Regular)))
+			}
+			partitions = append(partitions, p)
+		}
+	}
+	return partitions
+}
+
+// writeAgain leaves out the tombstones of rows and ranges, which a Writer does not take.
+func writeAgain(t *testing.T, table *cql.Table, partitions []storedPartition) Replica {
+	written := writeSSTable(t, sstable.WriterOptions{Table: table, LateExpiry: true, Now: 1}, func(w *sstable.Writer) {
+		for _, p := range partitions {
+			w.BeginPartition(p.Key, p.DeletedAt, &p.Static)
+			for _, row := range p.Rows {
+				if row.Side == sstable.At {
+					row.DeletedAt = sstable.NoTimestamp
+					w.Add(&row)
+				}
+			}
+			must(t, w.EndPartition())
+		}
+	})
+	return Replica{[]*sstable.Table{written}, wholeRing}
+}
+
+func openFixture(t *testing.T, f *fixtures.Fixture) Replica {
+	tables, err := f.Open(t.Context())
+	must(t, err)
+	return Replica{tables, wholeRing}
+}
+
+func rowsOf(t *testing.T, query Query, replicas ...Replica) []string {
+	return scanWith(t, query, replicas, func(*scan) {}).Rows
+}
+
+func TestCellsWrittenAgainGiveCassandrasAnswers(t *testing.T) {
+	eachFixture(t, func(t *testing.T, f *fixtures.Fixture) {
+		if f.Name == "3.11-dense" {
+			t.Skip("a Writer does not take null clustering values")
+		}
+		original := openFixture(t, f)
+		again := writeAgain(t, f.Table, readCells(t, f.Table, f.Now, original))
+		rows := rowsOf(t, Query{Table: f.Table, Columns: f.Table.Columns, Now: f.Now}, again)
+		if diff := cmp.Diff(f.Rows, slices.Sorted(slices.Values(rows))); diff != "" {
+			t.Errorf("the rows differ:\n%s", diff)
+		}
+		withTimes := Query{Table: f.Table, Columns: everyColumn(f.Table), Now: f.Now}
+		if diff := cmp.Diff(rowsOf(t, withTimes, original), rowsOf(t, withTimes, again)); diff != "" {
+			t.Errorf("the times or paths differ:\n%s", diff)
+		}
+	})
+}
+
+func TestCellsWrittenAgainShadowOlderData(t *testing.T) {
+	for seed := range uint64(10) {
+		g := generator{rand.New(rand.NewPCG(seed, 0)), tableOf(t, nil, "int", "set<int>", "list<int>", "pair"), 0.3}
+		// Within one replica, ties between TTLs go the same way wherever the cells are.
+		original := g.replicas(t, 30, 4)[0]
+		again := writeAgain(t, g.table, readCells(t, g.table, generatedNow, original))
+		query := Query{Table: g.table, Columns: everyColumn(g.table), Now: generatedNow}
+		want := rowsOf(t, query, original)
+		for i, old := range original.SSTables {
+			if got := rowsOf(t, query, Replica{[]*sstable.Table{old, again.SSTables[0]}, wholeRing}); !slices.Equal(got, want) {
+				t.Fatalf("seed %d, beside file %d:\n%.4000s", seed, i, cmp.Diff(want, got))
+			}
+		}
+	}
+}
+
+func TestCellsOfReplicasThatDifferGiveTheRowsOfARead(t *testing.T) {
+	for seed := range uint64(10) {
+		g := generator{rand.New(rand.NewPCG(seed, 0)), tableOf(t, nil, "int", "map<int, int>"), 0.4}
+		replicas := g.replicas(t, 100, 4)
+		query := Query{Table: g.table, Columns: everyColumn(g.table), Now: generatedNow}
+		want := rowsOf(t, query, replicas...)
+		if got := rowsOf(t, query, writeAgain(t, g.table, readCells(t, g.table, generatedNow, replicas...))); !slices.Equal(got, want) {
+			t.Fatalf("seed %d:\n%.4000s", seed, cmp.Diff(want, got))
+		}
+	}
+}
+
+// tombstoneOver finds the newest tombstone of the partition, a range or the row itself over a row's place.
+func (p *storedPartition) tombstoneOver(table *cql.Table, clustering [][]byte) tombstone {
+	inRange, own := noTombstone, noTombstone
+	for _, row := range p.Rows {
+		order := table.CompareStored(row.Clustering, clustering)
+		switch {
+		case row.Side == sstable.At && order == 0:
+			own = tombstone{row.DeletedAt, row.LocalDeletedAt}
+		case row.Side != sstable.At && (order < 0 || order == 0 && row.Side == sstable.Before):
+			inRange = tombstone{row.DeletedAt, row.LocalDeletedAt}
+		}
+	}
+	return tombstone{p.DeletedAt, p.LocalDeletedAt}.orNewer(inRange).orNewer(own)
+}
+
+func TestCellsKeepTheNewestTombstoneOverEveryRow(t *testing.T) {
+	var bounds, deletedRows, deletedPartitions int
+	eachFixture(t, func(t *testing.T, f *fixtures.Fixture) {
+		replica := openFixture(t, f)
+		stored := readStored(t, f.Table, replica.SSTables)
+		for _, merged := range readCells(t, f.Table, f.Now, replica) {
+			versions := slices.DeleteFunc(slices.Clone(stored), func(p storedPartition) bool { return !bytes.Equal(p.Key, merged.Key) })
+			for _, version := range versions {
+				for _, row := range version.Rows {
+					if len(row.Clustering) < len(f.Table.Clustering) {
+						continue
+					}
+					want := noTombstone
+					for _, other := range versions {
+						want = want.orNewer(other.tombstoneOver(f.Table, row.Clustering))
+					}
+					if got := merged.tombstoneOver(f.Table, row.Clustering); got.at != want.at {
+						t.Errorf("key %x, row %x is deleted at %d, want %d", merged.Key, row.Clustering, got.at, want.at)
+					}
+				}
+			}
+			if merged.DeletedAt != sstable.NoTimestamp {
+				deletedPartitions++
+				checkLocalTime(t, merged.LocalDeletedAt, f.Now)
+			}
+			for _, row := range merged.Rows {
+				if row.DeletedAt == sstable.NoTimestamp {
+					continue
+				}
+				checkLocalTime(t, row.LocalDeletedAt, f.Now)
+				if row.Side == sstable.At {
+					deletedRows++
+				} else {
+					bounds++
+				}
+			}
+		}
+	})
+	if min(bounds, deletedRows, deletedPartitions) == 0 {
+		t.Errorf("the fixtures have %d range, %d row and %d partition tombstones", bounds, deletedRows, deletedPartitions)
+	}
+}
+
+// checkLocalTime knows that a fixture was read right after it was written.
+func checkLocalTime(t *testing.T, localAt uint32, now int64) {
+	t.Helper()
+	if age := now - int64(localAt); age < 0 || age > 3600 {
+		t.Errorf("a tombstone was made %d seconds before the read", age)
+	}
+}
+
+func TestCellsDoNotDependOnTheOrderOrNumberOfCopies(t *testing.T) {
+	eachFixture(t, func(t *testing.T, f *fixtures.Fixture) {
+		replica := openFixture(t, f)
+		reversed := Replica{slices.Clone(replica.SSTables), wholeRing}
+		slices.Reverse(reversed.SSTables)
+		want, got := readCells(t, f.Table, f.Now, replica), readCells(t, f.Table, f.Now, reversed, replica)
+		if fmt.Sprint(want) != fmt.Sprint(got) {
+			t.Errorf("%.4000s", cmp.Diff(want, got))
+		}
+	})
+}
+
+func TestNextPartitionPassesOverUnreadRows(t *testing.T) {
+	f, err := fixtures.Load("na")
+	must(t, err)
+	replica := openFixture(t, f)
+	cells, err := OpenCells(t.Context(), f.Table, f.Now, []Replica{replica})
+	must(t, err)
+	defer cells.Close()
+	for i, want := range readCells(t, f.Table, f.Now, replica) {
+		if !cells.NextPartition() || !bytes.Equal(cells.Partition().Key, want.Key) {
+			t.Fatalf("partition %d is not %x: %v", i, want.Key, cells.Err())
+		}
+		for range i % 2 {
+			cells.NextRow()
+		}
+	}
+}
+
+func TestCellReaderBlamesTheReplicaThatFails(t *testing.T) {
+	healthy, err := fixtures.Load("na")
+	must(t, err)
+	failing, err := fixtures.Load("na")
+	must(t, err)
+	replicas := []Replica{openFixture(t, healthy), openFixture(t, failing)}
+	for _, file := range failing.Files {
+		if _, component, _ := sstable.ParseFileName(file.Path); component == sstable.DataComponent {
+			file.BeforeRead = func(int) error { return errors.New("injected") }
+		}
+	}
+	cells, err := OpenCells(t.Context(), healthy.Table, healthy.Now, replicas)
+	must(t, err)
+	defer cells.Close()
+	if cells.NextPartition() || cells.NextRow() {
+		t.Error("it went on without the replica")
+	}
+	if fault, ok := errors.AsType[*ReplicaError](cells.Err()); !ok || fault.Replica != 1 {
+		t.Errorf("got %#v", cells.Err())
+	}
+}
