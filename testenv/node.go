@@ -74,7 +74,6 @@ func (n *Node) prepare(flags ...string) ([]string, error) {
 		"-Dcassandra.skip_wait_for_gossip_to_settle=0",
 		"-Dcassandra.ring_delay_ms=1000",
 		// Skips a round of gossip that, with that delay, a busy machine cannot answer in time.
-		"-Dcassandra.schema_pull_interval_ms=5000",
 		"-Dcassandra.allow_unsafe_join=true",
 		"-Dcassandra.superuser_setup_delay_ms=0",
 		"-Dcassandra.shutdown_announce_in_ms=500",
@@ -84,7 +83,8 @@ func (n *Node) prepare(flags ...string) ([]string, error) {
 		"-Dcassandra.auth_bcrypt_gensalt_log2_rounds=4",
 	))
 	if n.env.options.ShortLived {
-		command = append(command, "-XX:TieredStopAtLevel=1", "-Dcassandra.test.flush_local_schema_changes=false")
+		command = append(command, "-XX:TieredStopAtLevel=1", "-Dcassandra.test.flush_local_schema_changes=false",
+			"-Dcassandra.schema_pull_interval_ms=5000")
 	}
 	for _, agent := range agents {
 		command = append(command, "-javaagent:"+agent)
