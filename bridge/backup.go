@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -85,6 +86,9 @@ func (b *backupSource) describe(ctx context.Context, request Request) (*Survey, 
 }
 
 func (b *backupSource) survey(ctx context.Context, request Request) (*Survey, error) {
+	if request.TrustRepaired {
+		return nil, fmt.Errorf("trust-repaired is %w for a backup, whose folders do not show which are replicas of each other", cql.ErrUnsupported)
+	}
 	table, err := b.table(ctx, request.Table)
 	if err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -16,6 +17,7 @@ import (
 	"cassbridge/recordreader"
 	"cassbridge/sidecar/client"
 	"cassbridge/splits"
+	"cassbridge/sstable"
 )
 
 const (
@@ -45,8 +47,8 @@ func (l *liveSource) read(ctx context.Context, ticket *Ticket, query recordreade
 
 	ranges := ticket.chooseReplicas(failedAt)
 	for {
-		nodes := slices.Sorted(maps.Keys(ranges))
-		err := l.readFrom(ctx, ticket, query, nodes, ranges, func(batch recordreader.Batch) error {
+		portions := slices.SortedFunc(maps.Keys(ranges), func(a, b portion) int { return strings.Compare(a.node, b.node) })
+		err := l.readFrom(ctx, ticket, query, portions, ranges, func(batch recordreader.Batch) error {
 			if batch.Last != nil {
 				query.After = batch.Last.Clone()
 				query.Limit = max(query.Limit-batch.Rows.NumRows(), 0)
@@ -68,7 +70,7 @@ func (l *liveSource) read(ctx context.Context, ticket *Ticket, query recordreade
 		} else {
 			attemptsUsed[fmt.Sprint(ranges)] = stallAttempts
 		}
-		node := nodes[fault.Replica]
+		node := portions[fault.Replica].node
 		failedAt[node] = l.noteFailure(node)
 		ranges = ticket.chooseReplicas(failedAt)
 		if attemptsUsed[fmt.Sprint(ranges)] < stallAttempts {
@@ -98,15 +100,34 @@ func (l *liveSource) noteFailure(node string) time.Time {
 	return l.failedAt[node]
 }
 
-// chooseReplicas gives each node its ranges.
-func (t *Ticket) chooseReplicas(failedAt map[string]time.Time) map[string][]cql.Range {
-	ranges := map[string][]cql.Range{}
+// portion is some of a node's SSTables.
+type portion struct {
+	node string
+	// repaired means those that are, and otherwise the rest.
+	repaired bool
+}
+
+// chooseReplicas gives each portion its ranges.
+//
+// Under TrustRepaired, a range's first replica is read whole, and the others without their repaired SSTables. That also holds
+// while a repair ends: if the first replica has yet to mark some data as repaired, it gives that data all the same.
+func (t *Ticket) chooseReplicas(failedAt map[string]time.Time) map[portion][]cql.Range {
+	ranges := map[portion][]cql.Range{}
+	add := func(p portion, r cql.Range) { ranges[p] = cql.AppendRange(ranges[p], r) }
 	for _, piece := range t.Pieces {
-		for _, node := range t.replicasOf(piece, failedAt) {
-			ranges[node] = cql.AppendRange(ranges[node], piece.Range)
+		for i, node := range t.replicasOf(piece, failedAt) {
+			add(portion{node: node}, piece.Range)
+			if i == 0 && t.TrustRepaired {
+				add(portion{node: node, repaired: true}, piece.Range)
+			}
 		}
 	}
 	return ranges
+}
+
+// of picks the portion from all of a node's SSTables. Without trust, none counts as repaired.
+func (p portion) of(all []*sstable.Table, trustRepaired bool) []*sstable.Table {
+	return slices.DeleteFunc(slices.Clone(all), func(table *sstable.Table) bool { return (trustRepaired && table.IsRepaired()) != p.repaired })
 }
 
 // replicasOf takes as many of each datacenter as were planned: those that have not failed, or else did so longest ago.
@@ -126,22 +147,23 @@ func (t *Ticket) replicasOf(piece splits.Piece, failedAt map[string]time.Time) (
 	return chosen
 }
 
-func (l *liveSource) readFrom(ctx context.Context, ticket *Ticket, query recordreader.Query, nodes []string, ranges map[string][]cql.Range,
+func (l *liveSource) readFrom(ctx context.Context, ticket *Ticket, query recordreader.Query, portions []portion, ranges map[portion][]cql.Range,
 	emit func(recordreader.Batch) error,
 ) error {
-	replicas := make([]recordreader.Replica, len(nodes))
+	replicas := make([]recordreader.Replica, len(portions))
 	group, opening := errgroup.WithContext(ctx)
-	for i, node := range nodes {
-		replicas[i].Ranges = query.Remaining(ranges[node])
+	for i, p := range portions {
+		replicas[i].Ranges = query.Remaining(ranges[p])
 		if len(replicas[i].Ranges) == 0 {
 			continue
 		}
 		group.Go(func() (err error) {
 			defer panics.Recover(&err)
-			replicas[i].SSTables, err = l.sstables(opening, ticket, node)
+			all, err := l.sstables(opening, ticket, p.node)
 			if err != nil {
 				return &recordreader.ReplicaError{Replica: i, Err: err}
 			}
+			replicas[i].SSTables = p.of(all, ticket.TrustRepaired)
 			return nil
 		})
 	}

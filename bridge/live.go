@@ -75,6 +75,7 @@ func (l *liveSource) identify(*Survey, run.Settings) {}
 
 func (l *liveSource) origin(_ context.Context, ticket *Ticket, request Request, origin *manifest.Source) error {
 	origin.Consistency = string(request.Consistency)
+	origin.TrustRepaired = ticket.TrustRepaired
 	origin.SnapshotTime = ticket.Clock
 	return nil
 }

@@ -28,6 +28,8 @@ type Request struct {
 	Arrow      arrowconv.Options
 	Rates      Rates
 	Allow      allow.Set
+	// TrustRepaired reads each range's repaired SSTables from one of its replicas.
+	TrustRepaired bool
 
 	Where string
 	// Ranges, unless empty, are the only tokens to read.
@@ -143,6 +145,7 @@ func (r *Request) parsePlan(values option.Values) (err error) {
 
 func (r *Request) parseCluster(values option.Values) (err error) {
 	r.Datacenter = values.Datacenter
+	r.TrustRepaired = values.TrustRepaired
 	r.Consistency, err = cluster.ParseConsistency(values.Consistency)
 	if err != nil {
 		return err

@@ -29,6 +29,8 @@ type Ticket struct {
 	// RingHash stands for who owned which tokens.
 	RingHash string `json:"layout,omitempty"`
 	Rates    Rates  `json:"rates,omitempty"`
+	// TrustRepaired reads each piece's repaired SSTables only from its first replica.
+	TrustRepaired bool `json:"trust_repaired,omitempty"`
 	// Fingerprints pin the snapshot's files on each node that the pieces name.
 	Fingerprints map[string]string `json:"fingerprints"`
 	// Datacenters has the nodes' if the level has a quota for each, so that a spare must be of the same.
@@ -55,7 +57,7 @@ func (j *Job) wholeTicket() Ticket {
 	}
 	return Ticket{
 		Version: ticketVersion, Schema: s.Table.Schema, Columns: cql.ColumnNames(s.Columns), Arrow: s.Request.Arrow,
-		Where: s.Request.Where, Limit: s.Request.Limit, Clock: s.Clock, Snapshot: j.Handle.Snapshot.Name,
+		Where: s.Request.Where, Limit: s.Request.Limit, Clock: s.Clock, Snapshot: j.Handle.Snapshot.Name, TrustRepaired: s.Request.TrustRepaired,
 		RingHash: s.RingHash(), Rates: s.Request.Rates, Fingerprints: j.fingerprints, Datacenters: datacenters, Cuts: s.Table.Partitioner.Cuts(),
 	}
 }

@@ -109,15 +109,21 @@ func TestWhereEqualsCQL(t *testing.T) {
 	equal(t, "write times and TTLs", got, want)
 }
 
-func TestAFewKeysCostAFewReads(t *testing.T) {
-	var fetched atomic.Int64
-	port := interceptAll(t, func(_ *testenv.Node, _ http.ResponseWriter, r *http.Request) bool {
+// countFetched puts a proxy before each sidecar, and counts the bytes of data files that are asked for through it.
+func countFetched(t *testing.T) (port string, fetched *atomic.Int64) {
+	fetched = &atomic.Int64{}
+	port = interceptAll(t, func(_ *testenv.Node, _ http.ResponseWriter, r *http.Request) bool {
 		var from, to int64
 		if n, _ := fmt.Sscanf(r.Header.Get("Range"), "bytes=%d-%d", &from, &to); n == 2 && strings.HasSuffix(r.URL.Path, "Data.db") {
 			fetched.Add(to + 1 - from)
 		}
 		return true
 	})
+	return port, fetched
+}
+
+func TestAFewKeysCostAFewReads(t *testing.T) {
+	port, fetched := countFetched(t)
 	out := filepath.Join(t.TempDir(), "out")
 	cassbridge(t, "dump", "--sidecar-port", port, "--format", "csv", "--columns", "c", "--where", "k IN (7, 77) AND c > 247", wide(t), out).succeeds(t)
 	text, err := os.ReadFile(filepath.Join(out, "part-00000.csv"))

@@ -94,7 +94,7 @@ func estimateTime(ctx context.Context, f *Folder, replica *Replica, cache *sstab
 	}
 	newestWrite := sstable.NoTimestamp
 	for _, table := range tables {
-		description, err := table.Describe(ctx)
+		description, err := table.Describe()
 		if err != nil {
 			return time.Time{}, "", err
 		}

@@ -72,3 +72,6 @@ func (c Components) Check() error {
 	}
 	return nil
 }
+
+// hasUnsignedTimes is true of oa and da, where expiry times run to 2106.
+func (d Descriptor) hasUnsignedTimes() bool { return d.Format == btiFormat || d.Version >= "oa" }

@@ -1,7 +1,6 @@
 package sstable
 
 import (
-	"context"
 	"strings"
 )
 
@@ -24,30 +23,57 @@ type Description struct {
 	LastKey      []byte `json:"-"`
 }
 
-// Describe reads the start of the statistics, as statsSection writes them.
-func (t *Table) Describe(ctx context.Context) (Description, error) {
-	d := Description{
+// Describe fails only if the statistics are damaged.
+func (t *Table) Describe() (Description, error) {
+	stats := t.header.stats
+	if !stats.isWhole {
+		return Description{}, corruptf(t.header.file, 0, "the statistics are missing or cut short")
+	}
+	return Description{
 		Version: t.descriptor.Version, Format: t.descriptor.Format, Partitioner: t.header.partitioner.Class(),
 		Compressor: strings.TrimPrefix(t.chunks.compressor, compressorPackage), ChunkBytes: t.chunks.chunkSize,
 		Bytes: t.Size(), UncompressedBytes: t.chunks.length, FirstKey: t.firstKey, LastKey: t.lastKey,
-	}
-	sections, err := readSections(ctx, t.header.file, !t.descriptor.isBefore40())
-	if err != nil {
-		return d, err
-	}
-	in := sections[statsSection]
+		Partitions: stats.partitions, MinWriteTime: stats.minWriteTime, MaxWriteTime: stats.maxWriteTime, MaxTTL: stats.maxTTL,
+	}, nil
+}
+
+// IsRepaired reports whether an incremental repair has found every replica to have the file's data.
+// It is false before Cassandra 4.0, whose statistics have no checksum and whose incremental repair was not to be trusted.
+func (t *Table) IsRepaired() bool {
+	return t.header.stats.isWhole && t.header.stats.repairedAt > 0 && !t.descriptor.isBefore40()
+}
+
+// storedStats is the start of the statistics section. No read of rows depends on it.
+type storedStats struct {
+	isWhole                    bool
+	partitions                 int64
+	minWriteTime, maxWriteTime int64
+	maxTTL                     uint32
+	repairedAt                 int64
+}
+
+// readStats reads what statsSection writes. The section may be nil.
+func readStats(in *decoder, name Descriptor) (stats storedStats) {
 	if in == nil {
-		return d, corruptf(t.header.file, 0, "a section is missing")
+		return stats
 	}
 	for buckets := in.uint32(); buckets > 0 && !in.short; buckets-- {
 		in.uint64()
-		d.Partitions += int64(in.uint64())
+		stats.partitions += int64(in.uint64())
 	}
 	in.bytes(16*uint64(in.uint32()) + 12) // Cell counts, and a place in the commit log.
-	d.MinWriteTime, d.MaxWriteTime = int64(in.uint64()), int64(in.uint64())
+	stats.minWriteTime = int64(in.uint64())
+	stats.maxWriteTime = int64(in.uint64())
 	in.bytes(12) // Expiry times, and the least TTL.
-	if d.MaxTTL = in.uint32(); in.short {
-		return d, corruptf(t.header.file, int64(in.pos), "the statistics are cut short")
+	stats.maxTTL = in.uint32()
+
+	in.bytes(12) // The compression ratio, and the largest number of bins in the histogram of tombstones.
+	binBytes := uint64(16)
+	if name.hasUnsignedTimes() {
+		binBytes = 12
 	}
-	return d, nil
+	in.bytes(binBytes*uint64(in.uint32()) + 4) // The bins, and the level.
+	stats.repairedAt = int64(in.uint64())
+	stats.isWhole = !in.short
+	return stats
 }

@@ -27,6 +27,7 @@ const (
 type header struct {
 	file        File
 	partitioner cql.Partitioner
+	stats       storedStats
 	// Times in Data.db are distances from these.
 	minTimestamp      int64
 	minExpiry, minTTL uint32
@@ -52,8 +53,8 @@ func readSections(ctx context.Context, file File, hasChecksums bool) (map[uint32
 	return splitSections(file, contents, hasChecksums)
 }
 
-func readStatistics(ctx context.Context, file File, hasChecksums bool) (header, error) {
-	sections, err := readSections(ctx, file, hasChecksums)
+func readStatistics(ctx context.Context, file File, name Descriptor) (header, error) {
+	sections, err := readSections(ctx, file, !name.isBefore40())
 	if err != nil {
 		return header{}, err
 	}
@@ -68,6 +69,7 @@ func readStatistics(ctx context.Context, file File, hasChecksums bool) (header, 
 	}
 	h, err := readHeader(file, serialization)
 	h.partitioner = partitioner
+	h.stats = readStats(sections[statsSection], name)
 	return h, err
 }
 

@@ -51,8 +51,8 @@ func Open(ctx context.Context, components Components, cache *Cache) (*Table, err
 		return nil, err
 	}
 	files, name := components.Files, components.Descriptor
-	t := &Table{descriptor: name, unsignedTimes: name.Format == btiFormat || name.Version >= "oa"}
-	if t.header, err = readStatistics(ctx, files["Statistics.db"], !name.isBefore40()); err != nil {
+	t := &Table{descriptor: name, unsignedTimes: name.hasUnsignedTimes()}
+	if t.header, err = readStatistics(ctx, files["Statistics.db"], name); err != nil {
 		return nil, err
 	}
 	if t.chunks, err = openChunkMap(ctx, components, cache); err != nil {

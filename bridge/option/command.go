@@ -35,19 +35,24 @@ func ParseCommand(command []byte, use Use) (Values, error) {
 		if !ok {
 			return Values{}, fmt.Errorf("option %.100q takes a string", key)
 		}
-		o.set(text)
+		if err := o.set(text); err != nil {
+			return Values{}, err
+		}
 	}
 	return values, nil
 }
 
-// set takes the two types that Flight's options have.
-func (o Option) set(text string) {
+// set takes the types that Flight's options have.
+func (o Option) set(text string) (err error) {
 	switch field := o.Value.(type) {
 	case *string:
 		*field = text
 	case *[]string:
 		*field = []string{text}
+	case *bool:
+		*field, err = ParseSwitch(o.Name, text)
 	}
+	return err
 }
 
 // textOf spells a JSON value as the command line would have it. Only a list of columns may be a JSON list.

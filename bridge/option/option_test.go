@@ -21,7 +21,7 @@ func TestEachUseHasANameOnce(t *testing.T) {
 func TestEveryFlightOptionCanBeSet(t *testing.T) {
 	for _, use := range []Use{FlightRead, FlightLoad} {
 		for _, o := range new(Values).Options(use) {
-			values, err := ParseCommand(fmt.Appendf(nil, `{%q: "x"}`, o.Name), use)
+			values, err := ParseCommand(fmt.Appendf(nil, `{%q: true}`, o.Name), use)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -8,8 +8,9 @@ type Values struct {
 
 	SplitSize, Where, TokenRange, Limit string
 	// Select is a whole statement, in place of Columns and Where.
-	Select   string
-	Decimals []string
+	Select        string
+	Decimals      []string
+	TrustRepaired bool
 	// AllTimes asks a dump for the times that a load restores. WriteTime asks Flight for those that a query can use.
 	AllTimes         bool
 	WriteTime, Types string
@@ -52,6 +53,8 @@ func (v *Values) table() []Option {
 		{Name: "decimal", Value: &v.Decimals, In: Dump | FlightRead, DecidesRows: true,
 			Usage: "the `type` of decimal and varint: P,S or string, or either for one column, as in total=18,2 (repeatable; default: 38,18 in parquet and avro)"},
 		{Name: "writetime", Value: &v.AllTimes, In: Dump, DecidesRows: true, Usage: "add each cell's write time and TTL, which a load restores"},
+		{Name: "trust-repaired", Value: &v.TrustRepaired, In: Dump | Feed | FlightRead, DecidesRows: true,
+			Usage: "read the SSTables that incremental repair has marked from one replica only"},
 		{Name: "split-size", Value: &v.SplitSize, In: anyRead, Usage: "the `size` aimed at per split (default: 256MiB, or less to use every core)"},
 		{Name: "writetime", Value: &v.WriteTime, In: FlightRead},
 		{Name: "select", Value: &v.Select, In: FlightRead},

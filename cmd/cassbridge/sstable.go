@@ -69,7 +69,7 @@ func eachSSTable(command *cobra.Command, paths []string, visit func(snapshot.SST
 }
 
 func infoOf(ctx context.Context, s *inspect.SSTable, report *sstableReport) error {
-	info, err := s.Info(ctx)
+	info, err := s.Info()
 	report.Info = &info
 	return err
 }

@@ -45,8 +45,8 @@ type Info struct {
 }
 
 // Info reads no rows.
-func (s *SSTable) Info(ctx context.Context) (info Info, err error) {
-	info.Description, err = s.stored.Describe(ctx)
+func (s *SSTable) Info() (info Info, err error) {
+	info.Description, err = s.stored.Describe()
 	info.First, info.Last, info.Columns = s.spellKey(info.FirstKey), s.spellKey(info.LastKey), s.table.Schema.Columns
 	return info, err
 }

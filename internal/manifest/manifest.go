@@ -69,6 +69,8 @@ type Source struct {
 	Where string `json:"where,omitempty"`
 	// Consistency is empty for a backup, since folders do not show how many of the replicas they are.
 	Consistency string `json:"consistency,omitempty"`
+	// TrustRepaired is set if repaired SSTables were read from one replica only.
+	TrustRepaired bool `json:"trust_repaired,omitempty"`
 	// Job is the name that the parts of a dump were given.
 	Job string `json:"job,omitempty"`
 	// SnapshotTime is how old the rows are: when the job began by the cluster's clock, or the earliest time of a backup's folders.

@@ -10,7 +10,15 @@ import java.util.TreeSet;
 /** A job's settings. Reading and writing each take their own, and the bridge checks the values. */
 public final class Options {
   public static final List<String> READ =
-      withShared("columns", "where", "select", "token-range", "split-size", "decimal", "writetime");
+      withShared(
+          "columns",
+          "where",
+          "select",
+          "token-range",
+          "split-size",
+          "decimal",
+          "writetime",
+          "trust-repaired");
   public static final List<String> WRITE = withShared("nulls", "ttl", "timestamp", "allow-missed");
 
   private final Map<String, String> values = new TreeMap<>();
