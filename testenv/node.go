@@ -84,7 +84,7 @@ func (n *Node) prepare(flags ...string) ([]string, error) {
 	))
 	if n.env.options.ShortLived {
 		command = append(command, "-XX:TieredStopAtLevel=1", "-Dcassandra.test.flush_local_schema_changes=false",
-			"-Dcassandra.schema_pull_interval_ms=5000")
+			"-Dcassandra.migration_delay_ms=2000")
 	}
 	for _, agent := range agents {
 		command = append(command, "-javaagent:"+agent)
