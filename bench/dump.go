@@ -1,60 +1,75 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
-	"strings"
 )
 
 const (
-	dumpSpeedup = 15
+	dumpSpeedup = 22
 	hdfsSpeedup = 8
 	dumpMemory  = 512 << 20
 	// dumpShare is of the CPU that the peer costs Cassandra.
 	dumpShare = 0.02
+	// httpStoreCost bounds the client's CPU for a dump to S3 or WebHDFS, over that for one to disk.
+	httpStoreCost = 1.3
 )
 
-func (b *benchmark) compareDumps(ctx context.Context, t table, live int64) (string, error) {
+func (b *benchmark) compareDumps(ctx context.Context, d dataset) (string, error) {
 	folder := filepath.Join(b.env.Dir, "out")
-	dump := func(name, destination string) contender {
-		return contender{
-			name, [][]string{b.cassbridge("dump", t.qualified(), destination)},
-			func() (digest, error) { return digestParquet(ctx, destination) },
+	unload := contender{"dsbulk unload", [][]string{b.dsbulk("unload", d.name, folder)}, func() error { return d.checkAndDelete(ctx, folder) }}
+	peer, err := b.time(ctx, d.table, unload)
+	if err != nil {
+		return "", err
+	}
+	s3, err := b.env.StartS3(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer s3.Stop()
+	for name, value := range s3.Variables() { // Both the dump and its check need them.
+		if err := os.Setenv(name, value); err != nil {
+			return "", err
 		}
 	}
-	contenders := []contender{
-		{"dsbulk unload", [][]string{b.dsbulk("unload", t.name, folder)}, func() (digest, error) { return digestCSV(folder, t) }},
-		dump("dump to disk", folder),
-		dump("dump to HDFS", b.env.HDFS.URL("/bench/out")),
+
+	stores := []struct{ name, url string }{
+		{"disk", folder},
+		{"HDFS", b.env.HDFS.URL("/bench/out")},
+		{"S3", s3.URL("/out")},
+		{"WebHDFS", "webhdfs://" + b.env.HDFS.WebAddress + "/bench/out"},
 	}
-	var want digest
-	measured := make([][]measurement, len(contenders))
-	for range b.runsOf(t) {
-		for i, c := range contenders {
-			m, got, err := b.time(ctx, t, c)
+	runs := map[string][]measurement{}
+	for range b.runsOf(d.table) {
+		for _, store := range stores {
+			check := func() error { return d.checkAndDelete(ctx, store.url) }
+			m, err := b.time(ctx, d.table, contender{"dump to " + store.name, [][]string{b.cassbridge("dump", d.qualified(), store.url)}, check})
 			if err != nil {
 				return "", err
 			}
-			if want = cmp.Or(want, got); got != want || got.rows != live {
-				return "", fmt.Errorf("%s of %s gave %+v; the table has %d rows, and the peer gave %+v", c.name, t.name, got, live, want)
-			}
-			measured[i] = append(measured[i], m)
+			runs[store.name] = append(runs[store.name], m)
 		}
 	}
-	var lines strings.Builder
-	peer := median(measured[0])
-	lines.WriteString(line(t, live, contenders[0].name, peer, "", ""))
-	for i, c := range contenders[1:] {
-		m := median(measured[i+1])
-		speedup, target := peer.wall.Seconds()/m.wall.Seconds(), float64(hdfsSpeedup)
-		if i == 0 {
-			target = dumpSpeedup
-			b.atLeast(t, "Speed of dump, over dsbulk unload", speedup, target)
-			b.atMost(t, "Cassandra's CPU for a dump, over that for an unload", m.cassandra.Seconds()/peer.cassandra.Seconds(), dumpShare)
+
+	lines := d.line(unload.name, peer, "", "")
+	toDisk := median(runs["disk"])
+	for _, store := range stores {
+		m := median(runs[store.name])
+		speedup := peer.wall.Seconds() / m.wall.Seconds()
+		var met bool
+		switch store.name {
+		case "disk":
+			met = b.beatsPeer(d.table, "Speed of dump, over dsbulk unload", speedup, dumpSpeedup)
+			b.atMost(d.table, "Cassandra's CPU for a dump, over that for an unload", m.cassandra.Seconds()/peer.cassandra.Seconds(), dumpShare)
+		case "HDFS":
+			met = speedup >= hdfsSpeedup*d.peerShare
+		default:
+			cost := m.client.Seconds() / toDisk.client.Seconds()
+			met = b.atMost(d.table, "CPU of a dump to "+store.name+", over that to disk", cost, httpStoreCost)
 		}
-		lines.WriteString(line(t, live, c.name, m, fmt.Sprintf("%.1f×", speedup), b.verdict(t, speedup >= target && m.peakBytes < dumpMemory)))
+		lines += d.line("dump to "+store.name, m, fmt.Sprintf("%.1f×", speedup), b.verdict(met && m.peakBytes < dumpMemory))
 	}
-	return lines.String(), nil
+	return lines, nil
 }

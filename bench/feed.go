@@ -84,7 +84,8 @@ func postFiles(ctx context.Context, solr *testenv.SolrNode, collection string, f
 	return errors.Join(shards.Wait(), solr.Call(ctx, collection+"/update", url.Values{"commit": {"true"}}, nil, nil))
 }
 
-func (b *benchmark) compareFeed(ctx context.Context, t table, _ int64) (string, error) {
+func (b *benchmark) compareFeed(ctx context.Context, d dataset) (string, error) {
+	t := d.table
 	if t.name != targetTable {
 		return "", nil
 	}

@@ -86,7 +86,8 @@ func atLowPriority(command []string) []string {
 }
 
 // measureImpact runs the peer first, as fast as it goes, and then holds the dump to the same pace.
-func (b *benchmark) measureImpact(ctx context.Context, t table, live int64) (string, error) {
+func (b *benchmark) measureImpact(ctx context.Context, d dataset) (string, error) {
+	t := d.table
 	if t.name != targetTable {
 		return "", nil
 	}
@@ -100,14 +101,13 @@ func (b *benchmark) measureImpact(ctx context.Context, t table, live int64) (str
 	if text, err := exec.CommandContext(ctx, splits[0], splits[1:]...).Output(); err != nil || json.Unmarshal(text, &plan) != nil {
 		return "", fmt.Errorf("splits gave %q: %w", text, err)
 	}
-	out, loaded := filepath.Join(b.env.Dir, "out"), t
-	loaded.name += "_loaded"
+	out, loaded := filepath.Join(b.env.Dir, "out"), t.twin("loaded")
 	defer os.RemoveAll(out)
 
 	var lines string
 	var took time.Duration
 	// beside fails unless the command has handled every row.
-	beside := func(name string, command []string, check func() (digest, error)) (p99 time.Duration) {
+	beside := func(name string, command []string, check func() error) (p99 time.Duration) {
 		if err != nil {
 			return 0
 		}
@@ -118,21 +118,17 @@ func (b *benchmark) measureImpact(ctx context.Context, t table, live int64) (str
 		})
 		pace := ""
 		if check != nil && err == nil {
-			var got digest
-			if got, err = check(); err == nil && got.rows != live {
-				err = fmt.Errorf("%s gave %d of %d rows", name, got.rows, live)
-			}
-			pace = fmt.Sprintf("%.0f", float64(live)/took.Seconds())
+			err = check()
+			pace = fmt.Sprintf("%.0f", float64(d.live())/took.Seconds())
 		}
 		row := fmt.Sprintf("| %s | %s | %.1f ms |\n", name, pace, p99.Seconds()*1000)
 		fmt.Fprint(os.Stderr, row)
 		lines += row
 		return p99
 	}
-	quiet, dumped := []string{"sleep", fmt.Sprint(quietTime.Seconds())}, func() (digest, error) { return digestParquet(ctx, out) }
+	quiet, dumped := []string{"sleep", fmt.Sprint(quietTime.Seconds())}, func() error { return d.checkAndDelete(ctx, out) }
 	beside("warming up", quiet, nil)
-	peer := beside("dsbulk unload", atLowPriority(b.dsbulk("unload", t.name, out)), func() (digest, error) { return digestCSV(out, t) })
-	const replicasRead = 2
+	peer := beside("dsbulk unload", atLowPriority(b.dsbulk("unload", t.name, out)), dumped)
 	rate := max(int(replicasRead*plan.Bytes/(took-3*time.Second).Seconds()), 1<<20) // The snapshot takes about that.
 	alone := beside("nothing", quiet, nil)
 	ours := beside("dump at that pace", atLowPriority(b.cassbridge("dump", "--dc-rate", strconv.Itoa(rate), t.qualified(), out)), dumped)
@@ -140,12 +136,7 @@ func (b *benchmark) measureImpact(ctx context.Context, t table, live int64) (str
 	if err == nil {
 		err = errors.Join(execute(ctx, b.env, loaded.create()), quietly(ctx, b.cassbridge("dump", t.qualified(), out)))
 	}
-	beside("load", atLowPriority(b.cassbridge("load", out, loaded.qualified())), func() (digest, error) {
-		if err := quietly(ctx, b.cassbridge("dump", "--overwrite", loaded.qualified(), out)); err != nil {
-			return digest{}, err
-		}
-		return dumped()
-	})
+	beside("load", atLowPriority(b.cassbridge("load", out, loaded.qualified())), func() error { return b.checkByDump(ctx, d, loaded) })
 	if err != nil {
 		return "", err
 	}

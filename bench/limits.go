@@ -96,7 +96,7 @@ func (b *benchmark) dumpExtreme(ctx context.Context, e extreme) (m measurement, 
 }
 
 func (b *benchmark) importExtreme(ctx context.Context, e extreme, dir, create string) error {
-	if err := execute(ctx, b.env, createKeyspace, create); err != nil {
+	if err := execute(ctx, b.env, create); err != nil {
 		return err
 	}
 	for _, node := range b.env.Nodes {

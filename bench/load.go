@@ -4,25 +4,21 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-
-	"cassbridge/testenv"
 )
 
-//go:embed WriteEvents.java
-var writerSource []byte
-
-// A load may take a quarter more than its --memory. The small one is under a tenth of the input.
-const defaultMemory, smallMemory = 1 << 30, 128 << 20
+const (
+	dsbulkLoadSpeedup, sstableLoaderSpeedup = 35, 6
+	// A load may take a quarter more than its --memory. The small one is under a tenth of the input.
+	defaultMemory, smallMemory = 1 << 30, 128 << 20
+)
 
 // loadPeer is a contender that a load must beat so many times over.
 type loadPeer struct {
@@ -30,51 +26,34 @@ type loadPeer struct {
 	speedup float64
 }
 
-// compareLoads gives each contender an empty table with default settings. The
-// peers take so long that they run once, and only on the table with the targets.
-func (b *benchmark) compareLoads(ctx context.Context, t table, live int64) (string, error) {
-	input, out := filepath.Join(b.env.Dir, "input.csv"), filepath.Join(b.env.Dir, "out")
+// compareLoads gives each contender an empty table with default settings. What one side wrote, the other reads.
+func (b *benchmark) compareLoads(ctx context.Context, d dataset) (string, error) {
+	input := filepath.Join(b.env.Dir, "input.csv")
 	defer os.RemoveAll(input)
-	want, err := b.writeInput(ctx, t, input)
-	if err != nil || want.rows != live {
-		return "", errors.Join(fmt.Errorf("the input has %d of the %d rows of %s", want.rows, live, t.name), err)
+	if err := b.writeShuffledCSV(ctx, d, input); err != nil {
+		return "", err
 	}
-	loaded := t
-	loaded.name += "_loaded"
+	loaded := d.twin("loaded")
 	run := func(c contender) (measurement, error) {
-		if err := execute(ctx, b.env, loaded.create()); err != nil {
-			return measurement{}, err
-		}
-		m, got, err := b.time(ctx, t, c)
-		if err == nil && got != want {
-			err = fmt.Errorf("%s of %s gave %+v, and the input is %+v", c.name, t.name, got, want)
-		}
-		return m, errors.Join(err, execute(ctx, b.env, "DROP TABLE "+loaded.qualified()))
+		return b.inEmptyTable(ctx, loaded, func() (measurement, error) { return b.time(ctx, d.table, c) })
 	}
-	// What one side wrote, the other reads.
-	byDump := func() (digest, error) {
-		if err := quietly(ctx, b.cassbridge("dump", loaded.qualified(), out)); err != nil {
-			return digest{}, err
+	byDump := func() error { return b.checkByDump(ctx, d, loaded) }
+	byCQL := func() error {
+		folder := filepath.Join(b.env.Dir, "out")
+		if err := quietly(ctx, b.dsbulk("unload", loaded.name, folder)); err != nil {
+			return err
 		}
-		return digestParquet(ctx, out)
-	}
-	byCQL := func() (digest, error) {
-		if err := quietly(ctx, b.dsbulk("unload", loaded.name, out)); err != nil {
-			return digest{}, err
-		}
-		return digestCSV(out, t)
+		return d.checkAndDelete(ctx, folder)
 	}
 
-	var runs []measurement
-	for ours := (contender{"load", [][]string{b.cassbridge("load", input, loaded.qualified())}, byCQL}); len(runs) < b.runsOf(t); ours.check = byDump {
-		m, err := run(ours)
-		if runs = append(runs, m); err != nil {
-			return "", err
-		}
-	}
-	ours := median(runs)
-	if t.name != targetTable {
-		return line(t, live, "load", ours, "", ""), nil
+	load := contender{"load", [][]string{b.cassbridge("load", input, loaded.qualified())}, byCQL}
+	ours, err := b.repeat(d.table, func() (measurement, error) {
+		m, err := run(load)
+		load.check = byDump // CQL is slow, so it checks only the first run.
+		return m, err
+	})
+	if err != nil {
+		return "", err
 	}
 	small, err := run(contender{"load in 128 MiB", [][]string{b.cassbridge("load", "--memory", strconv.Itoa(smallMemory), input, loaded.qualified())}, byDump})
 	if err != nil {
@@ -84,84 +63,91 @@ func (b *benchmark) compareLoads(ctx context.Context, t table, live int64) (stri
 	if err != nil {
 		return "", err
 	}
-	var lines, speedups []string
+	var lines string
+	var speedups []string
 	met := ours.peakBytes <= defaultMemory*5/4
 	for _, peer := range peers {
 		m, err := run(peer.contender)
 		if err != nil {
 			return "", err
 		}
+		lines += d.line(peer.name, m, "", "")
 		speedup := m.wall.Seconds() / ours.wall.Seconds()
-		lines, speedups = append(lines, line(t, live, peer.name, m, "", "")), append(speedups, fmt.Sprintf("%.1f×", speedup))
-		b.atLeast(t, "Speed of load, over "+peer.name, speedup, peer.speedup)
-		met = met && speedup >= peer.speedup
+		speedups = append(speedups, fmt.Sprintf("%.1f×", speedup))
+		if !b.beatsPeer(d.table, "Speed of load, over "+peer.name, speedup, peer.speedup) {
+			met = false
+		}
 	}
-	return strings.Join(lines, "") + line(t, live, "load", ours, strings.Join(speedups, ", "), b.verdict(t, met)) +
-		line(t, live, "load in 128 MiB", small, "", b.verdict(t, small.peakBytes <= smallMemory*5/4)), nil
+	lines += d.line("load", ours, strings.Join(speedups, ", "), b.verdict(met))
+	lines += d.line("load in 128 MiB", small, "", b.verdict(small.peakBytes <= smallMemory*5/4))
+	return lines, nil
 }
 
-func (b *benchmark) loadPeers(ctx context.Context, loaded table, input string, check func() (digest, error)) ([]loadPeer, error) {
-	jars, err := b.env.Jars(ctx, "cassandra")
+func (b *benchmark) loadPeers(ctx context.Context, loaded table, input string, check func() error) ([]loadPeer, error) {
+	java, err := b.javaWithCassandra(ctx, "clients/WriteSSTables.java")
 	if err != nil {
 		return nil, err
 	}
-	source, sstables := filepath.Join(b.env.Dir, "WriteEvents.java"), filepath.Join(b.env.Dir, "sstables", "bench", loaded.name)
-	if err := errors.Join(os.MkdirAll(sstables, 0o755), os.WriteFile(source, writerSource, 0o644)); err != nil {
+	sstables := filepath.Join(b.env.Dir, "sstables", "bench", loaded.name)
+	if err := os.MkdirAll(sstables, 0o755); err != nil {
 		return nil, err
 	}
-	java := slices.Concat([]string{b.env.JDK.Java}, testenv.CassandraJVMFlags(), []string{"-Xmx3g", "-XX:+UseParallelGC", "-cp", b.env.Dir + ":" + jars + "/*"})
+	write := slices.Concat(java, []string{"WriteSSTables", input, sstables, loaded.qualified(), loaded.create()})
+	stream := slices.Concat(java, []string{"org.apache.cassandra.tools.BulkLoader", "--no-progress", "--nodes", b.env.Hosts(), sstables})
+	checkAndDelete := func() error { return errors.Join(check(), os.RemoveAll(sstables)) }
 	return []loadPeer{
-		{contender{"dsbulk load", [][]string{b.dsbulk("load", loaded.name, input)}, check}, 30},
-		{contender{"CQLSSTableWriter + sstableloader", [][]string{
-			slices.Concat(java, []string{"WriteEvents", input, sstables, loaded.qualified(), loaded.create()}),
-			slices.Concat(java, []string{"org.apache.cassandra.tools.BulkLoader", "--no-progress", "--nodes", b.env.Hosts(), sstables}),
-		}, check}, 5},
-	}, b.env.JDK.Compile(ctx, jars+"/*", b.env.Dir, source)
+		{contender{"dsbulk load", [][]string{b.dsbulk("load", loaded.name, input)}, check}, dsbulkLoadSpeedup},
+		{contender{"CQLSSTableWriter + sstableloader", [][]string{write, stream}, checkAndDelete}, sstableLoaderSpeedup},
+	}, nil
 }
 
-func quietly(ctx context.Context, command []string) error {
-	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
-	cmd.Env = testenv.CleanEnviron()
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", cmd.Path, err, out)
-	}
-	return nil
-}
-
-// writeInput makes one CSV file of the table. The partitions are shuffled, since in
+// writeShuffledCSV makes one CSV file of the table. The partitions are shuffled, since in
 // token order we would have no sorting to do. Their rows stay together, which the peers' batches need.
-func (b *benchmark) writeInput(ctx context.Context, t table, path string) (d digest, err error) {
-	folder := filepath.Join(b.env.Dir, "csv")
+func (b *benchmark) writeShuffledCSV(ctx context.Context, d dataset, path string) error {
+	folder := filepath.Join(b.env.Dir, "unshuffled")
 	defer os.RemoveAll(folder)
-	if err := quietly(ctx, b.cassbridge("dump", "--format", "csv", "--dialect", "dsbulk", t.qualified(), folder)); err != nil {
-		return d, err
+	dump := []string{b.binary, "dump", "--format", "csv", "--dialect", "dsbulk", d.qualified(), folder}
+	if err := quietly(ctx, append(dump, d.fromFlags(1)...)); err != nil {
+		return err
 	}
-	parts, _ := filepath.Glob(filepath.Join(folder, "*.csv")) // A folder that gives none fails the row count.
+	parts, err := filepath.Glob(filepath.Join(folder, "*.csv"))
+	if err != nil {
+		return err
+	}
 	var header []byte
 	var partitions [][]byte
-	_, types := t.columnTypes()
 	for _, part := range parts {
 		text, err := os.ReadFile(part)
-		if err = errors.Join(err, d.addCSV(part, types)); err != nil {
-			return d, err
+		if err != nil {
+			return err
 		}
-		for header, text, _ = bytes.Cut(text, []byte("\n")); len(text) > 0; {
-			key, size := text[:bytes.IndexByte(text, ',')], 0
-			for bytes.HasPrefix(text[size:], key) {
-				size += bytes.IndexByte(text[size:], '\n') + 1
-			}
-			partitions, text = append(partitions, text[:size]), text[size:]
-		}
+		header, text, _ = bytes.Cut(text, []byte("\n"))
+		partitions = append(partitions, splitByPartition(text)...)
 	}
 	rand.New(rand.NewPCG(1, 2)).Shuffle(len(partitions), func(i, j int) { partitions[i], partitions[j] = partitions[j], partitions[i] })
+
 	file, err := os.Create(path)
 	if err != nil {
-		return d, err
+		return err
 	}
 	out := bufio.NewWriterSize(file, 1<<20)
 	fmt.Fprintf(out, "%s\n", header)
 	for _, partition := range partitions {
 		_, _ = out.Write(partition) // Flush reports it.
 	}
-	return d, errors.Join(out.Flush(), file.Close())
+	return errors.Join(out.Flush(), file.Close())
+}
+
+// splitByPartition cuts lines of CSV wherever the first field changes.
+func splitByPartition(lines []byte) (partitions [][]byte) {
+	for len(lines) > 0 {
+		key := lines[:bytes.IndexByte(lines, ',')]
+		size := 0
+		for bytes.HasPrefix(lines[size:], key) {
+			size += bytes.IndexByte(lines[size:], '\n') + 1
+		}
+		partitions = append(partitions, lines[:size])
+		lines = lines[size:]
+	}
+	return partitions
 }

@@ -1,4 +1,4 @@
-// Command bench times cassbridge beside its peers, on one cluster in one run.
+// Command bench times cassbridge beside its peers, and by itself on every path, on one machine in one run.
 // It exits with 1 if an output is wrong or a target is missed.
 package main
 
@@ -17,37 +17,82 @@ import (
 	"cassbridge/testenv"
 )
 
-// The targets are set for one table at one size.
+// The targets of the cases with a ring are set at one size, and most of them for one table.
 const (
 	targetTable = "events"
 	targetRows  = 10_000_000
 )
 
+// build is one version of what is measured.
+type build struct{ binary, jar string }
+
 type benchmark struct {
-	binary, jar, chart string
-	spark              testenv.Spark
-	rows, runs, vnodes int
-	tables, cases      []string
+	build
+	// baseline is what the matrix compares with. Its binary is empty if there is none.
+	baseline             build
+	chart                string
+	spark                testenv.Spark
+	rows, runs, vnodes   int
+	matrixRows           []int
+	tables, cases, paths []string
 
 	env        *testenv.Env
 	dsbulkJars string
 	missed     bool
-	// appendix has the reports that do not fit the table.
-	appendix string
-	ratios   []ratio
+	// report has the lines of the main table, and appendix the reports that do not fit it.
+	report, appendix string
+	ratios           []ratio
+}
+
+// tableCase measures one table, and returns lines for the report.
+type tableCase struct {
+	name string
+	run  func(*benchmark, context.Context, dataset) (string, error)
+	// offline cases read the generated files, and need no ring.
+	offline bool
+}
+
+var tableCases = []tableCase{
+	{name: "dump", run: (*benchmark).compareDumps},
+	{name: "load", run: (*benchmark).compareLoads},
+	{name: "spark-read", run: (*benchmark).compareSparkReads},
+	{name: "spark-write", run: (*benchmark).compareSparkWrites},
+	{name: "cqlite", run: (*benchmark).compareCqlite, offline: true},
+	{name: "scan", run: (*benchmark).measureScans},
+	{name: "impact", run: (*benchmark).measureImpact},
+	{name: "throttle", run: (*benchmark).measureThrottles},
+	{name: "feed", run: (*benchmark).compareFeed},
+}
+
+func caseNames() (names []string) {
+	for _, c := range tableCases {
+		names = append(names, c.name)
+	}
+	return append(names, "matrix", "limits")
+}
+
+func tableNames() (names []string) {
+	for _, t := range tables {
+		names = append(names, t.name)
+	}
+	return names
 }
 
 func main() {
 	b := &benchmark{}
 	pflag.StringVar(&b.binary, "cassbridge", "bin/cassbridge", "the binary to measure")
 	pflag.StringVar(&b.jar, "jar", "bin/cassbridge-connector.jar", "the connector to measure")
+	pflag.StringVar(&b.baseline.binary, "baseline", "", "another binary, which takes turns with that one in the matrix")
+	pflag.StringVar(&b.baseline.jar, "baseline-jar", "", "the connector that goes with --baseline (default: --jar)")
 	pflag.StringVar(&b.spark.Home, "spark", ".tools/spark-3/pyspark", "a Spark 3.5")
-	pflag.StringVar(&b.spark.Python, "python", "python3", "the Python that Spark runs")
-	pflag.IntVar(&b.rows, "rows", targetRows, "rows per table; collections gets half as many")
-	pflag.IntVar(&b.runs, "runs", 3, "runs of each command on events, of which the median counts; other tables and the peers' loads get one")
+	pflag.StringVar(&b.spark.Python, "python", ".tools/python/bin/python", "a Python with pip and pyarrow")
+	pflag.IntVar(&b.rows, "rows", targetRows, "rows of events and singles; the other tables get a half or a quarter")
+	pflag.IntSliceVar(&b.matrixRows, "matrix-rows", []int{minRows, 2_000_000}, "the same for the matrix, which runs at each size")
+	pflag.IntVar(&b.runs, "runs", 3, "runs of each of our commands on events, of which the median counts; other tables and the peers get one")
 	pflag.IntVar(&b.vnodes, "vnodes", 16, "tokens per node")
-	pflag.StringSliceVar(&b.tables, "tables", []string{"events", "singles", "collections"}, "the tables to run")
-	pflag.StringSliceVar(&b.cases, "cases", []string{"dump", "load", "spark", "scan", "impact", "throttle", "feed", "limits"}, "what to measure")
+	pflag.StringSliceVar(&b.tables, "tables", tableNames(), "the tables to run; those after collections are only in the matrix")
+	pflag.StringSliceVar(&b.cases, "cases", caseNames(), "what to measure")
+	pflag.StringSliceVar(&b.paths, "paths", nil, "the matrix's paths, each as load/csv, load or csv (default: all)")
 	pflag.StringVar(&b.chart, "chart", "bin/ratios.svg", "the file in which to draw the ratios")
 	pflag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -59,85 +104,150 @@ func main() {
 	}
 }
 
-func (b *benchmark) run(ctx context.Context) (err error) {
-	var chosen []table
+func (b *benchmark) validate() error {
 	for _, name := range b.tables {
-		i := slices.IndexFunc(tables, func(t table) bool { return t.name == name })
-		if i < 0 {
-			return fmt.Errorf("there is no table %q", name)
+		if !slices.Contains(tableNames(), name) {
+			return fmt.Errorf("there is no table %q among %v", name, tableNames())
 		}
-		chosen = append(chosen, tables[i])
-	}
-	cases := map[string]func(context.Context, table, int64) (string, error){
-		"dump": b.compareDumps, "load": b.compareLoads, "spark": b.compareSpark, "impact": b.measureImpact,
-		"throttle": b.measureThrottles, "feed": b.compareFeed, "scan": b.measureScans,
-	}
-	withLimits := slices.Contains(b.cases, "limits") // It has tables of its own.
-	if b.cases = slices.DeleteFunc(b.cases, func(name string) bool { return name == "limits" }); len(b.cases) == 0 {
-		chosen = nil
 	}
 	for _, name := range b.cases {
-		if cases[name] == nil {
-			return fmt.Errorf("there is no case %q", name)
+		if !slices.Contains(caseNames(), name) {
+			return fmt.Errorf("there is no case %q among %v", name, caseNames())
 		}
 	}
-	if b.runs < 1 || b.rows < 10_000 {
-		return errors.New("give at least 1 run and 10000 rows")
+	for _, pattern := range b.paths {
+		if len(choosePaths([]string{pattern})) == 0 {
+			return fmt.Errorf("there is no path %q among %v", pattern, allPaths())
+		}
 	}
-	if b.env, err = testenv.Start(ctx, testenv.Options{Cassbridge: b.binary, Vnodes: b.vnodes, Log: os.Stderr}); err != nil {
+	if b.runs < 1 || b.rows < minRows || len(b.matrixRows) == 0 {
+		return fmt.Errorf("give at least 1 run and %d rows", minRows)
+	}
+	return nil
+}
+
+func (b *benchmark) wants(name string) bool { return slices.Contains(b.cases, name) }
+
+func (b *benchmark) chosenTables() []table {
+	return slices.DeleteFunc(slices.Clone(tables), func(t table) bool { return !slices.Contains(b.tables, t.name) })
+}
+
+func (b *benchmark) chosenCases() []tableCase {
+	return slices.DeleteFunc(slices.Clone(tableCases), func(c tableCase) bool { return !b.wants(c.name) })
+}
+
+// readsRing reports whether a chosen case needs the tables on the ring.
+func (b *benchmark) readsRing() bool {
+	return slices.ContainsFunc(b.chosenCases(), func(c tableCase) bool { return !c.offline })
+}
+
+// start brings up only the servers that the chosen cases need.
+func (b *benchmark) start(ctx context.Context) (*testenv.Env, error) {
+	matrixWrites := b.wants("matrix") && slices.ContainsFunc(choosePaths(b.paths), matrixPath.writes)
+	if !b.readsRing() && !matrixWrites && !b.wants("limits") {
+		return testenv.StartEmpty(ctx)
+	}
+	return testenv.Start(ctx, testenv.Options{Cassbridge: b.binary, Vnodes: b.vnodes, NoHDFS: !b.wants("dump"), Log: os.Stderr})
+}
+
+func (b *benchmark) prepare(ctx context.Context) (err error) {
+	if err := os.CopyFS(b.source(""), sources); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, b.env.Stop()) }()
+	if len(b.env.Nodes) == 0 {
+		return nil
+	}
 	if b.dsbulkJars, err = b.env.Jars(ctx, "dsbulk"); err != nil {
 		return err
 	}
-	report := fmt.Sprintf("%d cores, %d vnodes, median of %d runs on events\n\n", runtime.NumCPU(), b.vnodes, b.runs) +
-		"| Table | Rows | Command | Wall | Client CPU | Peak memory | Cassandra CPU | Sidecar CPU | Speed-up | Target |\n" +
-		"|---|--:|---|--:|--:|--:|--:|--:|--:|---|\n"
-	// A failure late in a run must not lose the hour of figures before it.
-	defer func() { fmt.Print(report, b.appendix, ratioTable(b.ratios)) }()
-	for _, t := range chosen {
-		live, err := t.fill(ctx, b.env, b.rows)
-		if err != nil {
+	return execute(ctx, b.env, createKeyspace)
+}
+
+func (b *benchmark) run(ctx context.Context) (err error) {
+	if err := b.validate(); err != nil {
+		return err
+	}
+	if b.env, err = b.start(ctx); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, b.env.Stop()) }()
+	if err := b.prepare(ctx); err != nil {
+		return err
+	}
+	defer b.print() // A failure late in a run must not lose the hour of figures before it.
+	for _, t := range b.chosenTables() {
+		if err := b.runTableCases(ctx, t); err != nil {
 			return err
 		}
-		for _, name := range b.cases {
-			lines, err := cases[name](ctx, t, live)
-			if err != nil {
-				return err
-			}
-			report += lines
-			fmt.Fprint(os.Stderr, lines)
+	}
+	if b.wants("matrix") {
+		if err := b.measureMatrix(ctx); err != nil {
+			return err
 		}
 	}
-	if withLimits {
+	if b.wants("limits") {
 		lines, err := b.measureLimits(ctx)
-		if report += lines; err != nil {
+		b.report += lines
+		if err != nil {
 			return err
 		}
 	}
 	if err := os.WriteFile(b.chart, []byte(drawChart(b.ratios)), 0o644); err != nil {
 		return err
-	} else if b.missed {
+	}
+	if b.missed {
 		return errors.New("a target was missed")
 	}
 	return nil
 }
 
-// line is a row of the report. The speed-ups are over each peer.
-func line(t table, rows int64, name string, m measurement, speedups, verdict string) string {
-	var peak string
-	if m.peakBytes > 0 {
-		peak = fmt.Sprintf("%d MiB", m.peakBytes>>20)
+func (b *benchmark) runTableCases(ctx context.Context, t table) error {
+	if t.peerShare == 0 || len(b.chosenCases()) == 0 {
+		return nil
 	}
-	return fmt.Sprintf("| %s | %d | %s | %.1f s | %.1f s | %s | %.1f s | %.1f s | %s | %s |\n", t.name, rows, name,
-		m.wall.Seconds(), m.client.Seconds(), peak, m.cassandra.Seconds(), m.sidecars.Seconds(), speedups, verdict)
+	data, err := b.dataset(ctx, t, b.rows)
+	if err != nil {
+		return err
+	}
+	if b.readsRing() {
+		if err := b.fill(ctx, data); err != nil {
+			return err
+		}
+	}
+	for _, c := range b.chosenCases() {
+		lines, err := c.run(b, ctx, data)
+		if err != nil {
+			return fmt.Errorf("%s of %s: %w", c.name, t.name, err)
+		}
+		b.report += lines
+		fmt.Fprint(os.Stderr, lines)
+	}
+	return nil
 }
 
-// verdict is empty where no target is set.
-func (b *benchmark) verdict(t table, met bool) string {
+func (b *benchmark) print() {
+	fmt.Printf("%d cores, %d vnodes, median of %d runs on events\n", runtime.NumCPU(), b.vnodes, b.runs)
+	if b.report != "" {
+		fmt.Print("\n| Table | Rows | Command | Wall | Client CPU | Peak memory | Cassandra CPU | Sidecar CPU | Speed-up | Target |\n",
+			"|---|--:|---|--:|--:|--:|--:|--:|--:|---|\n", b.report)
+	}
+	fmt.Print(b.appendix, ratioTable(b.ratios))
+}
+
+// line is a row of the report. The speed-ups are over each peer.
+func line(t table, rows int64, name string, m measurement, speedups, verdict string) string {
+	return fmt.Sprintf("| %s | %d | %s | %.1f s | %.1f s | %s | %.1f s | %.1f s | %s | %s |\n", t.name, rows, name,
+		m.wall.Seconds(), m.client.Seconds(), m.peakMemory(), m.cassandra.Seconds(), m.sidecars.Seconds(), speedups, verdict)
+}
+
+func (d dataset) line(name string, m measurement, speedups, verdict string) string {
+	return line(d.table, d.live(), name, m, speedups, verdict)
+}
+
+// verdict is empty in a run that is too small for the targets.
+func (b *benchmark) verdict(met bool) string {
 	switch {
-	case t.name != targetTable || b.rows < targetRows:
+	case b.rows < targetRows:
 		return ""
 	case met:
 		return "met"

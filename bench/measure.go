@@ -19,6 +19,14 @@ type measurement struct {
 	peakBytes                         int64
 }
 
+// peakMemory is empty where it was not measured.
+func (m measurement) peakMemory() string {
+	if m.peakBytes == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d MiB", m.peakBytes>>20)
+}
+
 func measure(env *testenv.Env, cmd *exec.Cmd) (measurement, error) {
 	var out strings.Builder
 	var peakBytes int64
@@ -55,15 +63,12 @@ func measureRunning(env *testenv.Env, clients []int, work func() error) (measure
 func watchPeakMemory(pid int) (result func() int64) {
 	stop, peak := make(chan struct{}), make(chan int64)
 	go func() {
-		var kibibytes int64
+		var highest int64
 		for {
-			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // It goes when the process ends.
-			if _, rest, found := strings.Cut(string(status), "VmHWM:"); found {
-				kibibytes, _ = strconv.ParseInt(strings.Fields(rest)[0], 10, 64)
-			}
+			highest = max(highest, peakMemoryOf(pid))
 			select {
 			case <-stop:
-				peak <- kibibytes << 10
+				peak <- highest
 				return
 			case <-time.After(20 * time.Millisecond):
 			}
@@ -73,6 +78,19 @@ func watchPeakMemory(pid int) (result func() int64) {
 		close(stop)
 		return <-peak
 	}
+}
+
+func peakMemoryOf(pid int) int64 { return procCounter(pid, "status", "VmHWM:") << 10 }
+
+// procCounter reads the number after a label in one of a process's files in /proc. It is 0 once the process has ended.
+func procCounter(pid int, file, label string) int64 {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
+	_, rest, found := strings.Cut(string(text), label)
+	if !found {
+		return 0
+	}
+	number, _ := strconv.ParseInt(strings.Fields(rest)[0], 10, 64) // The kernel wrote it.
+	return number
 }
 
 // usedSoFar has the CPU times of the servers and of some clients.

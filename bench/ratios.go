@@ -8,7 +8,9 @@ import (
 
 // ratio is a figure beside its peer's, and the bound that it must keep.
 type ratio struct {
-	name          string
+	name string
+	// where says which table and path it is of, if that needs saying.
+	where         string
 	value, target float64
 	// isCost is set where less is better.
 	isCost bool
@@ -26,41 +28,61 @@ func (r ratio) bound() string {
 	return fmt.Sprintf("%s %g", map[bool]string{true: "at most", false: "at least"}[r.isCost], r.target)
 }
 
-func (b *benchmark) atLeast(t table, name string, value, target float64) string {
-	return b.note(t, ratio{name, value, target, false})
-}
-
-func (b *benchmark) atMost(t table, name string, value, target float64) {
-	b.note(t, ratio{name, value, target, true})
-}
-
-// note returns the verdict.
-func (b *benchmark) note(t table, r ratio) string {
-	if t.name == targetTable {
-		b.ratios = append(b.ratios, r)
+// label names the ratio, and the table if that is not the usual one.
+func (r ratio) label() string {
+	if r.where == "" {
+		return r.name
 	}
-	return b.verdict(t, r.margin() >= 1)
+	return r.name + " (" + r.where + ")"
+}
+
+// beatsPeer notes a speed-up over a peer, and reports whether it reaches the table's share of the target.
+func (b *benchmark) beatsPeer(t table, name string, speedup, target float64) bool {
+	r := ratio{name: name, value: speedup, target: target * t.peerShare}
+	if t.name != targetTable {
+		r.where = t.name
+	}
+	return b.note(r)
+}
+
+// atLeast and atMost are for targets that are set only for targetTable. They report whether it is met.
+func (b *benchmark) atLeast(t table, name string, value, target float64) bool {
+	return t.name != targetTable || b.note(ratio{name: name, value: value, target: target})
+}
+
+func (b *benchmark) atMost(t table, name string, value, target float64) bool {
+	return t.name != targetTable || b.note(ratio{name: name, value: value, target: target, isCost: true})
+}
+
+func (b *benchmark) note(r ratio) (met bool) {
+	b.ratios = append(b.ratios, r)
+	met = r.margin() >= 1
+	b.verdict(met)
+	return met
 }
 
 func ratioTable(ratios []ratio) string {
+	if len(ratios) == 0 {
+		return ""
+	}
 	text := "\n| Ratio | Measured | Target | |\n|---|--:|--:|---|\n"
 	for _, r := range ratios {
-		text += fmt.Sprintf("| %s | %.3g | %s | %s |\n", r.name, r.value, r.bound(), map[bool]string{true: "met", false: "**missed**"}[r.margin() >= 1])
+		text += fmt.Sprintf("| %s | %.3g | %s | %s |\n", r.label(), r.value, r.bound(), map[bool]string{true: "met", false: "**missed**"}[r.margin() >= 1])
 	}
 	return text
 }
 
 // drawChart gives each ratio a bar as long as its margin, so that all meet one line.
 func drawChart(ratios []ratio) string {
-	const left, unit, longest, row, top = 430, 150, 2, 24, 30
+	const left, unit, longest, row, top = 510, 150, 2, 24, 30
 	var svg strings.Builder
 	height := top + row*len(ratios) + 10
-	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 900 %d" font-family="sans-serif" font-size="13">`+"\n", height)
-	fmt.Fprintf(&svg, `<rect width="900" height="%d" fill="white"/>`+"\n", height)
+	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 1000 %d" font-family="sans-serif" font-size="13">`+"\n", height)
+	fmt.Fprintf(&svg, `<rect width="1000" height="%d" fill="white"/>`+"\n", height)
 	for i, r := range ratios {
 		y, colour := top+row*i, map[bool]string{true: "#2f7d5b", false: "#c2482f"}[r.margin() >= 1]
 		fmt.Fprintf(&svg, `<text x="%d" y="%d" text-anchor="end">%s</text><rect x="%d" y="%d" width="%.0f" height="16" fill="%s"/><text x="%d" y="%[2]d">%.3[9]g, %s</text>`+"\n",
-			left-8, y+13, html.EscapeString(r.name), left, y, unit*min(r.margin(), longest), colour, left+unit*longest+8, r.value, r.bound())
+			left-8, y+13, html.EscapeString(r.label()), left, y, unit*min(r.margin(), longest), colour, left+unit*longest+8, r.value, r.bound())
 	}
 	fmt.Fprintf(&svg, `<path d="M%d %dV%d" stroke="black"/><text x="%[1]d" y="16" text-anchor="middle">target; longer is better</text>`+"\n</svg>\n", left+unit, top-8, height-6)
 	return svg.String()

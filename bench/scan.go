@@ -28,8 +28,8 @@ import (
 
 // The bounds of the ratios that need no peer.
 const (
-	scanCost, quorumCost, fetchCost, delayCost = 3, 1.6, 1.05, 1.2
-	secondCoreGain                             = 1.8
+	scanCost, quorumCost, fetchCost, delayCost = 2.5, 1.6, 1.05, 1.2
+	secondCoreGain                             = 1.85
 	networkDelay                               = 20 * time.Millisecond
 	smallRows                                  = 1000
 )
@@ -113,15 +113,15 @@ func unpack(path string) error {
 	return err
 }
 
-func (b *benchmark) measureScans(ctx context.Context, t table, live int64) (string, error) {
+func (b *benchmark) measureScans(ctx context.Context, d dataset) (string, error) {
+	t, live := d.table, d.live()
 	if t.name != targetTable {
 		return "", nil
 	}
-	dir, _, err := t.generate(ctx, b.env, b.rows)
-	schema, out := filepath.Join(b.env.Dir, "schema.cql"), filepath.Join(b.env.Dir, "out")
+	dir, out := d.replica(0), filepath.Join(b.env.Dir, "out")
 	defer os.RemoveAll(out)
 	// A scan is faster than the default throttle, which would be all that its ratios show.
-	err = errors.Join(err, os.WriteFile(schema, []byte(t.create()), 0o644), b.restartSidecars(ctx, "--send-rate=0"))
+	err := b.restartSidecars(ctx, "--send-rate=0")
 	b.appendix += "\n| Work | Wall | CPU of this process |\n|---|--:|--:|\n"
 	timed := func(name string, work func() error) (wall, cpu float64) {
 		if err == nil {
@@ -148,7 +148,7 @@ func (b *benchmark) measureScans(ctx context.Context, t table, live int64) (stri
 		return err
 	})
 	_, local := timed("Scanning them to Arrow", func() error {
-		return scan(ctx, bridge.Config{Backup: snapshot.BackupOptions{Locations: []string{dir}, Schema: schema}}, option.Values{Table: t.qualified()}, live)
+		return scan(ctx, bridge.Config{Backup: snapshot.BackupOptions{Locations: []string{dir}}}, option.Values{Table: t.qualified()}, live)
 	})
 	atLevel := func(level string) func() error {
 		return func() error {
@@ -163,7 +163,7 @@ func (b *benchmark) measureScans(ctx context.Context, t table, live int64) (stri
 	dump := func(command ...string) func() error {
 		return func() error { return quietly(ctx, command) }
 	}
-	fromFiles := b.cassbridge("dump", "--from", dir, "--schema", schema, t.qualified(), out)
+	fromFiles := b.cassbridge("dump", "--from", dir, t.qualified(), out)
 	oneCore, _ := timed("Dump from files on one core", dump(append([]string{"taskset", "-c", "0"}, fromFiles...)...))
 	twoCores, _ := timed("The same on two", dump(append([]string{"taskset", "-c", "0,1"}, fromFiles...)...))
 	var delayed [2]float64
@@ -187,7 +187,6 @@ func (b *benchmark) measureScans(ctx context.Context, t table, live int64) (stri
 	if err != nil {
 		return "", err
 	}
-	const replicasRead = 2
 	b.atMost(t, "CPU of a scan, over that of unpacking its files", local/floor, scanCost)
 	b.atMost(t, "Time of a scan at LOCAL_QUORUM, over that at ONE", quorum/one, quorumCost)
 	b.atMost(t, fmt.Sprintf("Bytes fetched, over those on disk, with %d vnodes", b.vnodes), (sum(after.bytes)-sum(before.bytes))/float64(b.runs)/(replicasRead*stored), fetchCost)

@@ -1,156 +1,118 @@
 package main
 
 import (
-	"bufio"
-	"cmp"
 	"context"
-	_ "embed"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
-	"syscall"
-
-	"cassbridge/testenv"
 )
 
-//go:embed spark_session.py
-var sessionSource []byte
-
 const (
-	aggregateSpeedup, writeSpeedup = 12, 20
+	aggregateSpeedup, writeSpeedup = 25, 35
 	ourSource, peerSource          = "cassbridge", "org.apache.spark.sql.cassandra"
 )
 
-// sparkSession is a Spark with both connectors, and a bridge.
-type sparkSession struct {
-	env      *testenv.Env
-	bridge   *testenv.Process
-	cmd      *exec.Cmd
-	commands io.WriteCloser
-	replies  *bufio.Scanner
-	log      strings.Builder
+// startSpark takes the connectors' jars.
+func (b *benchmark) startSpark(ctx context.Context, address string, jars ...string) (*session, error) {
+	return b.startSession(ctx, b.spark.Environ(b.env.JDK), b.spark.Submit(), "--driver-memory", "4g", "--conf", "spark.ui.enabled=false",
+		"--jars", strings.Join(jars, ","), b.source("clients/spark_session.py"), "--hosts="+b.env.Hosts(), address)
 }
 
-func (b *benchmark) startSpark(ctx context.Context) (s *sparkSession, err error) {
+// timedSpark runs a command of spark_session.py.
+type timedSpark func(command ...string) (m measurement, reply string, err error)
+
+// withSpark runs a comparison in a Spark with both connectors, and a bridge to the ring.
+func (b *benchmark) withSpark(ctx context.Context, compare func(timedSpark) (string, error)) (string, error) {
 	peerFolder, err := b.env.Jars(ctx, "spark-cassandra-connector")
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	jars, _ := filepath.Glob(peerFolder + "/*.jar") // Without it, the peer's first run fails.
-	ports, err := testenv.FreePorts(1)
-	script := filepath.Join(b.env.Dir, "spark_session.py")
-	pipe := filepath.Join(b.env.Dir, "spark-commands") // spark-submit passes no input on to Python.
-	if err = errors.Join(err, os.WriteFile(script, sessionSource, 0o644), os.RemoveAll(pipe), syscall.Mkfifo(pipe, 0o600)); err != nil {
-		return nil, err
-	}
-	s = &sparkSession{env: b.env}
-	address := "127.0.0.1:" + strconv.Itoa(ports[0])
-	if s.bridge, err = b.env.StartBridge(ctx, address); err != nil {
-		return nil, err
-	}
-	s.cmd = exec.CommandContext(ctx, b.spark.Submit(), "--driver-memory", "4g", "--conf", "spark.ui.enabled=false",
-		"--jars", strings.Join(append(jars, b.jar), ","), script, b.env.Hosts(), address, pipe)
-	s.cmd.Env, s.cmd.Stderr = b.spark.Environ(b.env.JDK), &s.log
-	replies, err := s.cmd.StdoutPipe()
+	jars, err := filepath.Glob(peerFolder + "/*.jar")
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	s.replies = bufio.NewScanner(replies)
-	if s.commands, err = os.OpenFile(pipe, os.O_RDWR, 0); err != nil {
-		return nil, err
+	address, err := freeAddress()
+	if err != nil {
+		return "", err
 	}
-	return s, s.cmd.Start()
-}
-
-func (s *sparkSession) stop() error {
-	defer s.bridge.Stop()
-	return errors.Join(s.commands.Close(), s.cmd.Wait())
-}
-
-// run counts Spark's JVM and the bridge as the client.
-func (s *sparkSession) run(command ...string) (m measurement, reply string, err error) {
-	m, err = measureRunning(s.env, []int{s.cmd.Process.Pid, s.bridge.PID()}, func() error {
-		if err := json.NewEncoder(s.commands).Encode(command); err != nil {
-			return err
-		}
-		var output []string
-		for done := false; s.replies.Scan(); output = append(output, s.replies.Text()) {
-			if reply, done = strings.CutPrefix(s.replies.Text(), "done "); done {
-				return nil
-			}
-		}
-		return fmt.Errorf("spark has ended:\n%s\n%s", strings.Join(output, "\n"), s.log.String())
+	server, err := startBridge(ctx, b.binary, address, "--hosts", b.env.Hosts())
+	if err != nil {
+		return "", err
+	}
+	defer server.stop()
+	spark, err := b.startSpark(ctx, address, append(jars, b.jar)...)
+	if err != nil {
+		return "", err
+	}
+	lines, err := compare(func(command ...string) (measurement, string, error) {
+		m, reply, err := b.timeSession(spark, server, command...)
+		fmt.Fprintf(os.Stderr, "spark %s: %.1f s\n", strings.Join(command, " "), m.wall.Seconds())
+		return m, reply, err
 	})
-	fmt.Fprintf(os.Stderr, "spark %s: %.1f s\n", strings.Join(command, " "), m.wall.Seconds())
-	return m, reply, err
+	return lines, errors.Join(err, spark.stop())
 }
 
-// compareSpark checks each write by the peer's aggregate of the source. The peer writes once, and only the table with the targets.
-func (b *benchmark) compareSpark(ctx context.Context, t table, live int64) (report string, err error) {
-	ourCopy, theirCopy := t, t
-	ourCopy.name, theirCopy.name = t.name+"_ours", t.name+"_theirs"
-	if err := execute(ctx, b.env, theirCopy.create()); err != nil { // The peer's driver is slow to notice a new table.
+func (b *benchmark) compareSparkReads(ctx context.Context, d dataset) (string, error) {
+	return b.withSpark(ctx, func(spark timedSpark) (string, error) {
+		theirs, want, err := spark("aggregate", peerSource, d.name)
+		if err != nil {
+			return "", err
+		}
+		if !strings.HasPrefix(want, fmt.Sprint(d.live(), " ")) {
+			return "", fmt.Errorf("the peer gave %s, and the table has %d rows", want, d.live())
+		}
+		ours, err := b.repeat(d.table, func() (measurement, error) {
+			m, got, err := spark("aggregate", ourSource, d.name)
+			if err == nil && got != want {
+				err = fmt.Errorf("our aggregate is %s, and the peer's %s", got, want)
+			}
+			return m, err
+		})
+		if err != nil {
+			return "", err
+		}
+		return b.sparkLines(d, "aggregate", theirs, ours, aggregateSpeedup), nil
+	})
+}
+
+func (b *benchmark) compareSparkWrites(ctx context.Context, d dataset) (string, error) {
+	// The peer's driver is slow to notice a new table, so its own is there before Spark starts.
+	ourCopy, theirCopy := d.twin("ours"), d.twin("theirs")
+	if err := execute(ctx, b.env, theirCopy.create()); err != nil {
 		return "", err
 	}
-	s, err := b.startSpark(ctx)
-	if err != nil {
-		return "", err
-	}
-	defer func() { err = cmp.Or(err, s.stop()) }()
 	input := filepath.Join(b.env.Dir, "input.parquet")
 	defer os.RemoveAll(input)
-	if _, _, err := s.run("prepare", t.name, input); err != nil {
-		return "", err
-	}
-	var want string
-	aggregate := func(source, table string) (measurement, error) {
-		m, got, err := s.run("aggregate", source, table)
-		if want = cmp.Or(want, got); err == nil && (got != want || !strings.HasPrefix(got, fmt.Sprint(live, " "))) {
-			err = fmt.Errorf("%s gave %s for %s; the table has %d rows, and the peer gave %s", source, got, table, live, want)
+	lines, err := b.withSpark(ctx, func(spark timedSpark) (string, error) {
+		if _, _, err := spark("prepare", d.name, input); err != nil {
+			return "", err
 		}
-		return m, err
-	}
-	write := func(source string, written table) (m measurement, err error) {
-		m, _, err = s.run("write", source, input, written.name)
-		if err == nil {
-			_, err = aggregate(ourSource, written.name)
+		write := func(source string, into table) (measurement, error) {
+			m, _, err := spark("write", source, input, into.name)
+			if err != nil {
+				return m, err
+			}
+			return m, b.checkByDump(ctx, d, into)
 		}
-		return m, errors.Join(err, execute(ctx, b.env, "DROP TABLE "+written.qualified()))
-	}
+		ours, err := b.repeat(d.table, func() (measurement, error) {
+			return b.inEmptyTable(ctx, ourCopy, func() (measurement, error) { return write(ourSource, ourCopy) })
+		})
+		if err != nil {
+			return "", err
+		}
+		theirs, err := write(peerSource, theirCopy)
+		if err != nil {
+			return "", err
+		}
+		return b.sparkLines(d, "write", theirs, ours, writeSpeedup), nil
+	})
+	return lines, errors.Join(err, execute(ctx, b.env, "DROP TABLE "+theirCopy.qualified()))
+}
 
-	var theirAggregates, ourAggregates, ourWrites []measurement
-	for range b.runsOf(t) {
-		theirs, theirErr := aggregate(peerSource, t.name)
-		ours, ourErr := aggregate(ourSource, t.name)
-		if err := cmp.Or(theirErr, ourErr); err != nil {
-			return "", err
-		}
-		theirAggregates, ourAggregates = append(theirAggregates, theirs), append(ourAggregates, ours)
-	}
-	for range b.runsOf(t) {
-		if err := execute(ctx, b.env, ourCopy.create()); err != nil {
-			return "", err
-		}
-		m, err := write(ourSource, ourCopy)
-		if ourWrites = append(ourWrites, m); err != nil {
-			return "", err
-		}
-	}
-	compare := func(work string, theirs, ours measurement, target float64) string {
-		speedup := theirs.wall.Seconds() / ours.wall.Seconds()
-		return line(t, live, "Spark Cassandra Connector "+work, theirs, "", "") +
-			line(t, live, "Spark "+work, ours, fmt.Sprintf("%.1f×", speedup), b.atLeast(t, "Speed of a Spark "+work+", over the connector's", speedup, target))
-	}
-	report = compare("aggregate", median(theirAggregates), median(ourAggregates), aggregateSpeedup)
-	if t.name != targetTable {
-		return report + line(t, live, "Spark write", median(ourWrites), "", ""), nil
-	}
-	theirs, err := write(peerSource, theirCopy)
-	return report + compare("write", theirs, median(ourWrites), writeSpeedup), err
+func (b *benchmark) sparkLines(d dataset, work string, theirs, ours measurement, target float64) string {
+	speedup := theirs.wall.Seconds() / ours.wall.Seconds()
+	met := b.beatsPeer(d.table, "Speed of a Spark "+work+", over the connector's", speedup, target)
+	return d.line("Spark Cassandra Connector "+work, theirs, "", "") + d.line("Spark "+work, ours, fmt.Sprintf("%.1f×", speedup), b.verdict(met))
 }

@@ -69,12 +69,12 @@ func steadyRate(samples []sample, of func([]float64) float64) float64 {
 }
 
 // measureThrottles watches the sidecars' own counts. The limits are so low, and all replicas are read, so that a job always wants more.
-func (b *benchmark) measureThrottles(ctx context.Context, t table, _ int64) (string, error) {
+func (b *benchmark) measureThrottles(ctx context.Context, d dataset) (string, error) {
+	t := d.table
 	if t.name != targetTable {
 		return "", nil
 	}
-	out, loaded := filepath.Join(b.env.Dir, "out"), t
-	loaded.name += "_loaded"
+	out, loaded := filepath.Join(b.env.Dir, "out"), t.twin("loaded")
 	defer os.RemoveAll(out)
 	if err := execute(ctx, b.env, loaded.create()); err != nil {
 		return "", err
@@ -106,7 +106,7 @@ func (b *benchmark) measureThrottles(ctx context.Context, t table, _ int64) (str
 			return "", err
 		}
 		got := steadyRate(samples, counted) / (1 << 20)
-		b.appendix += fmt.Sprintf("| %s | %s | %.0f MiB/s | %.1f MiB/s | %s |\n", c.flag, c.job[0], c.mebibytes, got, b.verdict(t, math.Abs(got/c.mebibytes-1) <= throttleTolerance))
+		b.appendix += fmt.Sprintf("| %s | %s | %.0f MiB/s | %.1f MiB/s | %s |\n", c.flag, c.job[0], c.mebibytes, got, b.verdict(math.Abs(got/c.mebibytes-1) <= throttleTolerance))
 	}
 	return "", errors.Join(b.restartSidecars(ctx), execute(ctx, b.env, "DROP TABLE "+loaded.qualified()))
 }

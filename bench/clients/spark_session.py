@@ -1,12 +1,13 @@
-"""One Spark session. It takes a command on each line, and prints a line when that is done."""
+"""A Spark session, which reads and writes through either connector."""
 
-import json
 import sys
 
+from commands import serve
 from pyspark.sql import Column, DataFrame, SparkSession, functions
 from pyspark.sql.types import MapType, StructField
 
-NODES, BRIDGE, COMMANDS = sys.argv[1:]
+HOSTS_FLAG, BRIDGE, COMMANDS = sys.argv[1:]
+NODES = HOSTS_FLAG.removeprefix("--hosts=")
 LEVEL = "LOCAL_QUORUM"
 SET_COLUMNS = {"tags"}
 OPTIONS = {
@@ -23,6 +24,9 @@ spark.sparkContext.setLogLevel("ERROR")
 
 
 def read(source: str, table: str) -> DataFrame:
+    """Reads a table through a connector, or a folder if the source is "parquet"."""
+    if source == "parquet":
+        return spark.read.parquet(table)
     return spark.read.format(source).options(table=table, **OPTIONS[source]).load()
 
 
@@ -55,7 +59,4 @@ def write(source: str, folder: str, table: str) -> None:
 
 
 if __name__ == "__main__":
-    with open(COMMANDS) as commands:
-        for line in commands:
-            name, *arguments = json.loads(line)
-            print("done", globals()[name](*arguments), flush=True)
+    serve(COMMANDS, aggregate, prepare, write)
