@@ -97,6 +97,9 @@ func appendPlainFloat(text []byte, value float64, size int) []byte {
 	}
 	// The sign is always written, and cut off where it is not wanted, since a branch on it is hard to predict.
 	text = append(text, '-')[:len(text)+int(math.Float64bits(value)>>63)]
+	if magnitude < 10 {
+		return appendFraction(append(text, '0'+byte(int64(magnitude))), fraction)
+	}
 	return appendFraction(appendUnsignedText(text, uint64(int64(magnitude))), fraction)
 }
 

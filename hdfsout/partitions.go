@@ -25,7 +25,7 @@ import (
 const (
 	sortMemoryPerWorker = 64 << 20
 	// recordBytes is about the most that a record of ordinary rows takes. It is well within one of the sorter's blocks.
-	recordBytes = 12 << 10
+	recordBytes = 16 << 10
 	// maxKnownFolders bounds what a writer remembers from batch to batch.
 	maxKnownFolders = 10_000
 	// maxFolderName is what HDFS and local disks allow.

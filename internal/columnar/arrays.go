@@ -124,9 +124,15 @@ func RowsIn(batch arrow.RecordBatch, bytes int) int {
 	return max(1, int(batch.NumRows())*bytes/total)
 }
 
+// sizeOf leaves out the room that Arrow gives to nulls, since no encoding spends that.
 func sizeOf(data arrow.ArrayData) (size int) {
-	for _, buffer := range data.Buffers() {
-		if buffer != nil {
+	for i, buffer := range data.Buffers() {
+		const perValue = 1 // The buffer of fixed-width values, or of offsets.
+		switch {
+		case buffer == nil || data.Len() == 0:
+		case i == perValue:
+			size += buffer.Len() * (data.Len() - data.NullN()) / data.Len()
+		default:
 			size += buffer.Len()
 		}
 	}

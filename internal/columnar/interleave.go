@@ -33,6 +33,7 @@ type Interleaver struct {
 }
 
 type interleavedField struct {
+	prefix []byte
 	// Its Null is allNull[nullStart:nullEnd].
 	nullStart, nullEnd int
 	// bytes has its values, and offsets[next] is where the next starts.
@@ -46,7 +47,8 @@ func NewInterleaver(fields []Field, suffix string) *Interleaver {
 	z := &Interleaver{}
 	for _, field := range fields {
 		start := len(z.allNull) + len(field.Prefix)
-		z.fields = append(z.fields, interleavedField{nullStart: start, nullEnd: start + len(field.Null)})
+		prefix := append(make([]byte, 0, shortBytes), field.Prefix...)
+		z.fields = append(z.fields, interleavedField{prefix: prefix, nullStart: start, nullEnd: start + len(field.Null)})
 		z.allNull = append(z.allNull, field.Prefix+field.Null...)
 	}
 	z.allNull = slices.Grow(append(z.allNull, suffix...), shortBytes)
@@ -59,20 +61,40 @@ func (z *Interleaver) Interleave(columns []Column, rows int) Strings {
 		return columns[0].Values
 	}
 	size := rows*len(z.allNull) + shortBytes
+	hasNulls := false
 	for i := range columns {
+		hasNulls = hasNulls || len(columns[i].Present) < rows
 		values, field := &columns[i].Values, &z.fields[i]
 		field.bytes, field.offsets, field.next = values.Bytes, values.Offsets, 0
 		size += len(values.Range(0, values.Len()))
 	}
-	words := z.fillMasks(columns, rows)
 	ends := z.rows.Reset(rows)
 	out := slices.Grow(z.rows.Bytes, size)
+	if hasNulls {
+		z.rows.Bytes = z.appendSparseRows(out, ends, z.fillMasks(columns, rows))
+	} else {
+		z.rows.Bytes = z.appendFullRows(out, ends)
+	}
+	return z.rows
+}
+
+func (z *Interleaver) appendFullRows(out []byte, ends []int) []byte {
+	fields := z.fields
+	suffix := z.allNull[fields[len(fields)-1].nullEnd:]
 	for row := range ends {
-		out = z.appendRow(out, z.masks[row*words:][:words])
+		for i := range fields {
+			field := &fields[i]
+			if len(field.prefix) > 0 {
+				out = Append(out, field.prefix)
+			}
+			out = Append(out, field.bytes[field.offsets[row]:field.offsets[row+1]])
+		}
+		if len(suffix) > 0 {
+			out = Append(out, suffix)
+		}
 		ends[row] = len(out)
 	}
-	z.rows.Bytes = out
-	return z.rows
+	return out
 }
 
 func (z *Interleaver) fillMasks(columns []Column, rows int) (words int) {
@@ -101,16 +123,20 @@ func (z *Interleaver) fillMasks(columns []Column, rows int) (words int) {
 	return words
 }
 
-func (z *Interleaver) appendRow(out []byte, masks []uint64) []byte {
-	copied := 0
-	for word, mask := range masks {
-		for ; mask != 0; mask &= mask - 1 {
-			field := &z.fields[64*word+bits.TrailingZeros64(mask)]
-			out = Append(out, z.allNull[copied:field.nullStart])
-			out = Append(out, field.bytes[field.offsets[field.next]:field.offsets[field.next+1]])
-			field.next++
-			copied = field.nullEnd
+func (z *Interleaver) appendSparseRows(out []byte, ends []int, words int) []byte {
+	for row := range ends {
+		copied := 0
+		for word, mask := range z.masks[row*words:][:words] {
+			for ; mask != 0; mask &= mask - 1 {
+				field := &z.fields[64*word+bits.TrailingZeros64(mask)]
+				out = Append(out, z.allNull[copied:field.nullStart])
+				out = Append(out, field.bytes[field.offsets[field.next]:field.offsets[field.next+1]])
+				field.next++
+				copied = field.nullEnd
+			}
 		}
+		out = Append(out, z.allNull[copied:])
+		ends[row] = len(out)
 	}
-	return Append(out, z.allNull[copied:])
+	return out
 }

@@ -28,9 +28,10 @@ const (
 //
 // A struct has each field as a packed array, of all the rows.
 type Packer struct {
-	// present and items are rows of this array and of its child.
-	present, items []int32
-	child          *Packer
+	positions Positions
+	// items are the rows of the array's child.
+	items []int32
+	child *Packer
 }
 
 // Append packs some rows of an array of one of the types that arrowconv builds.
@@ -78,17 +79,19 @@ func (p *Packer) appendNulls(out []byte, nulls Nulls, rows []int32) (_ []byte, p
 		return append(out, noNulls), rows
 	}
 	out, validity := Extend[byte](append(out, someNulls), (len(rows)+7)/8)
-	clear(validity)
-	p.present = slices.Grow(p.present[:0], len(rows))
-	present = p.present[:len(rows)]
-	count := 0
-	for i, row := range rows {
-		bit := nulls.validBit(int(row))
-		validity[i/8] |= bit << (i & 7)
-		present[count] = row
-		count += int(bit)
+	for i := range validity {
+		eight := rows[8*i : min(8*i+8, len(rows))]
+		var valid byte
+		for j, row := range eight {
+			valid |= nulls.validBit(int(row)) << (j & 7)
+		}
+		validity[i] = valid
 	}
-	return out, present[:count]
+	present = p.positions.Present(Nulls{validity: validity}, len(rows))
+	for i, place := range present {
+		present[i] = rows[place]
+	}
+	return out, present
 }
 
 func packValues[T arrow.FixedWidthType](out []byte, data arrow.ArrayData, rows []int32) []byte {
