@@ -120,9 +120,7 @@ func (e *avroEncoder) addRows(rows columnar.Strings) error {
 			e.blockRows += rows.Len() - from
 			return nil
 		}
-		e.block = append(e.block, rows.Range(from, to)...)
-		e.blockRows += to - from
-		if err := e.endBlock(); err != nil {
+		if err := e.endBlock(rows.Range(from, to), to-from); err != nil {
 			return err
 		}
 		from = to
@@ -130,16 +128,22 @@ func (e *avroEncoder) addRows(rows columnar.Strings) error {
 	return nil
 }
 
-func (e *avroEncoder) endBlock() error {
-	if e.blockRows == 0 {
+// endBlock writes the rows that wait, and some more. Those are not copied if they are all, as a giant row often is.
+func (e *avroEncoder) endBlock(more []byte, moreRows int) error {
+	plain, rows := more, e.blockRows+moreRows
+	if rows == 0 {
 		return nil
 	}
-	compressed, err := e.compress(e.block)
+	if e.blockRows > 0 {
+		e.block = append(e.block, more...)
+		plain = e.block
+	}
+	e.block, e.blockRows = e.block[:0], 0
+	compressed, err := e.compress(plain)
 	if err != nil {
 		return err
 	}
-	counts := appendAvroLong(appendAvroLong(nil, int64(e.blockRows)), int64(len(compressed)))
-	e.block, e.blockRows = e.block[:0], 0
+	counts := appendAvroLong(appendAvroLong(nil, int64(rows)), int64(len(compressed)))
 	return e.emit(counts, compressed, e.sync[:])
 }
 
@@ -154,4 +158,4 @@ func (e *avroEncoder) emit(parts ...[]byte) error {
 
 func (e *avroEncoder) Size() int64 { return e.file.size }
 
-func (e *avroEncoder) End() error { return e.endBlock() }
+func (e *avroEncoder) End() error { return e.endBlock(nil, 0) }

@@ -76,7 +76,10 @@ func (e *textEncoder) layOutCSV(rows Rows, dialect fileformat.Dialect) {
 
 func (e *textEncoder) Begin(file io.Writer) (err error) {
 	e.file = meter{out: file}
-	if e.out, err = e.compression.NewWriter(&e.file); err != nil {
+	// A compressor's tables cost more to allocate than a small file does to write.
+	if compressor, ok := e.out.(interface{ Reset(io.Writer) }); ok {
+		compressor.Reset(&e.file)
+	} else if e.out, err = e.compression.NewWriter(&e.file); err != nil {
 		return err
 	}
 	_, err = e.out.Write(e.header)

@@ -43,10 +43,12 @@ type fileWriter struct {
 	folder string
 	// sink is nil between files.
 	sink *sink
+	// buffer serves each file's sink in turn.
+	buffer *bufio.Writer
 }
 
 func (f *Files) newFileWriter(create Creator) (w *fileWriter, err error) {
-	w = &fileWriter{create: create, fileBytes: f.options.FileBytes}
+	w = &fileWriter{create: create, fileBytes: f.options.FileBytes, buffer: bufio.NewWriterSize(nil, 256<<10)}
 	switch f.options.Format {
 	case fileformat.Parquet:
 		w.encoder, err = parquetwriter.New(f.inFiles.Arrow.Schema(f.inFiles.Columns), f.options.Compression)
@@ -76,7 +78,8 @@ func (w *fileWriter) beginFile() error {
 	if err != nil {
 		return err
 	}
-	w.sink = &sink{file: file, buffer: bufio.NewWriterSize(file, 256<<10)}
+	w.buffer.Reset(file)
+	w.sink = &sink{file: file, buffer: w.buffer}
 	return w.encoder.Begin(w.sink)
 }
 
