@@ -73,6 +73,26 @@ func (b *batcher) endRow(keep bool) {
 	b.wanted--
 }
 
+// beginRun returns rows of nulls to fill in, for rows that each repeat so many bytes of their partition, and the room
+// for their other stored bytes. endRun must follow. The batcher must not be full.
+func (b *batcher) beginRun(partitionBytes int) (values [][]byte, room int) {
+	values = b.values[b.end:]
+	if b.wanted > 0 && b.wanted < int64(len(values)) {
+		values = values[:min(len(values), int(b.wanted)*b.layout.width)]
+	}
+	if partitionBytes*len(values) > maxPendingBytes*b.layout.width {
+		values = values[:min(len(values), (1+maxPendingBytes/partitionBytes)*b.layout.width)]
+	}
+	return values, maxPendingBytes - b.pendingBytes
+}
+
+// endRun keeps the first so many rows.
+func (b *batcher) endRun(rows, size int) {
+	b.end += rows * b.layout.width
+	b.wanted -= int64(rows)
+	b.pendingBytes += size
+}
+
 func (b *batcher) hasPending() bool { return b.end > 0 }
 
 func (b *batcher) reachedLimit() bool { return b.wanted == 0 && b.hasPending() }

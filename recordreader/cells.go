@@ -24,7 +24,8 @@ import (
 //
 // Content. Nothing is given that a tombstone covers, not even an older tombstone, and a row with nothing left is passed
 // over. So replicas that hold the same writes give the same output, however those are spread over files, until
-// one of them purges a tombstone. A partition may be empty, as when all its cells are of dropped columns.
+// one of them purges a tombstone. But where clustering values or paths compare as equal and differ in bytes,
+// as 1.0 and 1.00 do, either may be given. A partition may be empty, as when all its cells are of dropped columns.
 // Expired cells are given, since they still shadow older ones. A list item's path is its timeuuid.
 // A counter's value is the newest shard of each node, in Cassandra's format.
 //

@@ -3,8 +3,8 @@ package recordreader
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -225,7 +225,15 @@ func TestCellsDoNotDependOnTheOrderOrNumberOfCopies(t *testing.T) {
 		reversed := Replica{slices.Clone(replica.SSTables), wholeRing}
 		slices.Reverse(reversed.SSTables)
 		want, got := readCells(t, f.Table, f.Now, replica), readCells(t, f.Table, f.Now, reversed, replica)
-		if fmt.Sprint(want) != fmt.Sprint(got) {
+		for i := range min(len(want), len(got)) {
+			for j := range min(len(want[i].Rows), len(got[i].Rows)) {
+				a, b := &want[i].Rows[j], &got[i].Rows[j]
+				if len(a.Clustering) == len(b.Clustering) && f.Table.CompareStored(a.Clustering, b.Clustering) == 0 {
+					b.Clustering = a.Clustering // Either spelling will do.
+				}
+			}
+		}
+		if !reflect.DeepEqual(want, got) {
 			t.Errorf("%.4000s", cmp.Diff(want, got))
 		}
 	})

@@ -2,15 +2,26 @@ package recordreader
 
 import (
 	"cmp"
-	"encoding/binary"
-	"math"
 
 	"cassbridge/cql"
 	"cassbridge/sstable"
 )
 
-// merger walks all SSTables together: partition by partition, and within a
-// partition row by row. It reads only the heads of rows, and leaves their cells to its caller.
+// source is one SSTable's place in the merge.
+type source struct {
+	*sstable.Scanner
+	replica int
+	// openRange is the range tombstone that is open in this SSTable.
+	openRange tombstone
+	// tied is the next source that has the merger's current row or bound.
+	tied *source
+	// lastRow is the merger's rowsTaken when it last had a version from here.
+	lastRow    int64
+	selections selections
+}
+
+// merger walks all SSTables together: partition by partition, and within a partition in rounds. Each source reads a batch
+// of heads, and a round puts those in order, until one source needs its next batch. The cells are left to the merger's caller.
 //
 // A range tombstone comes as two bounds among the rows. Each source remembers
 // the one that it has open, and a row is covered by the newest of those and of
@@ -26,90 +37,161 @@ type merger struct {
 	table            *cql.Table
 	partitions, rows queue
 
-	// hasLongFirst is set if the first clustering column is a bigint or a timestamp, whose prefix is its value XOR longFlip.
-	hasLongFirst bool
-	longFlip     uint64
+	sources []*source
+	// heads has a batch for each source.
+	heads []sstable.Head
 
-	// inPartition are the sources at the current partition.
+	// inPartition are the sources at the current partition, and toAdvance their numbers.
 	inPartition []*source
+	toAdvance   []int
+	// toRefill are the numbers of those whose batch is used up, and is not the partition's last.
+	toRefill []int
+	// picks are what is left of the round, which lies in round.
+	picks, round []sstable.Pick
 	// inRow is a source at the current row or bound, and leads to the others by tied.
-	inRow *source
+	inRow     *source
+	rowsTaken int64
 	// partitionDeletedAt is the write time of the partition's newest tombstone.
 	// deletedAt is that of the newest tombstone over the current position, of the partition or of a range.
 	partitionDeletedAt, deletedAt int64
 }
 
+// maxRound keeps a round over thousands of SSTables in the processor's cache.
+const maxRound = 256
+
 func newMerger(table *cql.Table, sources []*source) *merger {
-	m := &merger{table: table}
-	m.inPartition = append(m.inPartition, sources...)
-	m.partitions = queue{sources: sources, compare: func(a, b *source) int { return table.Partitioner.CompareTied(a.Key, b.Key) }}
-	m.rows = queue{sources: sources, compare: m.compareRows}
-	if len(table.Clustering) > 0 {
-		kind := table.Clustering[0].Type.Kind
-		m.hasLongFirst = kind == cql.BigInt || kind == cql.Timestamp
-		m.longFlip = m.rowPrefix(&sstable.Row{Clustering: [][]byte{make([]byte, 8)}})
+	m := &merger{table: table, sources: sources, heads: make([]sstable.Head, len(sources)*sstable.MaxHeads)}
+	for number := range sources {
+		m.toAdvance = append(m.toAdvance, number)
 	}
+	m.partitions.compare = func(a, b sstable.Pick) int {
+		return table.Partitioner.CompareTied(sources[a.Scanner()].Key, sources[b.Scanner()].Key)
+	}
+	m.rows.compare = m.compareHeads
 	return m
 }
 
 // nextPartition returns false after the last. The rows of the current one must have been read to their end.
 func (m *merger) nextPartition() (bool, error) {
-	for _, s := range m.inPartition {
+	for _, number := range m.toAdvance {
+		s := m.sources[number]
 		found, err := s.NextPartition()
 		if err != nil {
 			return false, s.blame(err)
 		}
 		if found {
-			m.partitions.push(s, uint64(s.Token)^1<<63)
+			m.partitions.push(queueEntry{uint64(s.Token) ^ 1<<63, sstable.FirstPick(number)})
 		}
 	}
-	m.inPartition = m.inPartition[:0]
+	m.inPartition, m.toAdvance = m.inPartition[:0], m.toAdvance[:0]
 	if m.partitions.isEmpty() {
 		return false, nil
 	}
-	m.inRow = m.partitions.pop()
+
 	m.partitionDeletedAt = sstable.NoTimestamp
-	for s := m.inRow; s != nil; s = s.tied {
-		m.partitionDeletedAt = max(m.partitionDeletedAt, s.DeletedAt)
+	for first := m.partitions.first(); ; {
+		number := m.partitions.first().pick.Scanner()
+		m.partitions.dropFirst()
+		s := m.sources[number]
 		s.openRange = noTombstone
+		m.partitionDeletedAt = max(m.partitionDeletedAt, s.DeletedAt)
 		m.inPartition = append(m.inPartition, s)
+		m.toAdvance = append(m.toAdvance, number)
+		m.toRefill = append(m.toRefill, number)
+		if m.partitions.isEmpty() || !m.partitions.areTied(first, m.partitions.first()) {
+			break
+		}
 	}
 	m.deletedAt = m.partitionDeletedAt
+	m.rows.prefixIsExact = true
 	return true, nil
+}
+
+// hasPicks starts a round if the last is used up. It returns false at the end of the partition.
+func (m *merger) hasPicks() (bool, error) {
+	if len(m.picks) > 0 {
+		return true, nil
+	}
+	for _, number := range m.toRefill {
+		s := m.sources[number]
+		if err := s.ReadHeads((*[sstable.MaxHeads]sstable.Head)(m.heads[number*sstable.MaxHeads:])); err != nil {
+			return false, s.blame(err)
+		}
+		if len(s.Batch.Heads) > 0 {
+			m.rows.prefixIsExact = m.rows.prefixIsExact && s.Batch.PrefixIsExact
+			m.rows.push(queueEntry{s.Batch.Heads[0].Prefix, sstable.FirstPick(number)})
+		}
+	}
+	m.toRefill = m.toRefill[:0]
+	if m.rows.isEmpty() {
+		return false, nil
+	}
+	m.mergeRound()
+	return true, nil
+}
+
+// mergeRound never ends among the versions of one row.
+func (m *merger) mergeRound() {
+	q, heads := &m.rows, m.heads
+	picks, limit := m.round[:0], maxRound
+	var previous queueEntry
+	for entries := q.entries; len(entries) > 0; {
+		entry := entries[len(entries)-1]
+		pick := entry.pick
+		if entry.prefix == previous.prefix && len(picks) > 0 && (q.prefixIsExact || q.compare(previous.pick, pick) == 0) {
+			pick |= sstable.Tied
+		} else if len(picks) >= limit {
+			break
+		}
+		picks = append(picks, pick)
+		previous = entry
+
+		if heads[pick.Index()].EndsBatch {
+			if !m.sources[pick.Scanner()].Batch.IsLast {
+				m.toRefill = append(m.toRefill, pick.Scanner())
+				limit = 0
+			}
+			q.dropFirst()
+			entries = q.entries
+			continue
+		}
+		entry = queueEntry{heads[pick.Index()+1].Prefix, entry.pick.Next()}
+		if len(entries) > shortQueue {
+			q.dropFirst()
+			q.push(entry)
+		} else if place := sink(entries, entry); q.mayBeUnsettled(place) {
+			q.settle(place)
+		}
+	}
+	m.picks, m.round = picks, picks
 }
 
 // nextRow moves to the partition's next row or bound, and returns false after the last.
 func (m *merger) nextRow() (bool, error) {
-	for next := m.inRow; next != nil; {
-		s := next
-		next = s.tied
-		found, err := s.NextHead()
-		if err != nil {
-			return false, s.blame(err)
-		}
-		if !found {
-			continue
-		}
-		if next == nil && m.rows.isEmpty() { // No other source has rows left, so there is nothing to compare.
-			m.moveTo(s)
-			return true, nil
-		}
-		if clustering := s.Row.Clustering; m.hasLongFirst && len(clustering) > 0 && len(clustering[0]) == 8 {
-			m.rows.push(s, binary.BigEndian.Uint64(clustering[0])^m.longFlip)
-		} else {
-			m.rows.push(s, m.rowPrefix(&s.Row))
-		}
+	found, err := m.hasPicks()
+	if found {
+		m.takeRow()
 	}
-	if m.rows.isEmpty() {
-		return false, nil
-	}
-	m.moveTo(m.rows.pop())
-	return true, nil
+	return found, err
 }
 
-func (m *merger) moveTo(first *source) {
-	m.inRow = first
-	if first.Row.Side != sstable.At {
+// takeRow loads the versions at the start of picks.
+func (m *merger) takeRow() {
+	m.inRow = nil
+	m.rowsTaken++
+	versions := 0
+	for ; versions == 0 || versions < len(m.picks) && m.picks[versions]&sstable.Tied != 0; versions++ {
+		pick := m.picks[versions]
+		s := m.sources[pick.Scanner()]
+		if s.lastRow == m.rowsTaken {
+			break // Its SSTable has the row twice, which only damage can cause.
+		}
+		s.lastRow = m.rowsTaken
+		s.Load(pick.Head())
+		s.tied, m.inRow = m.inRow, s
+	}
+	m.picks = m.picks[versions:]
+	if m.atBound() {
 		m.crossBounds()
 	}
 }
@@ -146,28 +228,16 @@ func (m *merger) decodeVersions(versions []version) ([]version, error) {
 	return versions, nil
 }
 
-func (m *merger) rowPrefix(row *sstable.Row) uint64 {
-	if len(row.Clustering) == 0 {
-		if row.Side == sstable.After {
-			return math.MaxUint64
-		}
+func (m *merger) compareHeads(first, second sstable.Pick) int {
+	a, b := m.sources[first.Scanner()], m.sources[second.Scanner()]
+	if a == b {
+		return cmp.Compare(first.Head(), second.Head())
+	}
+	if a.HasSameClustering(first.Head(), b.Scanner, second.Head()) {
 		return 0
 	}
-	if row.Clustering[0] == nil {
-		return 0
-	}
-	column := m.table.Clustering[0]
-	prefix := column.Type.SortPrefix(row.Clustering[0])
-	if column.Descending {
-		return ^prefix
-	}
-	return prefix
-}
-
-func (m *merger) compareRows(a, b *source) int {
-	if a.AtSameRow(b.Scanner) {
-		return 0
-	}
+	a.Load(first.Head())
+	b.Load(second.Head())
 	x, y := a.Row.Clustering, b.Row.Clustering
 	if order := m.table.CompareStored(x, y); order != 0 {
 		return order

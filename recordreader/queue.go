@@ -1,97 +1,83 @@
 package recordreader
 
 import (
+	"slices"
+
 	"cassbridge/sstable"
 )
 
-// source is one SSTable's place in the merge.
-type source struct {
-	*sstable.Scanner
-	// number is its place among the merge's sources.
-	number  int
-	replica int
-	// openRange is the range tombstone that is open in this SSTable.
-	openRange tombstone
-	// tied is the next source that stands at the same position.
-	tied       *source
-	selections selections
-}
-
-// queue orders sources by position. Sources at one position share an entry, so
-// pop returns all the versions of a partition or row without comparing again.
+// queue orders the sources' next partitions, or their next heads.
 type queue struct {
-	sources []*source
-	// entries are sorted with the first position last. The source just popped
+	// entries are sorted with the first position last. The source just taken
 	// tends to go back near it, so little has to move.
 	entries []queueEntry
-	// compare decides between sources with equal prefixes.
-	compare func(a, b *source) int
+	// compare decides between entries with equal prefixes, unless prefixIsExact is set and they are tied.
+	compare       func(a, b sstable.Pick) int
+	prefixIsExact bool
 }
 
 // queueEntry has no pointer, so that it moves without the collector's barriers.
 type queueEntry struct {
+	// A smaller prefix must mean an earlier position.
 	prefix uint64
-	// first is the number of a source, which leads to the others by tied.
-	first int
+	pick   sstable.Pick
 }
 
 // shortQueue is the length up to which a linear search beats a binary one.
-const shortQueue = 12
-
-// push adds a source. A smaller prefix must mean an earlier position.
-func (q *queue) push(s *source, prefix uint64) {
-	entries := q.entries
-	place := len(entries)
-	if place <= shortQueue {
-		for place > 0 && entries[place-1].prefix < prefix {
-			place--
-		}
-	}
-	if len(entries) > shortQueue || place > 0 && entries[place-1].prefix == prefix {
-		var isTied bool
-		place, isTied = q.search(s, prefix, place)
-		if isTied {
-			s.tied = q.sources[entries[place].first]
-			entries[place].first = s.number
-			return
-		}
-	}
-	s.tied = nil
-	moving := queueEntry{prefix, s.number}
-	for ; place < len(entries); place++ {
-		moving, entries[place] = entries[place], moving
-	}
-	q.entries = append(q.entries, moving)
-}
-
-// search finds a source's place among the entries before end. It tries the last of them first, where a tie is likeliest.
-func (q *queue) search(s *source, prefix uint64, end int) (place int, isTied bool) {
-	low, high := 0, end
-	for middle := end - 1; low < high; middle = int(uint(low+high) / 2) {
-		entry := q.entries[middle]
-		isEarlier := prefix < entry.prefix
-		if prefix == entry.prefix {
-			order := q.compare(s, q.sources[entry.first])
-			if order == 0 {
-				return middle, true
-			}
-			isEarlier = order < 0
-		}
-		if isEarlier {
-			low = middle + 1
-		} else {
-			high = middle
-		}
-	}
-	return low, false
-}
+const shortQueue = 16
 
 func (q *queue) isEmpty() bool { return len(q.entries) == 0 }
 
-// pop removes the sources at the first position. It returns one, which leads to the others by tied until it is pushed again.
-func (q *queue) pop() *source {
-	last := len(q.entries) - 1
-	first := q.entries[last].first
-	q.entries = q.entries[:last]
-	return q.sources[first]
+func (q *queue) first() queueEntry { return q.entries[len(q.entries)-1] }
+
+func (q *queue) dropFirst() { q.entries = q.entries[:len(q.entries)-1] }
+
+func (q *queue) push(entry queueEntry) {
+	q.entries = append(q.entries, entry)
+	if len(q.entries) > shortQueue {
+		q.settle(len(q.entries) - 1)
+	} else if place := sink(q.entries, entry); q.mayBeUnsettled(place) {
+		q.settle(place)
+	}
+}
+
+// sink replaces the last entry, and moves the new one past those with smaller prefixes. It returns its place.
+func sink(entries []queueEntry, entry queueEntry) int {
+	place := len(entries) - 1
+	for ; place > 0 && entries[place-1].prefix < entry.prefix; place-- {
+		entries[place] = entries[place-1]
+	}
+	entries[place] = entry
+	return place
+}
+
+func (q *queue) mayBeUnsettled(place int) bool {
+	return !q.prefixIsExact && place > 0 && q.entries[place-1].prefix == q.entries[place].prefix
+}
+
+// settle moves an entry to its place among those that are stored before it.
+func (q *queue) settle(from int) {
+	entry := q.entries[from]
+	if q.order(q.entries[from-1], entry) >= 0 { // It is often tied with its neighbour.
+		return
+	}
+	place, _ := slices.BinarySearchFunc(q.entries[:from-1], entry, func(other, entry queueEntry) int { return q.order(entry, other) })
+	copy(q.entries[place+1:from+1], q.entries[place:from])
+	q.entries[place] = entry
+}
+
+func (q *queue) order(a, b queueEntry) int {
+	switch {
+	case a.prefix < b.prefix:
+		return -1
+	case a.prefix > b.prefix:
+		return 1
+	case q.prefixIsExact:
+		return 0
+	}
+	return q.compare(a.pick, b.pick)
+}
+
+func (q *queue) areTied(a, b queueEntry) bool {
+	return a.prefix == b.prefix && (q.prefixIsExact || q.compare(a.pick, b.pick) == 0)
 }

@@ -130,7 +130,7 @@ func openSources(ctx context.Context, table *cql.Table, replicas []Replica) ([]*
 	for i, replica := range replicas {
 		for _, t := range replica.SSTables {
 			if slices.ContainsFunc(replica.Ranges, t.Overlaps) {
-				sources = append(sources, &source{number: len(sources), replica: i})
+				sources = append(sources, &source{replica: i})
 				tables = append(tables, t)
 			}
 		}

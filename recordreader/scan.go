@@ -64,8 +64,8 @@ func newScan(query Query, sources []*source, emit func(Batch) error) *scan {
 	s.regular.keyDecides = table.Schema.KeyDecides
 	s.expired = newExpiryCounter(s, query.Expired)
 	// With counters, even equal versions of a row differ by the deletions that their replicas have.
-	if !slices.ContainsFunc(table.Regular, func(c *cql.Column) bool { return c.Type.Kind == cql.Counter }) {
-		s.shortcut = newShortcut(query, layout, sources)
+	if !s.hidesRows && !slices.ContainsFunc(table.Regular, func(c *cql.Column) bool { return c.Type.Kind == cql.Counter }) {
+		s.shortcut = newShortcut(query, layout, merger)
 	}
 	for _, source := range sources {
 		source.BeforeMove(s.convert)
@@ -114,23 +114,21 @@ func (s *scan) readPartition() error {
 	}
 	hasRows := false
 	for {
-		found, err := s.nextRow()
+		found, err := s.hasPicks()
 		if err != nil {
 			return err
 		}
 		if !found {
 			break
 		}
-		if s.atBound() || s.hidesRows {
-			continue
+		if s.shortcut != nil && s.readRun() {
+			hasRows = true
 		}
-		values := s.out.beginRow(s.partitionBytes + s.inRow.RowSize())
-		s.placeKeys(values)
-		exists := true
-		if s.shortcut != nil && s.shortcut.locateInserted(s.inRow, s.deletedAt, values) {
-			s.out.endRow(s.isWanted(values))
-		} else if exists, err = s.readRow(values); err != nil {
-			return err
+		exists := false
+		if len(s.picks) > 0 && !s.out.isFull() {
+			if exists, err = s.readRow(); err != nil {
+				return err
+			}
 		}
 		if s.out.isFull() {
 			if err := s.convert(); err != nil {
@@ -193,8 +191,49 @@ func (s *scan) beginPartition() (hasStatic bool, err error) {
 	return hasStatic, nil
 }
 
-// readRow completes and ends the current row, and reports whether it exists.
-func (s *scan) readRow(values [][]byte) (exists bool, err error) {
+// readRun takes as many of the picks as the shortcut can take in one loop, and reports whether there were any.
+func (s *scan) readRun() bool {
+	values, room := s.out.beginRun(s.partitionBytes)
+	rows, roomLeft := s.shortcut.locateRun(s.merger, values, room)
+	if rows == 0 {
+		return false
+	}
+	width := s.layout.width
+	run := values[:rows*width]
+	for _, place := range s.layout.perPartition {
+		value := s.partition[place]
+		for at := place; at < len(run); at += width {
+			run[at] = value
+		}
+	}
+	kept := rows
+	if s.after != nil || s.filter != nil {
+		kept = s.keepWanted(run)
+		clear(run[kept*width:])
+	}
+	s.out.endRun(kept, room-roomLeft+rows*s.partitionBytes)
+	return true
+}
+
+// keepWanted moves the wanted rows of a run to its start, and counts them.
+func (s *scan) keepWanted(run [][]byte) (kept int) {
+	for row := range slices.Chunk(run, s.layout.width) {
+		if s.isWanted(row) {
+			copy(run[kept*len(row):], row)
+			kept++
+		}
+	}
+	return kept
+}
+
+// readRow takes the next row or bound, adds it if it is wanted, and reports whether it is a row that exists.
+func (s *scan) readRow() (exists bool, err error) {
+	s.takeRow()
+	if s.atBound() || s.hidesRows {
+		return false, nil
+	}
+	values := s.out.beginRow(s.partitionBytes + s.inRow.RowSize())
+	s.placeKeys(values)
 	if s.shortcut != nil {
 		if winner := s.shortcut.locate(s.inRow, s.deletedAt, values); winner != nil {
 			isWanted := s.isWanted(values)
@@ -236,11 +275,7 @@ func (s *scan) placeKeys(values [][]byte) {
 
 // isWanted takes a row that exists.
 func (s *scan) isWanted(values [][]byte) bool {
-	return s.after == nil && s.filter == nil || s.meetsConditions(values)
-}
-
-func (s *scan) meetsConditions(values [][]byte) bool {
-	return s.isPastAfter(values) && s.matchesFilter(values)
+	return s.after == nil && s.filter == nil || s.isPastAfter(values) && s.matchesFilter(values)
 }
 
 func (s *scan) matchesFilter(values [][]byte) bool {

@@ -17,6 +17,7 @@ import (
 type shortcut struct {
 	// winner reads the deciding version, and loser looks through older ones.
 	winner, loser sstable.Locator
+	runs          sstable.RunLocator
 	keyDecides    bool
 	// times is nil unless write times or TTLs are asked for.
 	times *timesShortcut
@@ -29,10 +30,14 @@ type selections struct {
 	none        *sstable.Selection
 }
 
-func newShortcut(query Query, layout *layout, sources []*source) *shortcut {
+func newShortcut(query Query, layout *layout, m *merger) *shortcut {
 	c := &shortcut{keyDecides: query.Table.Schema.KeyDecides}
 	c.winner.Now = query.Now
 	c.loser.Now = query.Now
+	c.runs = sstable.RunLocator{Now: query.Now, Heads: m.heads, Width: layout.width}
+	for _, column := range layout.clustering {
+		c.runs.Clustering = append(c.runs.Clustering, column.place)
+	}
 
 	regular := query.Table.Regular
 	none := slices.Repeat([]sstable.Place{{Value: sstable.Nowhere, Paths: sstable.Nowhere}}, len(regular))
@@ -55,8 +60,9 @@ func newShortcut(query Query, layout *layout, sources []*source) *shortcut {
 			}
 		}
 	}
-	for _, s := range sources {
+	for _, s := range m.sources {
 		s.selections = selections{first: s.Select(regular, first), none: s.Select(regular, none)}
+		c.runs.Selections = append(c.runs.Selections, *s.selections.first)
 		if !slices.Equal(first, all) {
 			s.selections.rest = s.Select(regular, all)
 		}
@@ -71,21 +77,21 @@ func (c *shortcut) reset() {
 	}
 }
 
-// locateInserted is locate and locateRest for the commonest row: a whole INSERT of single cells, and perhaps its twins.
-// It takes the first of the row's versions.
-func (c *shortcut) locateInserted(first *source, deletedAt int64, values [][]byte) bool {
-	for other := first.tied; other != nil; other = other.tied {
-		if !first.IsCopyOf(other.Scanner) {
-			return false
+// locateRun fills rows of values from the merger's picks, for as long as they are of the commonest kind, and the room
+// in stored bytes lasts. It sets all values but those of the partition, and returns the number of rows and the room that is left.
+func (c *shortcut) locateRun(m *merger, values [][]byte, room int) (rows, roomLeft int) {
+	picks := m.picks
+	rows, m.picks, roomLeft = c.runs.Locate(picks, m.deletedAt, values, room)
+	if c.times == nil {
+		return rows, roomLeft
+	}
+	for i, pick := range picks[:len(picks)-len(m.picks)] {
+		if i == 0 || pick&sstable.Tied == 0 {
+			c.times.fillFromKey(m.heads[pick.Index()].Liveness, values)
+			values = values[c.runs.Width:]
 		}
 	}
-	if !first.selections.first.LocateInserted(deletedAt, c.winner.Now, values) {
-		return false
-	}
-	if c.times != nil {
-		c.times.fillFromKey(first.Row.Liveness, values)
-	}
-	return true
+	return rows, roomLeft
 }
 
 // locate sets at least the values that the filter needs, and returns the source of the deciding version.

@@ -18,6 +18,7 @@ type Place struct {
 // Selection is the columns that are wanted of one scanner's rows.
 type Selection struct {
 	scanner *Scanner
+	data    *window
 	// columns are in the order of storage.
 	columns []selectedColumn
 	// steps has one for each of those.
@@ -28,6 +29,7 @@ type Selection struct {
 	hasEveryColumn bool
 	// hasOnlySingleCells is set if it stores no collection and no misfit.
 	hasOnlySingleCells bool
+	hasFixedClustering bool
 }
 
 type selectedColumn struct {
@@ -46,7 +48,13 @@ const multiCellWidth = cql.VariableWidth - 1
 
 // Select takes the table's regular columns, and a place for each.
 func (s *Scanner) Select(regular []*cql.Column, places []Place) *Selection {
-	selection := &Selection{scanner: s, lastDrop: NoTimestamp, hasOnlySingleCells: len(s.regular.misfits) == 0}
+	selection := &Selection{
+		scanner:            s,
+		data:               s.data,
+		lastDrop:           NoTimestamp,
+		hasOnlySingleCells: len(s.regular.misfits) == 0,
+		hasFixedClustering: s.clustering.fixedSize != cql.VariableWidth,
+	}
 	current := 0
 	for _, stored := range s.regular.columns {
 		column := selectedColumn{width: stored.width, Place: Place{Nowhere, Nowhere}, droppedAt: stored.droppedAt}
@@ -67,24 +75,11 @@ func (s *Scanner) Select(regular []*cql.Column, places []Place) *Selection {
 	return selection
 }
 
-// LocateInserted is Locator.Locate for a row that is as an INSERT of all columns leaves it: its key lives, and each
-// column has one cell that lives as the key does. It returns false for any other row, and may then have set some values.
-func (selection *Selection) LocateInserted(deletedAt, now int64, values [][]byte) bool {
-	s := selection.scanner
-	if s.head.flags&^hasTTL != hasTimestamp|hasAllColumns || !selection.hasOnlySingleCells {
-		return false
-	}
-	cells := s.storedCells()
-	left, size := locateInserted(cells, selection.insertedFlags(deletedAt, now), selection.steps, values)
-	return left == 0 && size == len(cells) && len(cells) > 0
-}
-
 // notInserted equals no cell's flags.
 const notInserted = -1
 
-// insertedFlags returns the flags of a cell that lives as the current row's key does, or notInserted unless such a cell is live.
-func (selection *Selection) insertedFlags(deletedAt, now int64) int {
-	key := &selection.scanner.Row.Liveness
+// insertedFlags returns the flags of a cell that lives as a key does, or notInserted unless such a cell is live.
+func (selection *Selection) insertedFlags(key Lifetime, deletedAt, now int64) int {
 	switch {
 	case key.Timestamp <= max(deletedAt, selection.lastDrop):
 		return notInserted
@@ -146,14 +141,14 @@ func (l *Locator) Reset() {
 // It returns false for a row that it cannot vouch for, which includes any that is damaged. DecodeCells reads every row.
 func (l *Locator) Locate(selection *Selection, deletedAt int64, values [][]byte) bool {
 	s := selection.scanner
-	buf, at, end := s.data.buf, s.head.cellsStart, s.head.end
+	buf, at, end := s.data.buf, s.extent.cellsStart, s.extent.end
 	if len(s.regular.misfits) > 0 {
 		return false
 	}
 	l.begin(selection, deletedAt)
 
 	steps := selection.steps
-	if s.head.flags&hasAllColumns == 0 {
+	if s.extent.flags&hasAllColumns == 0 {
 		in := decoder{buf: buf, pos: at}
 		l.subset = l.subset[:0]
 		for _, index := range s.regular.decodeSubset(&in) {
@@ -166,9 +161,9 @@ func (l *Locator) Locate(selection *Selection, deletedAt int64, values [][]byte)
 	}
 	for len(steps) > 0 && at < end {
 		if steps[0].width != multiCellWidth && int(buf[at]) == l.inserted {
-			left, size := locateInserted(buf[at:end], l.inserted, steps, values)
+			left, next := locateInserted(buf, uint(at), l.inserted, steps, values)
 			steps = steps[len(steps)-left:]
-			at += size
+			at = int(next)
 			if left == 0 {
 				break
 			}
@@ -191,45 +186,48 @@ func (l *Locator) begin(selection *Selection, deletedAt int64) {
 	l.deletedAt = deletedAt
 	l.HasLiveCell = false
 	l.NewestWrite = max(key.Timestamp, s.Row.DeletedAt)
-	l.ReplacesOlder = selection.hasEveryColumn && s.head.flags&hasAllColumns != 0
+	l.ReplacesOlder = selection.hasEveryColumn && s.extent.flags&hasAllColumns != 0
 	l.OwnLifetimes = l.OwnLifetimes[:0]
 	l.ElementsHaveOwnLifetimes = false
 	l.timeFields = l.timeFields[:0]
-	l.inserted = selection.insertedFlags(deletedAt, l.Now)
+	l.inserted = selection.insertedFlags(key, deletedAt, l.Now)
 }
 
 // locateInserted takes the commonest cells, | flags | value |, for as long as their flags are those given.
-// It makes no call, so that it runs in registers. It returns how many steps are left, and the size of the cells that it took.
-func locateInserted(cells []byte, flags int, steps []step, values [][]byte) (left, size int) {
-	var at uint
+// It makes no call, so that it runs in registers. It returns how many steps are left, and the position after the cells that it took.
+func locateInserted(buf []byte, at uint, flags int, steps []step, values [][]byte) (left int, next uint) {
+	buf = buf[:len(buf):len(buf)] // With one number for both, the loop has registers enough.
 	for i := range steps {
 		start := at + 1
-		if start >= uint(len(cells)) || at >= uint(len(cells)) || int(cells[at]) != flags {
-			return len(steps) - i, int(at)
+		if start >= uint(len(buf)) || at >= uint(len(buf)) || int(buf[at]) != flags {
+			return len(steps) - i, at
 		}
 		step := &steps[i]
-		end := start + uint(step.width)
-		if step.width < 0 {
-			length := uint(cells[start])
+		size := uint(step.width)
+		if int(size) < 0 {
+			if step.width == multiCellWidth {
+				return len(steps) - i, at
+			}
+			size = uint(buf[start])
 			start++
-			if length >= 0x80 || step.width == multiCellWidth {
-				if length >= 0xc0 || step.width == multiCellWidth || start >= uint(len(cells)) {
-					return len(steps) - i, int(at)
+			if size >= 0x80 {
+				if size >= 0xc0 || start >= uint(len(buf)) {
+					return len(steps) - i, at
 				}
-				length = length&0x3f<<8 | uint(cells[start])
+				size = size&0x3f<<8 | uint(buf[start])
 				start++
 			}
-			end = start + length
 		}
-		if end > uint(len(cells)) || start > end {
-			return len(steps) - i, int(at)
+		end := start + size
+		if end > uint(len(buf)) || start > end {
+			return len(steps) - i, at
 		}
 		at = end
 		if place := uint(step.place); place < uint(len(values)) {
-			values[place] = cells[start:end]
+			values[place] = buf[start:end]
 		}
 	}
-	return 0, int(at)
+	return 0, at
 }
 
 // locateCell takes any single cell. Like the functions below, it returns the position after what it took,
@@ -295,7 +293,7 @@ func (l *Locator) lifetimeAt(buf []byte, at int, flags byte) (Lifetime, int) {
 // collectionDeletionAt reads the write time of a collection's tombstone, if the row has such.
 func (l *Locator) collectionDeletionAt(buf []byte, at int) (deletedAt int64, next int) {
 	s := l.scanner
-	if s.head.flags&hasComplexDeletion == 0 {
+	if s.extent.flags&hasComplexDeletion == 0 {
 		l.ReplacesOlder = false
 		return NoTimestamp, at
 	}

@@ -22,18 +22,23 @@ type Scanner struct {
 	Key            []byte
 	DeletedAt      int64
 	LocalDeletedAt uint32
-	// Static is the partition's static row. It is valid until NextRow or NextHead is called.
+	// Static is the partition's static row. It is valid until NextRow or ReadHeads is called.
 	Static Row
-	// Row is valid from one call to NextRow or NextHead until the next.
+	// Row is valid from one call to NextRow or Load until the next.
 	Row Row
+	// Batch is what ReadHeads has read.
+	Batch HeadBatch
 
 	table           *Table
 	partitioner     cql.Partitioner
 	data            *window
 	static, regular rowFormat
-	head            head
-	// clusteringWidths are those of the stored values.
-	clusteringWidths []int
+	extent          rowExtent
+	// loaded is the number of the head that Row has, or -1.
+	loaded     int
+	clustering clusteringFormat
+	// clusteringPlaces counts from zero through the clustering columns.
+	clusteringPlaces []int
 	// Scanners with the same layout decode the same bytes to the same columns.
 	clusteringLayout, cellLayout unique.Handle[string]
 	// legs[0] is the leg being read, once entered is set.
@@ -61,10 +66,11 @@ func (t *Table) NewScanner(ctx context.Context, table *cql.Table, ranges []cql.R
 	if s.regular, err = t.newRowFormat(t.header.regular, table.Regular, table, &s.Row); err != nil {
 		return nil, err
 	}
-	for _, encoding := range t.header.clustering {
-		s.clusteringWidths = append(s.clusteringWidths, encoding.width)
+	s.clustering = newClusteringFormat(t.header.clustering, table.Clustering)
+	for i := range table.Clustering {
+		s.clusteringPlaces = append(s.clusteringPlaces, i)
 	}
-	s.clusteringLayout = unique.Make(fmt.Sprint(s.clusteringWidths))
+	s.clusteringLayout = unique.Make(fmt.Sprint(s.clustering.widths))
 	s.cellLayout = unique.Make(fmt.Sprint(s.regular.columns))
 	if s.legs, err = t.planLegs(ctx, s.partitioner, ranges); err != nil {
 		return nil, err

@@ -34,10 +34,13 @@ func (l *Locator) noteTime(kind timeKind, start int, value int64) {
 
 // MayBeTwin reports whether the heads of two scanners at one row allow them to be twins.
 func (s *Scanner) MayBeTwin(other *Scanner) bool {
-	if !s.hasSameHead(other) {
+	if s.extent.flags != other.extent.flags || s.cellLayout != other.cellLayout {
 		return false
 	}
-	if s.head.flags&hasAllColumns != 0 {
+	if s.Row.Liveness != other.Row.Liveness || s.Row.DeletedAt != other.Row.DeletedAt || s.Row.Shadowable != other.Row.Shadowable {
+		return false
+	}
+	if s.extent.flags&hasAllColumns != 0 {
 		return true
 	}
 	// Rows that UPDATE wrote have no times in their heads, but they tend to lack different columns.
@@ -45,18 +48,7 @@ func (s *Scanner) MayBeTwin(other *Scanner) bool {
 	return len(ours) > 0 && len(theirs) > 0 && ours[0] == theirs[0]
 }
 
-// IsCopyOf reports whether two scanners at one row have equal heads, and cells with the same bytes.
-// That makes them twins if the cells have no times, as Selection.LocateInserted confirms.
-func (s *Scanner) IsCopyOf(other *Scanner) bool {
-	return s.hasSameHead(other) && bytes.Equal(s.storedCells(), other.storedCells())
-}
-
-func (s *Scanner) hasSameHead(other *Scanner) bool {
-	return s.Row.Liveness == other.Row.Liveness && s.head.flags == other.head.flags && s.cellLayout == other.cellLayout &&
-		s.Row.DeletedAt == other.Row.DeletedAt && s.Row.Shadowable == other.Row.Shadowable
-}
-
-func (s *Scanner) storedCells() []byte { return s.data.buf[s.head.cellsStart:s.head.end] }
+func (s *Scanner) storedCells() []byte { return s.data.buf[s.extent.cellsStart:s.extent.end] }
 
 // HasSameCells reports whether another version, which MayBeTwin, is the row last located over again. It may miss a twin.
 func (l *Locator) HasSameCells(other *Scanner) bool {
@@ -65,12 +57,12 @@ func (l *Locator) HasSameCells(other *Scanner) bool {
 		return bytes.Equal(s.storedCells(), other.storedCells())
 	}
 
-	ours, ourAt := s.data.buf, s.head.cellsStart
-	theirs, theirAt := other.data.buf, other.head.cellsStart
+	ours, ourAt := s.data.buf, s.extent.cellsStart
+	theirs, theirAt := other.data.buf, other.extent.cellsStart
 	times := &other.regular.epoch
 	for _, field := range l.timeFields {
 		between := field.start - ourAt
-		if theirAt+between > other.head.end {
+		if theirAt+between > other.extent.end {
 			return false
 		}
 		if between > 0 && !bytes.Equal(ours[ourAt:field.start], theirs[theirAt:theirAt+between]) {
@@ -94,5 +86,5 @@ func (l *Locator) HasSameCells(other *Scanner) bool {
 			return false
 		}
 	}
-	return theirAt <= other.head.end && bytes.Equal(ours[ourAt:s.head.end], theirs[theirAt:other.head.end])
+	return theirAt <= other.extent.end && bytes.Equal(ours[ourAt:s.extent.end], theirs[theirAt:other.extent.end])
 }

@@ -1,7 +1,6 @@
 package sstable
 
 import (
-	"bytes"
 	"encoding/binary"
 	"fmt"
 	"math/bits"
@@ -9,7 +8,7 @@ import (
 	"cassbridge/cql"
 )
 
-// head says where the parts of the current row lie in the window. A partition is a series of these,
+// rowExtent says where the parts of the current row lie in the window. A partition is a series of these,
 // and ends with the flags endOfPartition:
 //
 //	row         | flags | clustering | body size (vint) | body |
@@ -20,7 +19,7 @@ import (
 //
 //	| previous row's size | timestamp | TTL, expiry | deletion | missing columns | cells |
 //	                                                           ^ cellsStart              ^ end
-type head struct {
+type rowExtent struct {
 	flags                          byte
 	clusteringStart, clusteringEnd int
 	cellsStart, end                int
@@ -29,7 +28,7 @@ type head struct {
 // NextRow moves to the partition's next row or range tombstone bound, in
 // clustering order, and returns false after the last.
 func (s *Scanner) NextRow() (bool, error) {
-	found, err := s.NextHead()
+	found, err := s.readHead(&s.Row, &s.regular, 0)
 	if !found || s.Row.Side != At {
 		return found, err
 	}
@@ -37,80 +36,11 @@ func (s *Scanner) NextRow() (bool, error) {
 	return err == nil, err
 }
 
-// NextHead is NextRow without the cells: it sets all of Row but Cells and Collections.
-// DecodeCells or a Locator can then read those.
-func (s *Scanner) NextHead() (bool, error) {
-	// This function takes a plain row that lies whole in the window, and leaves any other to readHead.
-	buf, at, row := s.data.buf, s.data.read, &s.Row
-	if at < 0 || at+1 >= len(buf) {
-		return s.readHead(row, &s.regular, 0)
-	}
-	flags := buf[at]
-	if flags == endOfPartition {
-		s.data.read++
-		return false, nil
-	}
-	if flags&(endOfPartition|isBound|hasExtendedFlags) != 0 {
-		return s.readHead(row, &s.regular, 0)
-	}
-	at++
-	s.head.flags = flags
-	s.head.clusteringStart = at
-
-	if widths := s.clusteringWidths; len(widths) > 0 {
-		if buf[at] != 0 || len(widths) > clusteringGroup { // A value is empty or null.
-			return s.readHead(row, &s.regular, 0)
-		}
-		at++
-		row.Clustering = row.Clustering[:len(widths)]
-		for i, width := range widths {
-			size := uint64(width)
-			if width == cql.VariableWidth {
-				size, at = vintAt(buf, at)
-			}
-			if size > maxRowSize || at+int(size) > len(buf) {
-				return s.readHead(row, &s.regular, 0)
-			}
-			row.Clustering[i] = buf[at : at+int(size)]
-			at += int(size)
-		}
-	}
-	s.head.clusteringEnd = at
-
-	size, at := vintAt(buf, at)
-	end := at + int(size)
-	if size > maxRowSize || end > len(buf) || at >= end {
-		return s.readHead(row, &s.regular, 0)
-	}
-	at += int(vintSizes[buf[at]])
-
-	row.Side, row.Shadowable = At, false
-	row.Liveness = Lifetime{Timestamp: NoTimestamp, Expiry: Never}
-	row.DeletedAt, row.LocalDeletedAt = NoTimestamp, 0
-	var delta uint64
-	if flags&hasTimestamp != 0 {
-		delta, at = vintAt(buf, at)
-		row.Liveness.Timestamp = s.regular.timestamp(delta)
-		if flags&hasTTL != 0 {
-			delta, at = vintAt(buf, at)
-			row.Liveness.TTL = s.regular.ttl(delta)
-			delta, at = vintAt(buf, at)
-			row.Liveness.Expiry = s.regular.expiry(delta)
-		}
-	}
-	if flags&hasDeletion != 0 || at > end {
-		return s.readHead(row, &s.regular, 0)
-	}
-	s.head.cellsStart, s.head.end = at, end
-	s.data.read = end
-	return true, nil
-}
-
-// DecodeCells completes Row after NextHead has found a row.
+// DecodeCells completes Row after Load has set a row.
 func (s *Scanner) DecodeCells() error { return s.decodeCells(&s.Row, &s.regular) }
 
 func (s *Scanner) decodeCells(row *Row, format *rowFormat) error {
-	if !format.decodeCells(row, s.head.flags, s.data.buf[s.head.cellsStart:], s.head.end-s.head.cellsStart) {
+	if !format.decodeCells(row, s.extent.flags, s.data.buf[s.extent.cellsStart:], s.extent.end-s.extent.cellsStart) {
 		return s.data.corruptf(rowMismatch)
 	}
 	if name := format.misfitIn(row); name != "" {
@@ -120,18 +50,7 @@ func (s *Scanner) decodeCells(row *Row, format *rowFormat) error {
 }
 
 // RowSize is about the stored size of the current row.
-func (s *Scanner) RowSize() int { return s.head.end - s.head.clusteringStart }
-
-// AtSameRow reports whether two scanners of one table stand at rows whose clustering is stored
-// as the same bytes. Rows with other bytes can still compare as equal.
-func (s *Scanner) AtSameRow(other *Scanner) bool {
-	return s.Row.Side == At && other.Row.Side == At && s.clusteringLayout == other.clusteringLayout &&
-		bytes.Equal(s.storedClustering(), other.storedClustering())
-}
-
-func (s *Scanner) storedClustering() []byte {
-	return s.data.buf[s.head.clusteringStart:s.head.clusteringEnd]
-}
+func (s *Scanner) RowSize() int { return s.extent.end - s.extent.clusteringStart }
 
 const rowMismatch = "a row does not match the serialization header"
 
@@ -171,7 +90,7 @@ func (s *Scanner) readHead(row *Row, format *rowFormat, wantExtended byte) (bool
 		if !ok {
 			return false, s.data.corruptf(rowMismatch)
 		}
-		s.head = head{flags: flags, clusteringStart: start + 1, clusteringEnd: start + in.pos}
+		s.extent = rowExtent{flags: flags, clusteringStart: start + 1, clusteringEnd: start + in.pos}
 		size := readBodySize(&in, flags, boundKind)
 		if in.short || size > uint64(len(in.buf)-in.pos) {
 			if size > maxRowSize || len(in.buf) > maxRowSize {
@@ -197,7 +116,7 @@ func (s *Scanner) readHead(row *Row, format *rowFormat, wantExtended byte) (bool
 		if !ok || body.short {
 			return false, s.data.corruptf(rowMismatch)
 		}
-		s.head.cellsStart, s.head.end = start+body.pos, start+len(body.buf)
+		s.extent.cellsStart, s.extent.end = start+body.pos, start+len(body.buf)
 		s.data.consume(len(body.buf))
 		return true, nil
 	}

@@ -1,0 +1,272 @@
+package sstable
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+
+	"cassbridge/cql"
+)
+
+// MaxHeads is the size of a batch of heads. Thousands of scanners may each hold one.
+const MaxHeads = 32
+
+// Head is what a merge needs of a row or bound before it knows whether the cells are wanted.
+type Head struct {
+	// Prefix keeps the order of the rows: a smaller one means an earlier position, and equal ones decide nothing.
+	Prefix uint64
+	// Liveness is the key's, for a row that a RunLocator has taken.
+	Liveness Lifetime
+
+	// These are positions in the window, as in rowExtent.
+	clusteringStart, clusteringEnd, cellsStart, end int32
+	// flags are the row's, or needsDecoding if the rest of this struct does not tell all.
+	flags byte
+	// EndsBatch is set for the last head of a batch.
+	EndsBatch bool
+}
+
+const needsDecoding = isBound
+
+// clusteringFormat is how an SSTable stores the clustering of its rows.
+type clusteringFormat struct {
+	widths []int
+	// fixedSize adds them up, or is cql.VariableWidth.
+	fixedSize int
+	// first is nil for a table without clustering columns.
+	first *cql.Column
+	// If the first value is an integer, its first 8 bytes AND integerMask XOR integerFlip make its prefix. Otherwise both are zero.
+	integerMask, integerFlip uint64
+}
+
+func newClusteringFormat(stored []encoding, columns []*cql.Column) clusteringFormat {
+	var f clusteringFormat
+	for _, encoding := range stored {
+		f.widths = append(f.widths, encoding.width)
+		if encoding.width == cql.VariableWidth || f.fixedSize == cql.VariableWidth {
+			f.fixedSize = cql.VariableWidth
+		} else {
+			f.fixedSize += encoding.width
+		}
+	}
+	if len(columns) == 0 {
+		return f
+	}
+	f.first = columns[0]
+	if kind, width := f.first.Type.Kind, f.widths[0]; width == f.first.Type.Width() && (kind == cql.Int || kind == cql.BigInt || kind == cql.Timestamp) {
+		f.integerMask = math.MaxUint64 << (64 - 8*width)
+		f.integerFlip = f.prefixOf(make([]byte, width))
+	}
+	return f
+}
+
+func (f *clusteringFormat) prefixOf(first []byte) uint64 {
+	prefix := f.first.Type.SortPrefix(first)
+	if f.first.Descending {
+		return ^prefix
+	}
+	return prefix
+}
+
+// split takes a stored clustering with no empty value, whose lengths are sound. It puts each value in its place.
+func (f *clusteringFormat) split(stored []byte, places []int, values [][]byte) {
+	at := 1
+	for i, place := range places {
+		size := f.widths[i]
+		if size == cql.VariableWidth {
+			length, lengthSize := cql.UnsignedVInt(stored[at:])
+			size = int(length)
+			at += lengthSize
+		}
+		values[place] = stored[at : at+size]
+		at += size
+	}
+}
+
+// HeadBatch is some successive heads of one partition.
+type HeadBatch struct {
+	// Heads is empty only if IsLast is set.
+	Heads []Head
+	// IsLast is set if the partition ends after them.
+	IsLast bool
+	// PrefixIsExact is set if these heads are whole rows that differ exactly where their prefixes do.
+	PrefixIsExact bool
+}
+
+// ReadHeads takes the place of NextRow. It reads the next heads of the partition into room, skips the cells, and sets Batch.
+// The heads stay valid, and the window stays where it is, until the next call to ReadHeads or NextPartition.
+func (s *Scanner) ReadHeads(room *[MaxHeads]Head) error {
+	format, batch := &s.clustering, &s.Batch
+	s.loaded = -1
+	batch.PrefixIsExact = len(format.widths) == 0 || len(format.widths) == 1 && format.integerMask != 0
+	batch.Heads = s.readPlainHeads(room[:0])
+	if len(batch.Heads) == 0 && !s.atEndOfPartition() {
+		found, err := s.readHead(&s.Row, &s.regular, 0)
+		if !found {
+			batch.IsLast = true
+			return err
+		}
+		batch.Heads = s.readPlainHeads(append(batch.Heads, s.headOfRow()))
+	}
+	if len(batch.Heads) > 0 {
+		batch.Heads[len(batch.Heads)-1].EndsBatch = true
+	}
+	batch.IsLast = s.atEndOfPartition()
+	if batch.IsLast {
+		s.data.consume(1)
+	}
+	if format.first != nil && format.integerMask == 0 {
+		s.setPrefixes()
+	}
+	return nil
+}
+
+func (s *Scanner) atEndOfPartition() bool {
+	return s.data.read < len(s.data.buf) && s.data.buf[s.data.read] == endOfPartition
+}
+
+// headOfRow describes what readHead has just read.
+func (s *Scanner) headOfRow() Head {
+	e, row := &s.extent, &s.Row
+	head := Head{flags: needsDecoding, clusteringStart: int32(e.clusteringStart), clusteringEnd: int32(e.clusteringEnd)}
+	switch {
+	case len(row.Clustering) == 0 && row.Side == After:
+		head.Prefix = math.MaxUint64
+	case len(row.Clustering) > 0 && row.Clustering[0] != nil:
+		head.Prefix = s.clustering.prefixOf(row.Clustering[0])
+	}
+	if row.Side != At || len(row.Clustering) > 0 && len(row.Clustering[0]) == 0 {
+		s.Batch.PrefixIsExact = false
+	}
+	s.loaded = 0
+	return head
+}
+
+// headReach is more than readPlainHeads may look at from the end of a clustering on: five vints, and 8 bytes from the last.
+const headReach = 64
+
+// readPlainHeads appends the heads of rows that lie whole in the window, up to the first that is unusual: a bound,
+// or a row with a tombstone, an empty clustering value or a vint of 9 bytes. It makes no call, so that it runs in registers.
+func (s *Scanner) readPlainHeads(heads []Head) []Head {
+	buf, format := s.data.buf, &s.clustering
+	for start := s.data.read; len(heads) < cap(heads) && start+headReach < len(buf); {
+		flags, at := buf[start], start+1
+		if flags&(endOfPartition|isBound|hasDeletion|hasExtendedFlags) != 0 {
+			break
+		}
+		head := &heads[:len(heads)+1][len(heads)]
+		head.flags, head.EndsBatch = flags, false
+		head.clusteringStart = int32(at)
+		head.Prefix = binary.BigEndian.Uint64(buf[at+1:at+9])&format.integerMask ^ format.integerFlip
+		if len(format.widths) > 0 {
+			if buf[at] != 0 || len(format.widths) > clusteringGroup {
+				break
+			}
+			at++
+			if format.fixedSize != cql.VariableWidth {
+				at += format.fixedSize
+			} else {
+				at = skipValues(buf, at, format.widths)
+			}
+		}
+		if at+headReach > len(buf) {
+			break
+		}
+		head.clusteringEnd = int32(at)
+
+		numbers := (*[headReach]byte)(buf[at : at+headReach])
+		bodySize, next, sizes := shortVInt(numbers, 0)
+		end := at + int(next) + int(bodySize)
+		next += uint(vintSizes[numbers[next&31]])
+		head.Liveness = Lifetime{Timestamp: NoTimestamp, Expiry: Never}
+		if flags&hasTimestamp != 0 {
+			var delta uint64
+			var size uint
+			delta, next, size = shortVInt(numbers, next)
+			sizes |= size
+			head.Liveness.Timestamp = s.regular.timestamp(delta)
+			if flags&hasTTL != 0 {
+				delta, next, size = shortVInt(numbers, next)
+				sizes |= size
+				head.Liveness.TTL = s.regular.ttl(delta)
+				delta, next, size = shortVInt(numbers, next)
+				sizes |= size
+				head.Liveness.Expiry = s.regular.expiry(delta)
+			}
+		}
+		at += int(next)
+		if sizes >= 8 || next > 31 || at > end || end > len(buf) {
+			break
+		}
+		head.cellsStart, head.end = int32(at), int32(end)
+		heads = heads[:len(heads)+1]
+		start = end
+		s.data.read = end
+	}
+	return heads
+}
+
+// shortVInt needs no bounds check. Its value is right if at is below 32, and the vint's extra bytes are fewer than 8.
+func shortVInt(numbers *[headReach]byte, at uint) (value uint64, next, extraBytes uint) {
+	size := uint(vintSizes[numbers[at&31]])
+	return binary.BigEndian.Uint64(numbers[at&31:]) << (size & 63) >> (-(7 * size) & 63), at + size, size - 1
+}
+
+// skipValues returns a position past the buffer's end for a value of 128 bytes or more.
+func skipValues(buf []byte, at int, widths []int) int {
+	for _, width := range widths {
+		if width == cql.VariableWidth {
+			if at >= len(buf) || buf[at] >= 0x80 {
+				return len(buf)
+			}
+			width = 1 + int(buf[at])
+		}
+		at += width
+	}
+	return at
+}
+
+// setPrefixes is for a first clustering column that is no integer.
+func (s *Scanner) setPrefixes() {
+	var first [1][]byte
+	for i := range s.Batch.Heads {
+		if head := &s.Batch.Heads[i]; head.flags != needsDecoding {
+			s.clustering.split(s.clusteringOf(head), []int{0}, first[:])
+			head.Prefix = s.clustering.prefixOf(first[0])
+		}
+	}
+}
+
+func (s *Scanner) clusteringOf(head *Head) []byte {
+	return s.data.buf[head.clusteringStart:head.clusteringEnd]
+}
+
+// Load sets all of Row but Cells and Collections from one of the Batch's heads. DecodeCells or a Locator can then read those.
+func (s *Scanner) Load(number int) {
+	if number == s.loaded {
+		return
+	}
+	s.loaded = number
+	head, row := &s.Batch.Heads[number], &s.Row
+	if head.flags == needsDecoding {
+		end := s.data.read
+		s.data.read = int(head.clusteringStart) - 1
+		_, _ = s.readHead(row, &s.regular, 0) // It has read these very bytes before.
+		s.data.read = end
+		return
+	}
+	s.extent = rowExtent{head.flags, int(head.clusteringStart), int(head.clusteringEnd), int(head.cellsStart), int(head.end)}
+	row.Side, row.Shadowable = At, false
+	row.Liveness = head.Liveness
+	row.DeletedAt, row.LocalDeletedAt = NoTimestamp, 0
+	row.Clustering = row.Clustering[:len(s.clusteringPlaces)]
+	s.clustering.split(s.clusteringOf(head), s.clusteringPlaces, row.Clustering)
+}
+
+// HasSameClustering reports whether heads of two scanners of one table are rows whose clustering is stored
+// as the same bytes. It may miss some, and rows with other bytes can still compare as equal.
+func (s *Scanner) HasSameClustering(number int, other *Scanner, otherNumber int) bool {
+	ours, theirs := &s.Batch.Heads[number], &other.Batch.Heads[otherNumber]
+	return ours.flags != needsDecoding && theirs.flags != needsDecoding && s.clusteringLayout == other.clusteringLayout &&
+		bytes.Equal(s.clusteringOf(ours), other.clusteringOf(theirs))
+}
