@@ -74,7 +74,7 @@ test-matrix: build jar $(PYTHON_ENV)
 		go test -count=1 -timeout=1h ./integration -run '^Test(EqualsCQL|LoadEqualsInsert|LoadRestores.*)$$' $$cluster || exit; \
 	done
 	go test -count=1 -timeout=1h ./integration -run '^TestConcurrentJobs' -history-seeds 200
-	go test -count=1 -timeout=1h ./bridge/dump ./bridge/feed ./bridge/load -run '^TestRival' -seeds 10000
+	go test -count=1 -timeout=1h ./bridge/dump ./bridge/feed ./bridge/load -run '^Test(Rival|PartsThatRun)' -seeds 10000
 
 FUZZTIME := 10m
 fuzz:

@@ -110,7 +110,7 @@ func (s *sink) checkListed(ctx context.Context, folder string, listed map[string
 			}
 			found.folders = append(found.folders, name)
 		case entry.Kind == storage.KindFolder || !listed[path.Join(folder, withoutChecksumAffixes(entry.Name))]:
-			return fmt.Errorf("its manifest does not list %q", name)
+			return fmt.Errorf("its manifest does not list %q; move that elsewhere", name)
 		case name != manifest.Name && name != manifest.SuccessName:
 			found.files = append(found.files, name)
 		}

@@ -34,6 +34,8 @@ type Result struct {
 	EmptyValues int64
 	// Complete is false while other parts are missing.
 	Complete bool
+	// PublishedBefore is set for a part whose job had been published before it began, so that it did nothing.
+	PublishedBefore bool
 	// Resumed is set if the process went on with an earlier one's dump. ResumedSplits counts the splits that it did not read again.
 	Resumed       bool
 	ResumedSplits int
@@ -96,6 +98,7 @@ func (s *sink) Prepare(ctx context.Context, rows run.Rows) (run.Demand, json.Raw
 
 func (s *sink) summarize(ctx context.Context, done *run.Result) (*Result, error) {
 	result := &Result{Destination: s.store.URL(s.destination), Complete: done.Complete, Resumed: done.Resumed, ResumedSplits: done.ResumedSplits}
+	result.PublishedBefore = done.Run == nil
 	if done.Run == nil || done.Receipts == nil {
 		return result, s.summarizePublished(ctx, result)
 	}

@@ -2,6 +2,8 @@ package dump
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"errors"
 	"io/fs"
 	"log/slog"
@@ -9,7 +11,10 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"cassbridge/bridge/run"
 	"cassbridge/bridge/run/runtest"
@@ -17,7 +22,9 @@ import (
 	"cassbridge/internal/allow"
 	"cassbridge/internal/fileformat"
 	"cassbridge/internal/manifest"
+	"cassbridge/internal/throttle"
 	"cassbridge/storage"
+	"cassbridge/storage/faults"
 )
 
 func forEachStore(t *testing.T, test func(*testing.T, *world)) {
@@ -229,4 +236,32 @@ func TestADumpOfVersion1ThatWasMovedAsideComesBack(t *testing.T) {
 	replacing := overwriting
 	replacing.Allow = allow.Set{allow.OtherTable}
 	w.mustDump(replacing)
+}
+
+// The store is retried for two minutes at each call, as S3 is. The bubble's clock shows how many such calls a failure costs.
+func TestADumpGivesUpSoonOnAStoreThatStaysDown(t *testing.T) {
+	const storePatience = 2 * time.Minute
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, byUpload)
+		var isDown atomic.Bool
+		start := time.Now()
+		_, err := w.dump(job{}, func(ctx context.Context, call faults.Call) error {
+			if call.Op == "Upload.Finish" {
+				isDown.Store(true)
+			}
+			if !isDown.Load() || call.Op == "Release" || call.Op == "Read" || call.Op == "Upload.Abort" {
+				return nil
+			}
+			return cmp.Or(throttle.Sleep(ctx, storePatience), runtest.ErrInjected)
+		})
+		if !errors.Is(err, runtest.ErrInjected) {
+			t.Errorf("got %v", err)
+		}
+		if took := time.Since(start); took > storePatience+time.Minute {
+			t.Errorf("the dump failed after %s", took)
+		}
+		if held := w.cluster.Held(); held > 0 {
+			t.Errorf("%d snapshots are left", held)
+		}
+	})
 }

@@ -23,14 +23,9 @@ type decision struct {
 
 // commit takes a run whose parts are all finished through the last steps of the protocol.
 func (r *runner) commit(ctx context.Context, p *plan, run *Run, receipts []Receipt) error {
-	proposed, isDecided, err := r.readDecision(ctx, p)
+	proposed, err := r.propose(ctx, p, run, receipts)
 	if err != nil {
 		return err
-	}
-	if !isDecided {
-		if proposed.Record, err = r.stage(ctx, p, run, receipts); err != nil {
-			return err
-		}
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -51,6 +46,23 @@ func (r *runner) commit(ctx context.Context, p *plan, run *Run, receipts []Recei
 	r.result.Record = d.Record
 	r.remove(ctx, p)
 	return nil
+}
+
+// propose stages a commit, unless another process has decided already.
+func (r *runner) propose(ctx context.Context, p *plan, run *Run, receipts []Receipt) (decision, error) {
+	d, isDecided, err := r.readDecision(ctx, p)
+	if isDecided || err != nil {
+		return d, err
+	}
+	record, stageErr := r.stage(ctx, p, run, receipts)
+	if stageErr == nil {
+		return decision{Record: record}, nil
+	}
+	// Staging also fails if another process has decided meanwhile, and is changing the destination.
+	if d, isDecided, _ := r.readDecision(ctx, p); isDecided {
+		return d, nil
+	}
+	return decision{}, stageErr
 }
 
 func (r *runner) stage(ctx context.Context, p *plan, run *Run, receipts []Receipt) (json.RawMessage, error) {
@@ -119,6 +131,9 @@ func (r *runner) publish(ctx context.Context, p *plan, record json.RawMessage) (
 		err = r.Sink.Publish(ctx, record)
 		if err == nil {
 			return nil
+		}
+		if r.probe(ctx) != nil {
+			break
 		}
 		if err := r.checkLive(ctx, p); errors.Is(err, ErrSuperseded) {
 			return err

@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"cassbridge/storage"
 )
@@ -104,4 +105,15 @@ func (f workFolder) decisionFile(id string) string { return path.Join(f.runFolde
 func (f workFolder) readDecision(ctx context.Context, p *plan) (d decision, isDecided bool, err error) {
 	isDecided, err = f.get(ctx, f.decisionFile(p.ID), &d)
 	return d, isDecided, err
+}
+
+// probePatience is short, because a probe follows a call that has already used up the store's own patience.
+const probePatience = 15 * time.Second
+
+// probe fails if the store is down. Each further call would then be retried for minutes, while a user waits to hear of the failure.
+func (f workFolder) probe(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, probePatience)
+	defer cancel()
+	_, err := storage.Exists(ctx, f.store, f.name)
+	return err
 }

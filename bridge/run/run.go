@@ -159,6 +159,15 @@ func (r *runner) execute(ctx context.Context, p *plan) error {
 // handleFailure decides what becomes of a run whose process has failed, even if ctx has ended.
 func (r *runner) handleFailure(ctx context.Context, p *plan, cause error) (*Result, error) {
 	ctx = context.WithoutCancel(ctx)
+	isKept := r.Resume || r.Part.Job != "" || r.KeepsProgress && r.hasCheckpoint
+	if err := r.probe(ctx); err != nil {
+		r.Log.Warn("the store does not answer, so the run is left for the next one", "folder", r.Store.URL(r.Folder), "error", err)
+		if isKept {
+			return nil, fmt.Errorf("%w (%w)", cause, ErrResumable)
+		}
+		r.Source.Release(ctx, p.Snapshot)
+		return nil, cause
+	}
 	// Another process may have been faster, and have removed what this one was using.
 	if r.isPublished(ctx, p) && r.result.Run != nil {
 		if err := r.settle(ctx, p); err != nil {
@@ -172,7 +181,6 @@ func (r *runner) handleFailure(ctx context.Context, p *plan, cause error) (*Resu
 		return nil, ErrSuperseded
 	}
 
-	isKept := r.Resume || r.Part.Job != "" || r.KeepsProgress && r.hasCheckpoint
 	if !isKept || errors.Is(cause, ErrSuperseded) {
 		if err := r.settle(ctx, p); err != nil {
 			r.Log.Warn("the run is left for the next one to clear up", "folder", r.Store.URL(r.Folder), "error", err)

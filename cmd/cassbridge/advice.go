@@ -15,7 +15,7 @@ const (
 var advice = problem.Advice{
 	problem.Unsafe:       "to go ahead anyway, give --allow {}",
 	problem.Resumable:    resumeAdvice,
-	problem.JobNameTaken: "--job gives that name",
+	problem.JobNameTaken: "give --job a new name, or give every part the same flags",
 
 	problem.LoginFailed:      "give --username, and its password in CASSBRIDGE_PASSWORD or --password-file",
 	problem.TLSFailed:        "--tls-to says what is reached by TLS",
@@ -34,7 +34,7 @@ var advice = problem.Advice{
 
 	problem.DecimalDoesNotFit:   "give --decimal {}=string, or {}=P,S with a precision and scale that fit",
 	problem.BadPartitionColumns: "give --partition-by other columns",
-	problem.DumpExists:          "--overwrite replaces an earlier dump",
+	problem.DumpExists:          "--overwrite replaces an earlier dump, or fills an empty folder",
 
 	problem.UnknownFormat:        "give --format, or a glob that leaves the file out",
 	problem.AmbiguousBlob:        "say which with --blobs",
@@ -76,7 +76,7 @@ var advice = problem.Advice{
 	problem.InterruptedSnapshot: "`cassbridge jobs release {}`, or let it expire",
 	problem.SnapshotFails:       "check the sidecar's --nodetool, --jmx-port, JMX login and --data-dir, and that it runs as the user who runs Cassandra",
 	problem.FolderUnusable:      "check the path, its owner, and HADOOP_CONF_DIR; under Kerberos, run kinit or give --keytab",
-	problem.BucketUnusable: "check the bucket's name, AWS_ENDPOINT_URL, the credentials, and that their policy allows " +
+	problem.BucketUnusable: "check the bucket's name, AWS_ENDPOINT_URL with its http:// or https://, the credentials, and that their policy allows " +
 		"listing, reading, writing, deleting and multipart uploads",
 }
 

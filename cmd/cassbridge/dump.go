@@ -79,7 +79,7 @@ func (f *dumpFlags) report(command *cobra.Command, result *dump.Result, seconds 
 		fields := map[string]any{
 			"rows": result.Rows, "bytes": result.Bytes, "seconds": seconds, "files": result.Files,
 			"empty_values": result.EmptyValues, "destination": result.Destination, "snapshot_time": result.SnapshotTime, "complete": result.Complete,
-			"resumed": result.Resumed, "resumed_splits": result.ResumedSplits,
+			"resumed": result.Resumed, "resumed_splits": result.ResumedSplits, "published_before": result.PublishedBefore,
 		}
 		if result.Backup != nil {
 			fields["as_of"] = result.Backup.AsOf
@@ -87,10 +87,22 @@ func (f *dumpFlags) report(command *cobra.Command, result *dump.Result, seconds 
 		}
 		return printJSON(command, fields)
 	}
+	if result.PublishedBefore {
+		_, err := fmt.Fprintf(command.OutOrStdout(), "Wrote nothing: the job %q was published before, and the dump is in place. Its snapshot is of %s; a new dump needs a new --job.\n",
+			f.lifecycle.job, result.SnapshotTime.Format(time.RFC3339))
+		return failed(err)
+	}
+	took := pace(result.Rows, seconds)
+	if result.ResumedSplits > 0 { // An earlier process wrote some of the rows.
+		took = fmt.Sprintf("in %.1f s", seconds)
+	}
 	summary := fmt.Sprintf("Wrote %s to %s %s: %s in %s.\n",
-		count(result.Rows, "row"), result.Destination, pace(result.Rows, seconds), humanize.IBytes(uint64(result.Bytes)), count(result.Files, "file"))
+		count(result.Rows, "row"), result.Destination, took, humanize.IBytes(uint64(result.Bytes)), count(result.Files, "file"))
 	if f.lifecycle.part != "" {
-		state := map[bool]string{true: "All parts are written, and the dump is in place", false: "The dump appears when all parts are written"}[result.Complete]
+		state := "The dump appears when all parts are written"
+		if result.Complete {
+			state = "All parts are written, and the dump is in place"
+		}
 		summary += fmt.Sprintf("That is part %s of the snapshot of %s. %s.\n", f.lifecycle.part, result.SnapshotTime.Format(time.RFC3339), state)
 	}
 	if result.Resumed || result.ResumedSplits > 0 {

@@ -18,6 +18,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go/logging"
 
+	"cassbridge/internal/problem"
 	"cassbridge/internal/retry"
 	"cassbridge/storage"
 	storageretry "cassbridge/storage/retry"
@@ -57,7 +58,7 @@ func Open(ctx context.Context, bucket string) (storage.Store, error) {
 	region, err := s.findRegion(ctx)
 	if err != nil {
 		_ = s.Close()
-		return nil, err
+		return nil, problem.BucketUnusable.Errorf("%w", err)
 	}
 	if region != "" && region != settings.Region {
 		s.client = s3.New(s.client.Options(), func(options *s3.Options) { options.Region = region })

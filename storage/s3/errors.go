@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"strings"
 
+	"cassbridge/internal/problem"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awsretry "github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/smithy-go"
@@ -56,7 +58,7 @@ func classify(err error) error {
 	case status == http.StatusPreconditionFailed:
 		return fs.ErrExist
 	case status == http.StatusForbidden:
-		return failure{"permission denied: " + text, fs.ErrPermission}
+		return problem.BucketUnusable.Errorf("%w", failure{"permission denied: " + text, fs.ErrPermission})
 	case code == "ConditionalRequestConflict", code == "BadDigest", status == http.StatusTooManyRequests, isRetryableForSDK(err):
 		return failure{text, errTransient}
 	}
