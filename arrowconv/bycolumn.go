@@ -185,24 +185,35 @@ func (c *column) appendStrings(values [][]byte, stride, rows int) (taken int) {
 	if size > math.MaxInt32 {
 		return 0
 	}
-	start := len(c.values)
-	c.values = grow(c.values, size-start+shortString)[:size]
+	c.values = grow(c.values, size-len(c.values)+shortString)[:size]
 	out := c.values[:size+shortString]
-	at := 0
-	for range rows {
-		value := values[at]
-		at += stride
-		if longest <= shortString && cap(value) >= shortString {
-			*(*[shortString]byte)(out[start : start+shortString]) = [shortString]byte(value[:shortString])
-		} else if len(value) > 0 {
-			copy(out[start:start+len(value)], value)
-		}
-		start += len(value)
+	starts := c.offsets[len(c.offsets)-1:][:rows]
+	present := ^nulls & (math.MaxUint64 >> (maxRun - rows))
+	if longest <= shortString {
+		present = moveShortStrings(out, starts, present, values, stride)
+	}
+	for ; present != 0; present &= present - 1 {
+		row := bits.TrailingZeros64(present)
+		copy(out[starts[row]:], values[row*stride])
 	}
 	c.markNulls(nulls)
 	c.offsets = c.offsets[:len(c.offsets)+rows]
 	c.length += rows
 	return rows
+}
+
+// moveShortStrings copies the values whose bits are set, from the lowest. It stops at one that ends too near the end of its buffer,
+// and returns the bits that are left.
+func moveShortStrings(out []byte, starts []int32, present uint64, values [][]byte, stride int) uint64 {
+	for ; present != 0; present &= present - 1 {
+		row := bits.TrailingZeros64(present)
+		value, start := values[row*stride], int(starts[row])
+		if cap(value) < shortString {
+			break
+		}
+		*(*[shortString]byte)(out[start : start+shortString]) = [shortString]byte(value[:shortString])
+	}
+	return present
 }
 
 // measureStrings fills in where each value ends, if the first begins at start.

@@ -3,8 +3,6 @@ package arrowconv
 import (
 	"encoding/binary"
 	"math"
-
-	"cassbridge/cql"
 )
 
 // maxSplitSize bounds the values that are split ahead of their conversion, and so the memory that their parts take.
@@ -49,44 +47,45 @@ func (c *column) split(value []byte) bool {
 	if len(value) == 0 || count > len(value) {
 		return false
 	}
-	parts := grow(c.parts, count)[:len(c.parts)+count]
-	added := parts[len(c.parts):]
-	for i := range added {
-		if at == len(value) && c.offsets == nil { // A tuple or user type may stop early.
-			added[i] = nil
-			continue
-		}
-		if at+4 > len(value) {
-			return false
-		}
-		size := int(int32(binary.BigEndian.Uint32(value[at : at+4])))
-		at += 4
-		if size < 0 {
-			added[i] = nil
-			continue
-		}
-		if at+size > len(value) {
-			return false
-		}
-		added[i] = value[at : at+size]
-		at += size
+	if cap(c.parts)-len(c.parts) < count {
+		c.parts = grow(c.parts, count)
 	}
-	if at != len(value) {
+	if !splitParts(c.parts[len(c.parts):len(c.parts)+count], value, at, c.offsets == nil) {
 		return false
 	}
 	if c.offsets != nil {
-		if c.t.Kind == cql.Map {
-			count /= 2
-		}
-		end := int(c.offsets[c.length]) + count
+		end := int(c.offsets[c.length]) + int(binary.BigEndian.Uint32(value))
 		if end > math.MaxInt32 {
 			return false
 		}
 		c.offsets = append(c.offsets, int32(end))
 	}
-	c.parts = parts
+	c.parts = c.parts[:len(c.parts)+count]
 	c.length++
 	return true
+}
+
+// splitParts fills parts from a position in value, and reports whether that took exactly its bytes.
+// A tuple or user type may stop early, and its other parts are then null.
+func splitParts(parts [][]byte, value []byte, at int, mayStopEarly bool) bool {
+	for i := range parts {
+		if at+4 > len(value) {
+			clear(parts[i:])
+			return mayStopEarly && at == len(value)
+		}
+		size := int(int32(binary.BigEndian.Uint32(value[at : at+4])))
+		at += 4
+		if size < 0 {
+			parts[i] = nil
+			continue
+		}
+		if at+size > len(value) {
+			return false
+		}
+		parts[i] = value[at : at+size]
+		at += size
+	}
+	return at == len(value)
 }
 
 // appendParts hands the parts that have been split off to the children.

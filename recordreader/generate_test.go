@@ -88,7 +88,7 @@ func intValue(n int) []byte { return binary.BigEndian.AppendUint32(nil, uint32(n
 func (g generator) value(t *cql.Type) []byte {
 	switch {
 	case t.Kind == cql.Text && g.isOdd():
-		return []byte(strings.Repeat("x", []int{0, 17, 127, 128, 300, 300, 300, 17000}[g.IntN(8)]))
+		return []byte(strings.Repeat("x", []int{0, 17, 32, 33, 127, 128, 300, 300, 300, 17000}[g.IntN(10)]))
 	case t.Kind == cql.Text:
 		return fmt.Append(nil, g.IntN(1000))
 	case g.isOdd() && g.isOdd():

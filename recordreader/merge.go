@@ -109,13 +109,21 @@ func (m *merger) nextPartition() (bool, error) {
 
 // hasPicks starts a round if the last is used up. It returns false at the end of the partition.
 func (m *merger) hasPicks() (bool, error) {
-	if len(m.picks) > 0 {
-		return true, nil
+	if len(m.picks) > 0 || len(m.toRefill)+len(m.rows.entries) == 0 {
+		return len(m.picks) > 0, nil
 	}
+	return m.startRound()
+}
+
+func (m *merger) startRound() (bool, error) {
 	for _, number := range m.toRefill {
 		s := m.sources[number]
 		if err := s.ReadHeads((*[sstable.MaxHeads]sstable.Head)(m.heads[number*sstable.MaxHeads:])); err != nil {
 			return false, s.blame(err)
+		}
+		if len(m.toRefill) == 1 && m.rows.isEmpty() {
+			m.takeBatch(number)
+			return len(m.picks) > 0, nil
 		}
 		if len(s.Batch.Heads) > 0 {
 			m.rows.prefixIsExact = m.rows.prefixIsExact && s.Batch.PrefixIsExact
@@ -128,6 +136,20 @@ func (m *merger) hasPicks() (bool, error) {
 	}
 	m.mergeRound()
 	return true, nil
+}
+
+// takeBatch is the round of the only source that has rows left, in which there is nothing to compare.
+func (m *merger) takeBatch(number int) {
+	batch := &m.sources[number].Batch
+	if batch.IsLast {
+		m.toRefill = m.toRefill[:0]
+	}
+	picks, pick := m.round[:0], sstable.FirstPick(number)
+	for range batch.Heads {
+		picks = append(picks, pick)
+		pick = pick.Next()
+	}
+	m.picks, m.round = picks, picks
 }
 
 // mergeRound never ends among the versions of one row.

@@ -26,6 +26,8 @@ type scan struct {
 	static, regular *reconciler
 	// shortcut is nil if every row needs the reconciler.
 	shortcut *shortcut
+	// hasRuns is set if the shortcut can take rows of this table many at a time.
+	hasRuns bool
 
 	// partition is a row of values with only those that are the same throughout the current partition.
 	// They lie in keys and in the static reconciler's buffers, and add up to partitionBytes.
@@ -66,6 +68,7 @@ func newScan(query Query, sources []*source, emit func(Batch) error) *scan {
 	// With counters, even equal versions of a row differ by the deletions that their replicas have.
 	if !s.hidesRows && !slices.ContainsFunc(table.Regular, func(c *cql.Column) bool { return c.Type.Kind == cql.Counter }) {
 		s.shortcut = newShortcut(query, layout, merger)
+		s.hasRuns = !slices.ContainsFunc(table.Regular, func(c *cql.Column) bool { return c.Type.MultiCell })
 	}
 	for _, source := range sources {
 		source.BeforeMove(s.convert)
@@ -121,7 +124,7 @@ func (s *scan) readPartition() error {
 		if !found {
 			break
 		}
-		if s.shortcut != nil && s.readRun() {
+		if s.hasRuns && s.readRun() {
 			hasRows = true
 		}
 		exists := false
@@ -194,10 +197,11 @@ func (s *scan) beginPartition() (hasStatic bool, err error) {
 // readRun takes as many of the picks as the shortcut can take in one loop, and reports whether there were any.
 func (s *scan) readRun() bool {
 	values, room := s.out.beginRun(s.partitionBytes)
-	rows, roomLeft := s.shortcut.locateRun(s.merger, values, room)
+	rows, picksLeft, roomLeft := s.shortcut.runs.Locate(s.picks, s.deletedAt, values, room)
 	if rows == 0 {
 		return false
 	}
+	s.picks = picksLeft
 	width := s.layout.width
 	run := values[:rows*width]
 	for _, place := range s.layout.perPartition {

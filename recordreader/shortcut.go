@@ -17,8 +17,9 @@ import (
 type shortcut struct {
 	// winner reads the deciding version, and loser looks through older ones.
 	winner, loser sstable.Locator
-	runs          sstable.RunLocator
-	keyDecides    bool
+	// runs takes the commonest rows, many at a time.
+	runs       sstable.RunLocator
+	keyDecides bool
 	// times is nil unless write times or TTLs are asked for.
 	times *timesShortcut
 }
@@ -51,6 +52,9 @@ func newShortcut(query Query, layout *layout, m *merger) *shortcut {
 		}
 	}
 	c.times = newTimesShortcut(layout, all, query.Now)
+	if c.times != nil {
+		c.runs.OnRow = c.times.fillFromKey
+	}
 
 	first := slices.Clone(all)
 	if query.Filter != nil && !slices.ContainsFunc(query.Filter.Columns, func(c *cql.Column) bool { return c.Of != nil }) {
@@ -75,23 +79,6 @@ func (c *shortcut) reset() {
 	if c.times != nil {
 		c.times.reset()
 	}
-}
-
-// locateRun fills rows of values from the merger's picks, for as long as they are of the commonest kind, and the room
-// in stored bytes lasts. It sets all values but those of the partition, and returns the number of rows and the room that is left.
-func (c *shortcut) locateRun(m *merger, values [][]byte, room int) (rows, roomLeft int) {
-	picks := m.picks
-	rows, m.picks, roomLeft = c.runs.Locate(picks, m.deletedAt, values, room)
-	if c.times == nil {
-		return rows, roomLeft
-	}
-	for i, pick := range picks[:len(picks)-len(m.picks)] {
-		if i == 0 || pick&sstable.Tied == 0 {
-			c.times.fillFromKey(m.heads[pick.Index()].Liveness, values)
-			values = values[c.runs.Width:]
-		}
-	}
-	return rows, roomLeft
 }
 
 // locate sets at least the values that the filter needs, and returns the source of the deciding version.

@@ -38,7 +38,7 @@ func scanWith(t *testing.T, query Query, replicas []Replica, adjust func(*scan))
 
 func checkShortcut(t *testing.T, query Query, replicas []Replica) {
 	t.Helper()
-	want := scanWith(t, query, replicas, func(s *scan) { s.shortcut = nil })
+	want := scanWith(t, query, replicas, func(s *scan) { s.shortcut, s.hasRuns = nil, false })
 	got := scanWith(t, query, replicas, func(*scan) {})
 	if !slices.Equal(got.Rows, want.Rows) || got.Expired != want.Expired || got.Empties != want.Empties {
 		t.Fatalf("columns %s: the shortcut (+) differs from the reconciler (-):\n%.4000s", cql.ColumnNames(query.Columns), cmp.Diff(want, got))
@@ -56,12 +56,12 @@ func someOf(random *rand.Rand, columns []*cql.Column) []*cql.Column {
 
 func TestShortcutEqualsReconciler(t *testing.T) {
 	types := []string{"int", "text", "set<int>", "list<text>", "map<int, text>", "pair"}
-	for seed := range uint64(60) {
+	for seed := range uint64(70) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			columnTypes := []string{"int"}
 			for range []int{0, 1, 2, 3, 5, 2, 70}[seed%7] {
-				columnTypes = append(columnTypes, types[random.IntN(len(types))])
+				columnTypes = append(columnTypes, types[random.IntN([]int{2, len(types)}[seed%2])]) // Every other table has no collection.
 			}
 			g := generator{random, tableOf(t, nil, columnTypes...), []float64{0.02, 0.1, 0.3}[seed%3]}
 			replicas := g.replicas(t, 8+60/len(columnTypes), 4)

@@ -55,6 +55,10 @@ func (d *decoder) uint64() uint64 {
 }
 
 func (d *decoder) vint() uint64 {
+	if d.pos < len(d.buf) && d.buf[d.pos] < 0x80 {
+		d.pos++
+		return uint64(d.buf[d.pos-1])
+	}
 	if value, next := vintAt(d.buf, d.pos); next <= len(d.buf) {
 		d.pos = next
 		return value

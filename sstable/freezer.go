@@ -2,7 +2,6 @@ package sstable
 
 import (
 	"encoding/binary"
-	"slices"
 
 	"cassbridge/cql"
 )
@@ -38,7 +37,7 @@ func (f *Freezer) Add(path, value []byte) bool {
 	case cql.Set:
 		value = path
 	case cql.Map:
-		f.addPart(path)
+		f.built = cql.AppendElement(f.built, path)
 	case cql.UserType:
 		if len(path) != 2 || int(binary.BigEndian.Uint16(path)) >= len(f.valueType.Elems) {
 			return false
@@ -47,23 +46,54 @@ func (f *Freezer) Add(path, value []byte) bool {
 			f.built = cql.AppendElement(f.built, nil)
 		}
 	}
-	f.addPart(value)
+	f.built = cql.AppendElement(f.built, value)
 	f.count++
 	return true
 }
 
-// addPart is cql.AppendElement, made quick for short parts: moving a fixed number of bytes takes no call and no branch on the length.
-func (f *Freezer) addPart(part []byte) {
-	const short = 16
-	start := len(f.built)
-	if len(part) > short || cap(part) < short || cap(f.built)-start < 4+short {
-		f.built = cql.AppendElement(slices.Grow(f.built, 4+len(part)), part)
-		return
+// addInserted is a short cut for Add. It takes up to count stored cells of a list, set or map from a position in buf, for as long
+// as they have the given flags and short parts. It returns how many it took, and the position after them.
+//
+//	| flags | path length | path | value length | value, unless the flags say that it is empty |
+func (f *Freezer) addInserted(buf []byte, at, count, flags int) (taken, next int) {
+	// Moving a fixed number of bytes takes no call, and no branch on the length. The next part overwrites what was too much.
+	const longest, reach = 32, 128
+	kind := f.valueType.Kind
+	if kind == cql.UserType {
+		return 0, at
 	}
-	room := f.built[start : start+4+short]
-	binary.BigEndian.PutUint32(room, uint32(len(part)))
-	*(*[short]byte)(room[4:]) = [short]byte(part[:short])
-	f.built = f.built[:start+4+len(part)]
+	if kind == cql.Set {
+		flags |= cellEmpty
+	}
+	built, end := f.built[:cap(f.built)], len(f.built)
+	for ; taken < count && at+reach <= len(buf) && end+reach <= len(built); taken++ {
+		cell, out := (*[reach]byte)(buf[at:at+reach]), (*[reach]byte)(built[end:end+reach])
+		pathSize, written := int(cell[1]), 0
+		if int(cell[0]) != flags || pathSize > longest {
+			break
+		}
+		if kind != cql.List {
+			binary.BigEndian.PutUint32(out[:], uint32(pathSize))
+			*(*[longest]byte)(out[4:]) = [longest]byte(cell[2:])
+			written = 4 + pathSize
+		}
+		if kind == cql.Set {
+			at += 2 + pathSize
+			end += written
+			continue
+		}
+		valueSize := int(cell[2+pathSize])
+		if valueSize > longest {
+			break
+		}
+		binary.BigEndian.PutUint32(out[written:], uint32(valueSize))
+		*(*[longest]byte)(out[written+4:]) = [longest]byte(cell[3+pathSize:])
+		at += 3 + pathSize + valueSize
+		end += written + 4 + valueSize
+	}
+	f.built = built[:end]
+	f.count += taken
+	return taken, at
 }
 
 // End returns the value, which with no cell is null.

@@ -15,15 +15,14 @@ const MaxHeads = 32
 type Head struct {
 	// Prefix keeps the order of the rows: a smaller one means an earlier position, and equal ones decide nothing.
 	Prefix uint64
-	// Liveness is the key's, for a row that a RunLocator has taken.
-	Liveness Lifetime
-
-	// These are positions in the window, as in rowExtent.
-	clusteringStart, clusteringEnd, cellsStart, end int32
-	// flags are the row's, or needsDecoding if the rest of this struct does not tell all.
-	flags byte
 	// EndsBatch is set for the last head of a batch.
 	EndsBatch bool
+
+	// flags are the row's, or needsDecoding if the fields below do not tell all.
+	flags    byte
+	liveness Lifetime
+	// These are positions in the window, as in rowExtent.
+	clusteringStart, clusteringEnd, cellsStart, end int32
 }
 
 const needsDecoding = isBound
@@ -106,7 +105,13 @@ func (s *Scanner) ReadHeads(room *[MaxHeads]Head) error {
 			batch.IsLast = true
 			return err
 		}
-		batch.Heads = s.readPlainHeads(append(batch.Heads, s.headOfRow()))
+		// The row may only have been cut off by the end of the window, which has now moved.
+		end := s.data.read
+		s.data.read = s.extent.clusteringStart - 1
+		if batch.Heads = s.readPlainHeads(batch.Heads); len(batch.Heads) == 0 {
+			s.data.read = end
+			batch.Heads = s.readPlainHeads(append(batch.Heads, s.headOfRow()))
+		}
 	}
 	if len(batch.Heads) > 0 {
 		batch.Heads[len(batch.Heads)-1].EndsBatch = true
@@ -178,20 +183,20 @@ func (s *Scanner) readPlainHeads(heads []Head) []Head {
 		bodySize, next, sizes := shortVInt(numbers, 0)
 		end := at + int(next) + int(bodySize)
 		next += uint(vintSizes[numbers[next&31]])
-		head.Liveness = Lifetime{Timestamp: NoTimestamp, Expiry: Never}
+		head.liveness = Lifetime{Timestamp: NoTimestamp, Expiry: Never}
 		if flags&hasTimestamp != 0 {
 			var delta uint64
 			var size uint
 			delta, next, size = shortVInt(numbers, next)
 			sizes |= size
-			head.Liveness.Timestamp = s.regular.timestamp(delta)
+			head.liveness.Timestamp = s.regular.timestamp(delta)
 			if flags&hasTTL != 0 {
 				delta, next, size = shortVInt(numbers, next)
 				sizes |= size
-				head.Liveness.TTL = s.regular.ttl(delta)
+				head.liveness.TTL = s.regular.ttl(delta)
 				delta, next, size = shortVInt(numbers, next)
 				sizes |= size
-				head.Liveness.Expiry = s.regular.expiry(delta)
+				head.liveness.Expiry = s.regular.expiry(delta)
 			}
 		}
 		at += int(next)
@@ -257,7 +262,7 @@ func (s *Scanner) Load(number int) {
 	}
 	s.extent = rowExtent{head.flags, int(head.clusteringStart), int(head.clusteringEnd), int(head.cellsStart), int(head.end)}
 	row.Side, row.Shadowable = At, false
-	row.Liveness = head.Liveness
+	row.Liveness = head.liveness
 	row.DeletedAt, row.LocalDeletedAt = NoTimestamp, 0
 	row.Clustering = row.Clustering[:len(s.clusteringPlaces)]
 	s.clustering.split(s.clusteringOf(head), s.clusteringPlaces, row.Clustering)

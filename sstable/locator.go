@@ -322,6 +322,11 @@ func (l *Locator) locateCollection(buf []byte, at int, column *selectedColumn, v
 	}
 
 	count, at := vintAt(buf, at)
+	if column.Value != Nowhere && column.Paths == Nowhere {
+		taken, next := l.values.addInserted(buf, at, int(min(count, maxRowSize)), inserted)
+		count -= uint64(taken)
+		at = next
+	}
 	for ; count > 0; count-- {
 		if at >= len(buf) {
 			return failed

@@ -27,7 +27,7 @@ func (p Pick) Scanner() int { return int(p >> 1 / MaxHeads) }
 func (p Pick) Head() int { return int(p >> 1 % MaxHeads) }
 
 // RunLocator is a Locator for a run of the commonest rows. Each is as an INSERT of all columns leaves it: its key lives,
-// and each column has one cell that lives as the key does. Any other version of it is a twin.
+// and each column has one cell that lives as the key does. Any other version of it is a twin, or an older INSERT.
 type RunLocator struct {
 	// Now decides every TTL, in Unix seconds.
 	Now int64
@@ -37,6 +37,8 @@ type RunLocator struct {
 	// Width is that of a row of values, and Clustering has the places of the clustering columns in it.
 	Width      int
 	Clustering []int
+	// OnRow, unless nil, is given each row that has been located, with its key's liveness.
+	OnRow func(key Lifetime, values [][]byte)
 }
 
 // Locate fills rows of values from picks, until it meets another kind of row, the values are full, or it has used up
@@ -45,16 +47,17 @@ type RunLocator struct {
 func (r *RunLocator) Locate(picks []Pick, deletedAt int64, values [][]byte, room int) (rows int, rest []Pick, roomLeft int) {
 	taken, filled := 0, 0
 	for ; taken < len(picks) && filled+r.Width <= len(values) && room > 0; rows++ {
-		head, selection := &r.Heads[picks[taken].Index()], &r.Selections[picks[taken].Scanner()]
-		flags := selection.insertedFlags(head.Liveness, deletedAt, r.Now)
-		if head.flags&^hasTTL != hasTimestamp|hasAllColumns || flags == notInserted || !selection.hasOnlySingleCells {
-			break
-		}
-		next := taken + 1
-		for ; next < len(picks) && picks[next]&Tied != 0; next++ {
-			if !r.isTwin(selection, head, picks[next]) {
-				return rows, picks[taken:], room
+		pick, next := picks[taken], taken+1
+		if next < len(picks) && picks[next]&Tied != 0 {
+			var isDecided bool
+			if pick, next, isDecided = r.decide(picks, taken); !isDecided {
+				break
 			}
+		}
+		head, selection := &r.Heads[pick.Index()], &r.Selections[pick.Scanner()]
+		flags := selection.insertedFlags(head.liveness, deletedAt, r.Now)
+		if !selection.mayBeInserted(head) || flags == notInserted {
+			break
 		}
 
 		row, buf := values[filled:filled+r.Width], selection.data.buf
@@ -67,6 +70,9 @@ func (r *RunLocator) Locate(picks []Pick, deletedAt int64, values [][]byte, room
 			clear(row)
 			break
 		}
+		if r.OnRow != nil {
+			r.OnRow(head.liveness, row)
+		}
 		room -= int(head.end - head.clusteringStart)
 		filled += r.Width
 		taken = next
@@ -74,9 +80,48 @@ func (r *RunLocator) Locate(picks []Pick, deletedAt int64, values [][]byte, room
 	return rows, picks[taken:], room
 }
 
-// isTwin holds only if the cells have no times, which Locate goes on to confirm.
-func (r *RunLocator) isTwin(selection *Selection, head *Head, pick Pick) bool {
-	theirs, other := &r.Heads[pick.Index()], &r.Selections[pick.Scanner()]
-	return head.Liveness == theirs.Liveness && head.flags == theirs.flags && selection.scanner.cellLayout == other.scanner.cellLayout &&
-		bytes.Equal(selection.data.buf[head.cellsStart:head.end], other.data.buf[theirs.cellsStart:theirs.end])
+func (selection *Selection) mayBeInserted(head *Head) bool {
+	return head.flags&^hasTTL == hasTimestamp|hasAllColumns && selection.hasOnlySingleCells
+}
+
+// decide finds the newest of the versions that begin at first, and the end of those. It reports whether
+// that version decides the row alone, provided that it is as an INSERT leaves it.
+func (r *RunLocator) decide(picks []Pick, first int) (winner Pick, end int, isDecided bool) {
+	winner = picks[first]
+	head := &r.Heads[winner.Index()]
+	for end = first + 1; end < len(picks) && picks[end]&Tied != 0; end++ {
+		if other := &r.Heads[picks[end].Index()]; other.liveness.Timestamp > head.liveness.Timestamp {
+			winner, head = picks[end], other
+		}
+	}
+	selection := &r.Selections[winner.Scanner()]
+	for _, pick := range picks[first:end] {
+		if pick == winner {
+			continue
+		}
+		theirs, other := &r.Heads[pick.Index()], &r.Selections[pick.Scanner()]
+		if !other.mayBeInserted(theirs) {
+			return winner, end, false
+		}
+		if theirs.liveness.Timestamp < head.liveness.Timestamp {
+			isDecided = selection.hasEveryColumn && other.hasOnlyKeyTimes(theirs)
+		} else {
+			isDecided = head.liveness == theirs.liveness && head.flags == theirs.flags && selection.scanner.cellLayout == other.scanner.cellLayout &&
+				bytes.Equal(selection.data.buf[head.cellsStart:head.end], other.data.buf[theirs.cellsStart:theirs.end])
+		}
+		if !isDecided {
+			break
+		}
+	}
+	return winner, end, isDecided
+}
+
+// hasOnlyKeyTimes reports whether each cell of a row, live or not, has the times of its key.
+func (selection *Selection) hasOnlyKeyTimes(head *Head) bool {
+	flags := cellUsesTimestamp
+	if head.flags&hasTTL != 0 {
+		flags |= cellExpiring | cellUsesTTL
+	}
+	left, end := locateInserted(selection.data.buf, uint(head.cellsStart), flags, selection.steps, nil)
+	return left == 0 && end == uint(head.end)
 }
