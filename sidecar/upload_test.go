@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math/rand/v2"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"cassbridge/cluster"
+	"cassbridge/internal/scratch"
 	"cassbridge/sidecar/client"
 	"cassbridge/sidecar/wire"
 )
@@ -45,6 +47,21 @@ func wantError(t *testing.T, err error, part string) {
 	}
 }
 
+// The kernel sends a file's bytes by their offsets, and the sidecar takes them only if their checksum is right.
+func TestASectionOfAFileIsUploaded(t *testing.T) {
+	r := newRig(t, takeFiles)
+	contents := make([]byte, 9<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(contents) // It never fails.
+	file, err := scratch.Create(t.TempDir())
+	must(t, err)
+	defer file.Close()
+	_, err = file.Write(contents)
+	must(t, err)
+	component, err := client.NewComponent("nb-1-big-Data.db", io.NewSectionReader(file, 7, 8<<20+5))
+	must(t, err)
+	must(t, r.client.Upload(t.Context(), "127.0.0.1", staged, component))
+}
+
 func TestUploadsAreCheckedBeforeTheyCount(t *testing.T) {
 	r := newRig(t, takeFiles)
 	const good = "/keyspaces/shop/tables/orders/components/nb-2-big-Data.db"
@@ -55,11 +72,13 @@ func TestUploadsAreCheckedBeforeTheyCount(t *testing.T) {
 	}{
 		{staged.ID + good, wire.XXHashHeader, "32d153fe", wire.StatusChecksumMismatch},
 		{staged.ID + good, "Content-MD5", "AAFQmDzST7DWlj99KOF/cg==", wire.StatusChecksumMismatch},
+		{staged.ID + good, wire.CRC32CHeader, "364b3fb6", wire.StatusChecksumMismatch},
 		{staged.ID + good, "X-None", "", http.StatusBadRequest},
 		{"short" + good, wire.XXHashHeader, "32d153ff", http.StatusBadRequest},
 		{staged.ID + strings.Replace(good, "shop", "..%2F..", 1), wire.XXHashHeader, "32d153ff", http.StatusBadRequest},
 		{staged.ID + strings.Replace(good, "nb-2", "..%2Fnb-2", 1), wire.XXHashHeader, "32d153ff", http.StatusBadRequest},
 		{staged.ID + good, wire.XXHashHeader, "32d153ff", http.StatusOK},
+		{staged.ID + good, wire.CRC32CHeader, "364b3fb7", http.StatusOK},
 		{staged.ID + good, "Content-MD5", "kAFQmDzST7DWlj99KOF/cg==", http.StatusOK},
 	} {
 		request, err := http.NewRequest(http.MethodPut, r.url+"/api/v1/uploads/"+c.path, strings.NewReader("abc"))

@@ -57,15 +57,24 @@ type digest struct {
 	spell func() string
 }
 
+// hexDigest passes over letter case and leading zeros.
+func hexDigest(sum hash.Hash32, want string) *digest {
+	spell := func() string { return strings.TrimLeft(wire.SpellChecksum(sum.Sum32()), "0") }
+	return &digest{sum, strings.TrimLeft(strings.ToLower(want), "0"), spell}
+}
+
 func digestOf(header http.Header) (*digest, error) {
+	if want := header.Get(wire.CRC32CHeader); want != "" {
+		return hexDigest(wire.NewCRC32C(), want), nil
+	}
 	if want := header.Get(wire.XXHashHeader); want != "" {
 		seed, err := strconv.ParseUint("0"+header.Get(xxHashSeedHeader), 16, 32)
 		if err != nil {
 			return nil, wire.Statusf(http.StatusBadRequest, "invalid %s", xxHashSeedHeader)
 		}
-		sum := xxhash.NewS32(uint32(seed))
-		return &digest{sum, strings.TrimLeft(strings.ToLower(want), "0"), func() string { return strings.TrimLeft(wire.SpellXXHash(sum.Sum32()), "0") }}, nil
-	} else if want := header.Get("Content-MD5"); want != "" {
+		return hexDigest(xxhash.NewS32(uint32(seed)), want), nil
+	}
+	if want := header.Get("Content-MD5"); want != "" {
 		sum := md5.New()
 		return &digest{sum, want, func() string { return base64.StdEncoding.EncodeToString(sum.Sum(nil)) }}, nil
 	}

@@ -159,7 +159,7 @@ func (c *Client) once(ctx context.Context, node, address string, request call) e
 	}
 	if body := request.body; body != nil && body.Size() > 0 {
 		httpRequest.ContentLength = body.Size()
-		httpRequest.Body = &sentBody{watched, io.NewSectionReader(body, 0, body.Size()), paceOf(ctx, node), dog}
+		httpRequest.Body = &sentBody{watched, io.NewSectionReader(body.Outer()), paceOf(ctx, node), dog}
 		// Without Expect, a refusal would show only as a broken connection. Apache's sidecar never says to go on.
 		if ours, _ := c.isOurs(ctx, node); ours {
 			httpRequest.Header.Set("Expect", "100-continue")
@@ -216,7 +216,9 @@ func (c *Client) exchange(node string, request *http.Request, read func(*http.Re
 	}
 	defer response.Body.Close()
 	if response.StatusCode < http.StatusMultipleChoices {
-		if c.ours.Store(node, isOurs(response)); read == nil {
+		c.takesCRC32C.Store(node, response.Header.Get(wire.ChecksumsHeader) == wire.CRC32C)
+		c.ours.Store(node, isOurs(response))
+		if read == nil {
 			return nil
 		}
 		return read(response)
@@ -230,23 +232,3 @@ func (c *Client) exchange(node string, request *http.Request, read func(*http.Re
 	refusal.RetryAfter = time.Duration(min(max(seconds, 1), 60)) * time.Second
 	return refusal
 }
-
-// sentBody keeps to a job's rate, and tells a call's watchdog of its progress.
-type sentBody struct {
-	ctx      context.Context
-	contents io.Reader
-	pace     *throttle.Rate
-	dog      *watchdog
-}
-
-func (b *sentBody) Read(p []byte) (int, error) {
-	n, err := b.contents.Read(p)
-	b.dog.pause()
-	defer b.dog.resume()
-	if paceErr := b.pace.Wait(b.ctx, n); paceErr != nil {
-		return 0, paceErr
-	}
-	return n, err
-}
-
-func (b *sentBody) Close() error { return nil }

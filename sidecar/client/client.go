@@ -53,8 +53,10 @@ type Client struct {
 	options Options
 	http    *http.Client
 	// ours tells, by node, whether its last reply was of our sidecar and not of Apache's.
-	ours   sync.Map
-	stalls *stalls
+	ours sync.Map
+	// takesCRC32C tells the same of the ChecksumsHeader.
+	takesCRC32C sync.Map
+	stalls      *stalls
 }
 
 // New does not connect yet.
@@ -67,7 +69,7 @@ func New(options Options) *Client {
 	return &Client{options: options, stalls: stalls, http: &http.Client{
 		// Sidecars are reached directly, whatever proxy the environment names.
 		Transport: &http.Transport{
-			DialContext: dialer.DialContext,
+			DialContext: dialDirect(dialer),
 			DialTLSContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 				host, _, _ := net.SplitHostPort(address) // The transport wrote it.
 				return (&tls.Dialer{NetDialer: dialer, Config: options.TLS(host)}).DialContext(ctx, network, address)

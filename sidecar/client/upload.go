@@ -6,12 +6,14 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"hash"
 	"io"
 	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/OneOfOne/xxhash"
@@ -20,17 +22,34 @@ import (
 	"cassbridge/sidecar/wire"
 )
 
-// Component is a file with its checksum, to be sent to any number of nodes.
+// Component is a file with its checksums, to be sent to any number of nodes.
 type Component struct {
-	name, checksum string
-	contents       *io.SectionReader
+	name     string
+	contents *io.SectionReader
+	crc32c   string
+	// xxHash takes several times as long, and is worked out only if a sidecar needs it.
+	xxHash func() (string, error)
 }
 
 // NewComponent reads contents once.
 func NewComponent(name string, contents *io.SectionReader) (Component, error) {
-	sum := xxhash.New32()
-	_, err := io.CopyBuffer(sum, io.NewSectionReader(contents, 0, contents.Size()), make([]byte, min(contents.Size()+1, 256<<10)))
-	return Component{name, wire.SpellXXHash(sum.Sum32()), contents}, err
+	crc32c, err := checksum(wire.NewCRC32C(), contents)
+	xxHash := sync.OnceValues(func() (string, error) { return checksum(xxhash.New32(), contents) })
+	return Component{name: name, contents: contents, crc32c: crc32c, xxHash: xxHash}, err
+}
+
+func checksum(sum hash.Hash32, contents *io.SectionReader) (string, error) {
+	_, err := io.CopyBuffer(sum, io.NewSectionReader(contents.Outer()), make([]byte, min(contents.Size()+1, 128<<10)))
+	return wire.SpellChecksum(sum.Sum32()), err
+}
+
+// checksumHeader has the cheapest checksum that a node's sidecar takes.
+func (c *Client) checksumHeader(node string, file Component) (map[string]string, error) {
+	if takes, _ := c.takesCRC32C.Load(node); takes == true {
+		return map[string]string{wire.CRC32CHeader: file.crc32c}, nil
+	}
+	sum, err := file.xxHash()
+	return map[string]string{wire.XXHashHeader: sum}, err
 }
 
 // Upload stages a file on node.
@@ -43,9 +62,13 @@ func (c *Client) Upload(ctx context.Context, node string, upload wire.Upload, fi
 	if ours {
 		silenceLimit = 0
 	}
+	headers, err := c.checksumHeader(node, file)
+	if err != nil {
+		return err
+	}
 	return c.retry(ctx, node, call{
 		method: http.MethodPut, path: upload.Path() + "/components/" + url.PathEscape(file.name),
-		headers: map[string]string{wire.XXHashHeader: file.checksum}, body: file.contents, untilStalled: true, silenceLimit: silenceLimit,
+		headers: headers, body: file.contents, untilStalled: true, silenceLimit: silenceLimit,
 	})
 }
 

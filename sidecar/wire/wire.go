@@ -5,6 +5,8 @@ package wire
 import (
 	"errors"
 	"fmt"
+	"hash"
+	"hash/crc32"
 	"net/http"
 	"regexp"
 	"strconv"
@@ -47,12 +49,19 @@ const (
 
 	// XXHashHeader has the checksum of an uploaded file.
 	XXHashHeader = "cassandra-content-xxhash32"
+	// CRC32CHeader may stand in for it, where a sidecar's replies have the ChecksumsHeader with the value CRC32C.
+	CRC32CHeader    = "Cassbridge-Content-Crc32c"
+	ChecksumsHeader = "Cassbridge-Checksums"
+	CRC32C          = "crc32c"
 	// StatusChecksumMismatch is Apache's own code.
 	StatusChecksumMismatch = 455
 )
 
-// SpellXXHash gives the value of an XXHashHeader.
-func SpellXXHash(sum uint32) string { return strconv.FormatUint(uint64(sum), 16) }
+// NewCRC32C returns the hash of a CRC32CHeader.
+func NewCRC32C() hash.Hash32 { return crc32.New(crc32.MakeTable(crc32.Castagnoli)) }
+
+// SpellChecksum gives the value of an XXHashHeader or a CRC32CHeader.
+func SpellChecksum(sum uint32) string { return strconv.FormatUint(uint64(sum), 16) }
 
 // Snapshot names a snapshot of one table.
 type Snapshot struct {
