@@ -18,12 +18,28 @@ type laneWriter struct {
 	job   *outputJob
 	nodes []string
 	files scratchFiles
-	// delivering is full while an SSTable is on its way.
-	delivering chan struct{}
+	// spare is empty while an SSTable is on its way, and then gets its files, to be written over.
+	// Their pages are in the system's cache already, and allocating those costs more than filling them.
+	spare chan scratchFiles
 }
 
 // scratchFiles hold the components that are too large for memory.
 type scratchFiles struct{ data, index *os.File }
+
+// prepare makes the files, or goes back to their starts.
+func (f *scratchFiles) prepare(dir string) (err error) {
+	for _, file := range []**os.File{&f.data, &f.index} {
+		if *file == nil {
+			*file, err = scratch.Create(dir)
+		} else {
+			_, err = (*file).Seek(0, io.SeekStart)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 func (f scratchFiles) close() {
 	_, _ = f.data.Close(), f.index.Close() // They were delivered, or are not wanted.
@@ -31,18 +47,28 @@ func (f scratchFiles) close() {
 
 func (j *outputJob) newLaneWriters() (writers []*laneWriter) {
 	for _, nodes := range j.routes.lanes {
-		writers = append(writers, &laneWriter{job: j, nodes: nodes, delivering: make(chan struct{}, 1)})
+		w := &laneWriter{job: j, nodes: nodes, spare: make(chan scratchFiles, 1)}
+		w.spare <- scratchFiles{}
+		writers = append(writers, w)
 	}
 	return writers
+}
+
+// close frees the files, once the last delivery has ended.
+func (w *laneWriter) close() {
+	w.files.close()
+	w.job.group.Go(func() error {
+		(<-w.spare).close()
+		return nil
+	})
 }
 
 // begin starts an SSTable, unless one is open.
 func (w *laneWriter) begin() (err error) {
 	if w.Writer != nil {
 		return nil
-	} else if w.files.data, err = scratch.Create(w.job.options.TempDir); err != nil {
-		return err
-	} else if w.files.index, err = scratch.Create(w.job.options.TempDir); err != nil {
+	}
+	if err := w.files.prepare(w.job.options.TempDir); err != nil {
 		return err
 	}
 	w.Writer, err = sstable.NewWriter(w.job.format, w.files.data, w.files.index)
@@ -63,17 +89,16 @@ func (w *laneWriter) deliver(ctx context.Context) error {
 	for component, contents := range components {
 		finished.Files[name.String()+"-"+component] = contents
 	}
+	files := w.files
 	select {
-	case w.delivering <- struct{}{}:
+	case w.files = <-w.spare:
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	files := w.files
-	w.Writer, w.files = nil, scratchFiles{}
+	w.Writer = nil
 	w.job.group.Go(func() (err error) {
 		defer panics.Recover(&err)
-		defer func() { <-w.delivering }()
-		defer files.close()
+		defer func() { w.spare <- files }()
 		return w.job.Deliver(ctx, finished)
 	})
 	return nil

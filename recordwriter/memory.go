@@ -38,7 +38,7 @@ func (o *Options) mergeMemory(recordSize int64) int64 {
 func (w *laneWriter) isFull() bool {
 	o := &w.job.options
 	memory := w.Memory()
-	return w.Size() >= o.FileBytes || memory >= workerMemory && 8*memory*int64(o.Workers) >= o.Memory
+	return w.Size() >= w.job.fileBytes || memory >= workerMemory && 8*memory*int64(o.Workers) >= o.Memory
 }
 
 // forgetBatch keeps each worker from holding on to its last batch, and to the memory of its largest row.

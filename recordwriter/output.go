@@ -19,6 +19,10 @@ const (
 	// bytesPerWorker keeps a small load on a large machine from becoming many tiny SSTables.
 	bytesPerWorker = 32 << 20
 	progressBytes  = 4 << 20
+
+	// With DeliverEarly, a node gets up to about earlyFiles SSTables, if each then has earlyFileBytes.
+	earlyFiles     = 16
+	earlyFileBytes = 64 << 20
 )
 
 // Write ends the input, and delivers each replica's SSTables. It returns the
@@ -36,8 +40,13 @@ func (w *Writer) Write(ctx context.Context, ring []cluster.Ownership, output Out
 		job.format.MinTimestamp = min(job.format.MinTimestamp, in.minTimestamp-1)
 		job.format.LateExpiry = job.format.LateExpiry || w.options.Clock.Unix()+in.maxTTL > sstable.MaxExpiryNB
 	}
+	laneBytes := int64(float64(job.totalBytes) * job.routes.widestShare)
+	job.fileBytes = w.options.FileBytes
+	if output.DeliverEarly {
+		job.fileBytes = min(job.fileBytes, max(laneBytes/earlyFiles, earlyFileBytes))
+	}
 	job.group, ctx = errgroup.WithContext(ctx)
-	for _, slice := range w.sorter.Slices(min(w.options.Workers, 1+int(float64(job.totalBytes)*job.routes.widestShare/bytesPerWorker))) {
+	for _, slice := range w.sorter.Slices(min(w.options.Workers, 1+int(laneBytes/bytesPerWorker))) {
 		job.group.Go(func() (err error) {
 			defer panics.Recover(&err)
 			return job.writeSlice(ctx, slice)
@@ -53,6 +62,8 @@ type outputJob struct {
 	routes     *routes
 	format     sstable.WriterOptions
 	totalBytes int64
+	// fileBytes is the size at which a new SSTable is begun.
+	fileBytes int64
 	// group runs the slices and the deliveries.
 	group *errgroup.Group
 
@@ -87,7 +98,7 @@ func (j *outputJob) writeSlice(ctx context.Context, slice externalsort.Slice) er
 	}
 	defer func() {
 		for _, lane := range w.open {
-			lane.files.close()
+			lane.close()
 		}
 		j.duplicates.Add(w.duplicates)
 	}()

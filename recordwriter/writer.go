@@ -150,6 +150,9 @@ type SSTable struct {
 // Output receives a job's results, from several goroutines.
 type Output struct {
 	Deliver func(context.Context, SSTable) error
+	// DeliverEarly makes the SSTables of a load of a few GiB smaller. Otherwise its deliveries
+	// would start only when half of it is written. It is for a Writer that has the whole load.
+	DeliverEarly bool
 	// Progress, if set, is told of each further share of the work that is done.
 	Progress func(share float64)
 }

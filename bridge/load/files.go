@@ -58,7 +58,8 @@ func (s *staging) stageFiles(ctx context.Context, events Events) error {
 		return err
 	}
 	s.summary.Duplicates, err = writer.Write(ctx, s.target.placed, recordwriter.Output{
-		Deliver: s.deliver, Progress: func(share float64) { tracker.Add(run.Progress{Done: share * (1 - readShare)}) },
+		Deliver: s.deliver, DeliverEarly: true,
+		Progress: func(share float64) { tracker.Add(run.Progress{Done: share * (1 - readShare)}) },
 	})
 	return err
 }
