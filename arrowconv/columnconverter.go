@@ -18,6 +18,10 @@ type ColumnConverter struct {
 	kind     cql.Kind
 	// stored is set for an array of strings or bytes whose values need no more than a check or a usualParser.
 	stored storedValues
+	// isJSON is set if each of those is a JSON value.
+	isJSON bool
+	// isAllNull spares the columns that a table seldom uses, such as those of TTLs.
+	isAllNull bool
 }
 
 // storedValues is an array whose values lie one after another. Its offsets need not start at zero.
@@ -47,13 +51,12 @@ type Scratch struct {
 // NewColumnConverter takes what NewConverter does.
 func (s *Spelling) NewColumnConverter(field arrow.Field, values arrow.Array, t *cql.Type) *ColumnConverter {
 	c := &ColumnConverter{convert: s.NewConverter(field, values, t), spelling: s, kind: t.Kind}
-	if IsJSON(field) || values.Len() == 0 {
-		return c
-	}
+	c.isAllNull = values.NullN() == values.Len() && field.Metadata.FindKey(zeroLengthKey) < 0
 	switch values := values.(type) {
 	case *array.String:
 		if t.Kind == cql.Text || t.Kind == cql.ASCII || usualParsers[t.Kind] != nil {
 			c.stored = values
+			c.isJSON = IsJSON(field)
 		}
 	case *array.Binary:
 		if t.Kind == cql.Text || t.Kind == cql.ASCII || t.Kind == cql.Blob {
@@ -70,6 +73,10 @@ func ByColumn(convert Converter) *ColumnConverter { return &ColumnConverter{conv
 // that it filled, which is at least one, and short of all only if scratch is full.
 func (c *ColumnConverter) Convert(out *Converted, first int, scratch *Scratch) (rows int) {
 	out.Errors = nil
+	if c.isAllNull {
+		clear(out.Values)
+		return len(out.Values)
+	}
 	if c.stored == nil {
 		return c.convertEach(out, first, scratch)
 	}
@@ -115,7 +122,7 @@ func (out *Converted) fail(i int, err error) {
 	out.Errors[i] = err
 }
 
-// sliceEach takes values that stay as they are.
+// sliceEach takes values that stay as they are. It needs no limit, since it copies only JSON that has escapes, which then shrinks.
 func (c *ColumnConverter) sliceEach(out *Converted, first int, scratch *Scratch, bytes []byte, offsets []int32) {
 	if bytes == nil {
 		bytes = []byte{}
@@ -127,7 +134,16 @@ func (c *ColumnConverter) sliceEach(out *Converted, first int, scratch *Scratch,
 			c.convertOne(out, first, i, scratch)
 			continue
 		}
-		out.Values[i] = bytes[offsets[i]-offsets[0] : offsets[i+1]-offsets[0]]
+		value := bytes[offsets[i]-offsets[0] : offsets[i+1]-offsets[0]]
+		if c.isJSON {
+			text, isPlain := plainJSONString(stringOf(value))
+			if !isPlain {
+				c.convertOne(out, first, i, scratch)
+				continue
+			}
+			value = value[1 : 1+len(text)]
+		}
+		out.Values[i] = value
 		if !needsCheck {
 			continue
 		}
@@ -155,7 +171,13 @@ func (c *ColumnConverter) parseEach(out *Converted, first int, scratch *Scratch,
 			out.Values[i] = lastValue
 			continue
 		}
-		after := parse(scratch.Bytes, text, c.spelling.DecimalMark)
+		bare, decimalMark := text, c.spelling.DecimalMark
+		if c.isJSON && len(text) >= 2 && text[0] == '"' && text[len(text)-1] == '"' {
+			bare = text[1 : len(text)-1]
+		} else if c.isJSON {
+			decimalMark = '.'
+		}
+		after := parse(scratch.Bytes, bare, decimalMark)
 		if after == nil {
 			c.convertOne(out, first, i, scratch)
 			continue

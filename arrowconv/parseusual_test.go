@@ -75,12 +75,15 @@ func TestUsualParsersAgreeWithTheGeneralOne(t *testing.T) {
 }
 
 // nearlyUsualArray has nulls and repeats, and does not start at its buffers' start.
-func nearlyUsualArray(random *rand.Rand, dataType arrow.BinaryDataType, kind cql.Kind) arrow.Array {
+func nearlyUsualArray(random *rand.Rand, dataType arrow.BinaryDataType, kind cql.Kind, mayQuote bool) arrow.Array {
 	builder := array.NewBinaryBuilder(memory.DefaultAllocator, dataType)
 	var text string
 	for range 1000 {
 		if random.IntN(2) == 0 {
 			text = nearlyUsualText(random, kind)
+		}
+		if mayQuote && text != "" && text[0] != '"' && random.IntN(2) == 0 {
+			text = strconv.Quote(text)
 		}
 		builder.AppendStringValues([]string{text}, []bool{random.IntN(10) > 0})
 	}
@@ -92,8 +95,12 @@ func TestAColumnConvertsAsItsRowsDo(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
 	for _, kind := range []cql.Kind{cql.Text, cql.ASCII, cql.Blob, cql.Int, cql.VarInt, cql.Double, cql.UUID, cql.Timestamp} {
 		for _, dataType := range []arrow.BinaryDataType{arrow.BinaryTypes.String, arrow.BinaryTypes.Binary} {
-			for _, spelling := range []*Spelling{{}, {Dumped: true}} {
-				values, field := nearlyUsualArray(random, dataType, kind), WithZeroLengthNulls(arrow.Field{Type: dataType})
+			for _, spelling := range []*Spelling{{}, {Dumped: true}, {DecimalMark: ','}} {
+				field := WithZeroLengthNulls(arrow.Field{Type: dataType})
+				if spelling.DecimalMark != 0 {
+					field = JSONField("")
+				}
+				values := nearlyUsualArray(random, dataType, kind, IsJSON(field))
 				byRow := spelling.NewConverter(field, values, &cql.Type{Kind: kind})
 				byColumn := spelling.NewColumnConverter(field, values, &cql.Type{Kind: kind})
 				for first := 0; first < values.Len(); {

@@ -74,7 +74,10 @@ func (s jsonStream) decode(w *worker, block []byte, line int64) error {
 			}
 		}
 		b := j.batch
-		err := j.readRow(text)
+		var err error
+		if !j.readUsualRow(text) {
+			err = j.readRow(text)
+		}
 		if _, ok := errors.AsType[fileError](err); ok {
 			return fmt.Errorf("line %d: %w", line, err)
 		} else if err != nil {
@@ -117,11 +120,15 @@ func (j *jsonBlock) addValue(column int, value []byte) {
 	j.values[column].add(value)
 }
 
+func (j *jsonBlock) beginDecoding(text []byte) {
+	j.line = *bytes.NewBuffer(text)
+	j.decoder.Reset(&j.line, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+}
+
 // readRow leaves it to each value's conversion to check its text, so that an error names the column.
 func (j *jsonBlock) readRow(text []byte) error {
 	clear(j.row)
-	j.line = *bytes.NewBuffer(text)
-	j.decoder.Reset(&j.line, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	j.beginDecoding(text)
 	if start, err := j.decoder.ReadToken(); err != nil {
 		return err
 	} else if start.Kind() != '{' {
