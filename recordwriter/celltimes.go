@@ -92,7 +92,10 @@ func (in *Input) readCellTimes(row int, s stamp) (blamed string, err error) {
 		for i := range columns {
 			t := &columns[i]
 			for _, f := range [...]*field{&t.writeTime, &t.ttl, &t.paths} {
-				if err := in.stretch.read(f, row); err != nil {
+				if f.converter == nil || in.stretch.readValue(f, row) {
+					continue
+				}
+				if err := in.stretch.readNull(f, row); err != nil {
 					return f.name, err
 				}
 			}
@@ -186,8 +189,18 @@ func (in *Input) addStamp(t *timedColumn, s stamp) {
 }
 
 func (c *cellTimes) appendStamps(record []byte, columns []timedColumn) []byte {
-	for i := 0; c.bound && i < len(columns); i++ {
-		record = append(cql.AppendUnsignedVInt(record, columns[i].tag), columns[i].stamps...)
+	if !c.bound {
+		return record
+	}
+	var last []byte
+	for i := range columns {
+		t := &columns[i]
+		if len(t.stamps) == stampSize && len(last) == stampSize && [stampSize]byte(t.stamps) == [stampSize]byte(last) {
+			record = append(record, sameStampTag)
+			continue
+		}
+		record = append(cql.AppendUnsignedVInt(record, t.tag), t.stamps...)
+		last = t.stamps
 	}
 	return record
 }

@@ -34,6 +34,8 @@ const (
 	nullTag  = 1
 	// valueTag is that of an empty value. A longer one adds its length.
 	valueTag = 2
+	// sameStampTag stands for the stamp of the column before. No stamps are empty otherwise.
+	sameStampTag = valueTag
 
 	sequenceOffset = 8
 	keyOffset      = 16

@@ -120,38 +120,50 @@ func (b *rowBuilder) applyStamped(values []byte, s stamp) sstable.Lifetime {
 	for range b.columns {
 		_, _, allStamps = nextValue(allStamps)
 	}
-	nextStamps := func() (tag uint64, stamps []byte) {
-		if len(allStamps) > 0 {
-			tag, stamps, allStamps = nextValue(allStamps)
-		}
-		return tag, stamps
-	}
+	stamps := stampReader{rest: allStamps}
 
 	for i := range b.columns {
 		tag, value, rest := nextValue(values)
 		values = rest
-		_, stamps := nextStamps()
+		stamps.next()
 		if b.collections[i] != nil {
-			b.set(i, tag, value, s.lifetime(b.now), stamps)
+			b.set(i, tag, value, s.lifetime(b.now), stamps.current)
 			continue
 		}
 		own := s
-		if len(stamps) > 0 {
-			own = decodeStamp(stamps)
+		if len(stamps.current) > 0 {
+			own = decodeStamp(stamps.current)
 		}
 		if own.timestamp >= b.row.Cells[i].Timestamp {
 			b.set(i, tag, value, own.lifetime(b.now), nil)
 		}
 	}
 
-	keyTag, keyStamp := nextStamps()
-	if len(keyStamp) > 0 {
-		s = decodeStamp(keyStamp)
+	stamps.next()
+	if len(stamps.current) > 0 {
+		s = decodeStamp(stamps.current)
 	}
-	if keyTag == nullTag || s.ttl == expired || s.timestamp < b.row.Liveness.Timestamp {
+	if stamps.tag == nullTag || s.ttl == expired || s.timestamp < b.row.Liveness.Timestamp {
 		return b.row.Liveness
 	}
 	return s.lifetime(b.now)
+}
+
+// stampReader walks the stamps of a row's columns. A row that has none gives unsetTag for each.
+type stampReader struct {
+	tag           uint64
+	current, rest []byte
+}
+
+func (r *stampReader) next() {
+	switch {
+	case len(r.rest) == 0:
+		*r = stampReader{}
+	case r.rest[0] == sameStampTag:
+		r.rest = r.rest[1:]
+	default:
+		r.tag, r.current, r.rest = nextValue(r.rest)
+	}
 }
 
 func (b *rowBuilder) set(i int, tag uint64, value []byte, live sstable.Lifetime, stamps []byte) {
