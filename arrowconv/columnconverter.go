@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
 
 	"cassbridge/cql"
 )
@@ -20,6 +21,9 @@ type ColumnConverter struct {
 	stored storedValues
 	// isJSON is set if each of those is a JSON value.
 	isJSON bool
+	// validity is the array's bitmap, or empty if convert deals with any nulls.
+	validity       []byte
+	validityOffset int
 	// isAllNull spares the columns that a table seldom uses, such as those of TTLs.
 	isAllNull bool
 }
@@ -51,7 +55,14 @@ type Scratch struct {
 // NewColumnConverter takes what NewConverter does.
 func (s *Spelling) NewColumnConverter(field arrow.Field, values arrow.Array, t *cql.Type) *ColumnConverter {
 	c := &ColumnConverter{convert: s.NewConverter(field, values, t), spelling: s, kind: t.Kind}
-	c.isAllNull = values.NullN() == values.Len() && field.Metadata.FindKey(zeroLengthKey) < 0
+	if values.NullN() > 0 && field.Metadata.FindKey(zeroLengthKey) >= 0 {
+		return c // Only its Converter knows what a null stands for.
+	}
+	if values.NullN() > 0 {
+		c.validity = values.NullBitmapBytes()
+		c.validityOffset = values.Data().Offset()
+		c.isAllNull = values.NullN() == values.Len()
+	}
 	switch values := values.(type) {
 	case *array.String:
 		if t.Kind == cql.Text || t.Kind == cql.ASCII || usualParsers[t.Kind] != nil {
@@ -93,8 +104,16 @@ func (c *ColumnConverter) Convert(out *Converted, first int, scratch *Scratch) (
 	return len(out.Values)
 }
 
+func (c *ColumnConverter) isNull(row int) bool {
+	return len(c.validity) > 0 && bitutil.BitIsNotSet(c.validity, c.validityOffset+row)
+}
+
 func (c *ColumnConverter) convertEach(out *Converted, first int, scratch *Scratch) (rows int) {
 	for i := range out.Values {
+		if c.isNull(first + i) {
+			out.Values[i] = nil
+			continue
+		}
 		c.convertOne(out, first, i, scratch)
 		if len(scratch.Bytes) > scratch.Limit {
 			return i + 1
@@ -127,11 +146,10 @@ func (c *ColumnConverter) sliceEach(out *Converted, first int, scratch *Scratch,
 	if bytes == nil {
 		bytes = []byte{}
 	}
-	hasNulls := c.stored.NullN() > 0
 	needsCheck := c.kind != cql.Blob && !c.spelling.Dumped && !isASCII(bytes)
 	for i := range out.Values {
-		if hasNulls && c.stored.IsNull(first+i) {
-			c.convertOne(out, first, i, scratch)
+		if c.isNull(first + i) {
+			out.Values[i] = nil
 			continue
 		}
 		value := bytes[offsets[i]-offsets[0] : offsets[i+1]-offsets[0]]
@@ -156,14 +174,13 @@ func (c *ColumnConverter) sliceEach(out *Converted, first int, scratch *Scratch,
 
 // parseEach needs no limit, since no value of its types is much longer than its text.
 func (c *ColumnConverter) parseEach(out *Converted, first int, scratch *Scratch, parse usualParser, texts string, offsets []int32) {
-	hasNulls := c.stored.NullN() > 0
 	// A UUID is mostly a partition key, which repeats from row to row.
 	mayRepeat := c.kind == cql.UUID || c.kind == cql.TimeUUID
 	var lastText string
 	var lastValue []byte
 	for i := range out.Values {
-		if hasNulls && c.stored.IsNull(first+i) {
-			c.convertOne(out, first, i, scratch)
+		if c.isNull(first + i) {
+			out.Values[i] = nil
 			continue
 		}
 		text := texts[offsets[i]-offsets[0] : offsets[i+1]-offsets[0]]

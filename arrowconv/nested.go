@@ -19,10 +19,13 @@ type collection struct {
 	dumped       bool
 	start, parts int
 	partStart    int
+	// hasLengths is false for a vector whose parts have a fixed width.
+	hasLengths bool
 }
 
 func beginCollection(dst []byte, t *cql.Type, dumped bool) ([]byte, collection) {
 	c := collection{t: t, dumped: dumped, start: len(dst)}
+	c.hasLengths = t.Kind != cql.Vector || t.Elems[0].Width() == cql.VariableWidth
 	if t.Kind != cql.Vector {
 		dst = append(dst, 0, 0, 0, 0)
 	}
@@ -32,6 +35,9 @@ func beginCollection(dst []byte, t *cql.Type, dumped bool) ([]byte, collection) 
 // beginPart leaves room for a length. A map's keys and values alternate.
 func (c *collection) beginPart(dst []byte) []byte {
 	c.partStart = len(dst)
+	if !c.hasLengths {
+		return dst
+	}
 	return append(dst, 0, 0, 0, 0)
 }
 
@@ -44,16 +50,15 @@ func (c *collection) endPart(before, after []byte) ([]byte, error) {
 	} else if after == nil {
 		return before, nil
 	}
+	if !c.hasLengths {
+		return after, nil
+	}
 	size := len(after) - len(before)
 	if c.t.Kind != cql.Vector {
 		binary.BigEndian.PutUint32(after[c.partStart:], uint32(size))
 		return after, nil
 	}
-	var length []byte
-	if c.t.Elems[0].Width() == cql.VariableWidth {
-		length = cql.AppendUnsignedVInt(nil, uint64(size))
-	}
-	return slices.Replace(after, c.partStart, len(before), length...), nil
+	return slices.Replace(after, c.partStart, len(before), cql.AppendUnsignedVInt(nil, uint64(size))...), nil
 }
 
 func (c *collection) end(dst []byte) ([]byte, error) {

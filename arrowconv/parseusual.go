@@ -3,6 +3,7 @@ package arrowconv
 import (
 	"encoding/binary"
 	"math"
+	"strconv"
 
 	"cassbridge/cql"
 )
@@ -27,6 +28,9 @@ var usualParsers = [cql.UserType + 1]usualParser{
 	cql.Timestamp: parseUsualTimestamp,
 }
 
+// longestUsualNumber keeps the scale to 22, up to which a double holds the powers of ten exactly.
+const longestUsualNumber = 24
+
 // usualNumber is digits × 10^-scale.
 type usualNumber struct {
 	digits   int64
@@ -34,18 +38,18 @@ type usualNumber struct {
 	negative bool
 }
 
-// scanUsualNumber reads a number such as -12.5, of at most 18 digits.
-func scanUsualNumber(text string, mostDigits int) (n usualNumber, ok bool) {
+// scanUsualNumber reads a number such as -12.5, of at most 18 digits after any leading zeros.
+func scanUsualNumber(text string) (n usualNumber, ok bool) {
 	if text != "" && text[0] == '-' {
 		n.negative = true
 		text = text[1:]
 	}
-	if text == "" || len(text) > mostDigits+1 {
+	if text == "" || len(text) > longestUsualNumber {
 		return n, false
 	}
 	for i := range len(text) {
 		digit := text[i] - '0'
-		if digit <= 9 {
+		if digit <= 9 && n.digits < 1e17 {
 			n.digits = 10*n.digits + int64(digit)
 			continue
 		}
@@ -54,7 +58,7 @@ func scanUsualNumber(text string, mostDigits int) (n usualNumber, ok bool) {
 		}
 		n.scale = len(text) - 1 - i
 	}
-	return n, n.scale > 0 || len(text) <= mostDigits
+	return n, true
 }
 
 func (n usualNumber) unscaled() int64 {
@@ -68,7 +72,7 @@ func (n usualNumber) unscaled() int64 {
 func (n usualNumber) isPlain(decimalMark byte) bool { return n.scale == 0 || decimalMark != ',' }
 
 func parseUsualInteger(dst []byte, text string, size int) []byte {
-	n, ok := scanUsualNumber(text, 18)
+	n, ok := scanUsualNumber(text)
 	value := n.unscaled()
 	unusedBits := 64 - 8*size
 	if !ok || n.scale != 0 || value<<unusedBits>>unusedBits != value {
@@ -78,38 +82,51 @@ func parseUsualInteger(dst []byte, text string, size int) []byte {
 }
 
 func parseUsualDecimal(dst []byte, text string, decimalMark byte) []byte {
-	n, ok := scanUsualNumber(text, 18)
+	n, ok := scanUsualNumber(text)
 	if !ok || !n.isPlain(decimalMark) {
 		return nil
 	}
 	return appendSmallVarInt(appendInteger(dst, int64(n.scale), 4), n.unscaled())
 }
 
-var exactPowersOfTen = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14}
-
-// parseUsualDouble takes so few digits that both they and the power of ten are exact. Their quotient is then the nearest double.
-func parseUsualDouble(dst []byte, text string, decimalMark byte) []byte {
-	n, ok := scanUsualNumber(text, 15)
-	if !ok || !n.isPlain(decimalMark) {
-		return nil
-	}
-	bits := math.Float64bits(float64(n.digits) / exactPowersOfTen[n.scale])
+// nearestDouble needs digits that a double holds exactly. The division then rounds only once.
+func (n usualNumber) nearestDouble() float64 {
+	magnitude := float64(n.digits) / math.Pow10(n.scale)
 	if n.negative {
-		bits |= 1 << 63
+		return -magnitude
 	}
-	return binary.BigEndian.AppendUint64(dst, bits)
+	return magnitude
 }
 
-func parseUsualFloat(dst []byte, text string, decimalMark byte) []byte {
-	n, ok := scanUsualNumber(text, 7)
+// parseUsualDouble takes the digits that parseFloat does without a closer look: 17, or 15 of a whole number.
+func parseUsualDouble(dst []byte, text string, decimalMark byte) []byte {
+	n, ok := scanUsualNumber(text)
 	if !ok || !n.isPlain(decimalMark) {
 		return nil
 	}
-	bits := math.Float32bits(float32(n.digits) / float32(exactPowersOfTen[n.scale]))
-	if n.negative {
-		bits |= 1 << 31
+	if n.digits < 1e15 {
+		return binary.BigEndian.AppendUint64(dst, math.Float64bits(n.nearestDouble()))
 	}
-	return binary.BigEndian.AppendUint32(dst, bits)
+	if n.scale == 0 || n.digits >= 1e17 {
+		return nil
+	}
+	value, _ := strconv.ParseFloat(text, 64) // It is a number, and in range.
+	return binary.BigEndian.AppendUint64(dst, math.Float64bits(value))
+}
+
+// parseUsualFloat likewise takes 9 digits, or 6 of a whole number.
+func parseUsualFloat(dst []byte, text string, decimalMark byte) []byte {
+	n, ok := scanUsualNumber(text)
+	if !ok || !n.isPlain(decimalMark) || n.digits >= 1e9 || n.scale == 0 && n.digits >= 1e6 {
+		return nil
+	}
+	// Rounding a second time can go wrong only if the first lands just between two floats.
+	const droppedBits, half = 1<<29 - 1, 1 << 28
+	value := n.nearestDouble()
+	if math.Float64bits(value)&droppedBits == half {
+		return nil
+	}
+	return binary.BigEndian.AppendUint32(dst, math.Float32bits(float32(value)))
 }
 
 func parseUsualBoolean(dst []byte, text string, _ byte) []byte {

@@ -3,6 +3,7 @@ package arrowconv
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"strconv"
 	"testing"
@@ -22,7 +23,7 @@ func nearlyUsualText(random *rand.Rand, kind cql.Kind) string {
 	var text string
 	switch kind {
 	case cql.Float, cql.Double, cql.Decimal:
-		text = strconv.FormatFloat(float64(number)/1e4, 'f', random.IntN(8), 64)
+		text = strconv.FormatFloat(float64(number)/math.Pow10(random.IntN(20)), 'f', random.IntN(1+random.IntN(24)), 64)
 	case cql.Boolean:
 		text = []string{"1", "0", "true", "false", "True", "False"}[random.IntN(6)]
 	case cql.UUID, cql.TimeUUID:
@@ -96,7 +97,10 @@ func TestAColumnConvertsAsItsRowsDo(t *testing.T) {
 	for _, kind := range []cql.Kind{cql.Text, cql.ASCII, cql.Blob, cql.Int, cql.VarInt, cql.Double, cql.UUID, cql.Timestamp} {
 		for _, dataType := range []arrow.BinaryDataType{arrow.BinaryTypes.String, arrow.BinaryTypes.Binary} {
 			for _, spelling := range []*Spelling{{}, {Dumped: true}, {DecimalMark: ','}} {
-				field := WithZeroLengthNulls(arrow.Field{Type: dataType})
+				field := arrow.Field{Type: dataType}
+				if random.IntN(4) == 0 {
+					field = WithZeroLengthNulls(field)
+				}
 				if spelling.DecimalMark != 0 {
 					field = JSONField("")
 				}
