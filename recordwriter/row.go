@@ -106,6 +106,11 @@ func (b *rowBuilder) apply(values []byte, s stamp) sstable.Lifetime {
 			values = values[end:]
 			continue
 		}
+		if values[0] == nullTag && b.collections[i] == nil {
+			b.setNull(i, live.Timestamp)
+			values = values[1:]
+			continue
+		}
 		tag, value, rest := nextValue(values)
 		values = rest
 		b.set(i, tag, value, live, nil)
@@ -173,12 +178,17 @@ func (b *rowBuilder) set(i int, tag uint64, value []byte, live sstable.Lifetime,
 	case b.collections[i] != nil:
 		b.collections[i].add(value, live, stamps)
 	case tag == nullTag || live.IsTombstone():
-		cell.Lifetime = sstable.Lifetime{Timestamp: live.Timestamp, Expiry: b.now}
-		cell.Value = nil
+		b.setNull(i, live.Timestamp)
 	default:
 		cell.Lifetime = live
 		cell.Value = value
 	}
+}
+
+func (b *rowBuilder) setNull(i int, timestamp int64) {
+	cell := &b.row.Cells[i]
+	cell.Lifetime = sstable.Lifetime{Timestamp: timestamp, Expiry: b.now}
+	cell.Value = nil
 }
 
 // finish gives each element of a collection its cell, and reports whether the row has anything but its key.

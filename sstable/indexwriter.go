@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"io"
 	"math"
+	"math/bits"
 
 	"cassbridge/cql"
 )
@@ -89,7 +90,7 @@ func (x *indexWriter) finish() ([]byte, error) {
 	words := x.keys*x.bitsPerKey/64 + 1
 	filter := make(encoder, 0, 8+8*words)
 	filter.uint32(uint32(hashes), uint32(words))
-	bits := filter[8:cap(filter)]
+	reciprocal := math.MaxUint64 / uint64(64*words)
 
 	const longestHead = 2 + cql.MaxKeySize + 2*maxVIntSize
 	entries := bufio.NewReaderSize(io.NewSectionReader(x.file, 0, x.written), 4*longestHead)
@@ -99,13 +100,7 @@ func (x *indexWriter) finish() ([]byte, error) {
 			return nil, err
 		}
 		in := decoder{buf: head}
-		step, hash := cql.Hash(in.shortBytes())
-		for range hashes {
-			bit := int64(hash) % (64 * words)
-			bit = max(bit, -bit)
-			bits[bit/8] |= 1 << (bit % 8)
-			hash += step
-		}
+		addToFilter(filter[8:cap(filter)], reciprocal, hashes, in.shortBytes())
 		in.vint()
 		rowIndexSize := int(in.vint())
 		skipped, err := entries.Discard(in.pos + rowIndexSize)
@@ -114,4 +109,20 @@ func (x *indexWriter) finish() ([]byte, error) {
 		}
 	}
 	return filter[:cap(filter)], nil
+}
+
+// addToFilter sets a key's bits. Each is the magnitude of a hash, modulo the number of bits.
+// Dividing would take most of the time, so it multiplies by reciprocal, which is 2^64 over that number.
+func addToFilter(filter []byte, reciprocal uint64, hashes int, key []byte) {
+	size := 8 * uint64(len(filter))
+	step, hash := cql.Hash(key)
+	for range hashes {
+		sign := uint64(int64(hash) >> 63)
+		magnitude := (hash ^ sign) - sign
+		quotient, _ := bits.Mul64(magnitude, reciprocal)
+		bit := magnitude - quotient*size
+		bit = min(bit, bit-size) // The quotient may be one short. If it is not, the difference wraps around.
+		filter[bit/8] |= 1 << (bit % 8)
+		hash += step
+	}
 }

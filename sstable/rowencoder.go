@@ -71,24 +71,7 @@ func (e *rowEncoder) encode(row *Row, previousSize uint64) (flags byte) {
 		out = e.appendSubset(out)
 	}
 
-	for _, i := range e.present {
-		layout := e.layouts[i]
-		if i >= e.singleCells {
-			out = e.appendCollection(out, &row.Collections[layout.index], live, flags)
-			continue
-		}
-		cell := &row.Cells[layout.index]
-		e.stats.cells++
-		if isPlain(cell, live) {
-			out = append(out, cellUsesTimestamp)
-		} else {
-			out = e.appendCellHead(out, cell, live)
-		}
-		if layout.width == cql.VariableWidth && len(cell.Value) > 0 {
-			out = cql.AppendUnsignedVInt(out, uint64(len(cell.Value)))
-		}
-		out = append(out, cell.Value...)
-	}
+	out = e.appendCells(out, row, flags)
 	if len(e.present) > 0 || flags&hasTimestamp != 0 {
 		e.stats.rows++
 		e.stats.columnsSet += int64(len(e.present))
@@ -118,9 +101,47 @@ func (e *rowEncoder) findPresent(row *Row) (flags byte) {
 	return flags
 }
 
-// isPlain reports whether a cell is as most are: it has a value, and shares all else with its row.
-func isPlain(cell *Cell, row Lifetime) bool {
-	return cell.Lifetime == row && row.TTL == 0 && len(cell.Value) > 0
+// appendCells has short cuts for the cells that INSERT makes, which the statistics count once for the row.
+func (e *rowEncoder) appendCells(out []byte, row *Row, flags byte) []byte {
+	live := row.Liveness
+	null := Lifetime{Timestamp: live.Timestamp, Expiry: e.now}
+	sharedFlags := byte(cellUsesTimestamp)
+	if live.TTL != 0 {
+		sharedFlags |= cellExpiring | cellUsesTTL
+	}
+	var shared, nulls int64
+	for _, i := range e.present {
+		layout := e.layouts[i]
+		if i >= e.singleCells {
+			out = e.appendCollection(out, &row.Collections[layout.index], live, flags)
+			continue
+		}
+		cell := &row.Cells[layout.index]
+		e.stats.cells++
+		switch {
+		case cell.Lifetime == live && len(cell.Value) > 0:
+			out = append(out, sharedFlags)
+			shared++
+		case cell.Lifetime == null && len(cell.Value) == 0:
+			const expiresNow = 0
+			out = append(out, cellDeleted|cellEmpty|cellUsesTimestamp, expiresNow)
+			nulls++
+			continue
+		default:
+			out = e.appendCellHead(out, cell, live)
+		}
+		if layout.width == cql.VariableWidth && len(cell.Value) > 0 {
+			out = cql.AppendUnsignedVInt(out, uint64(len(cell.Value)))
+		}
+		out = append(out, cell.Value...)
+	}
+	if shared > 0 && live.TTL != 0 {
+		e.stats.addLifetimes(live, shared)
+	}
+	if nulls > 0 {
+		e.stats.addLifetimes(null, nulls)
+	}
+	return out
 }
 
 // writeBody appends the body to pending, which has the start of the row, and hands that to data.

@@ -46,6 +46,12 @@ func (s *statsCollector) addLifetime(l Lifetime) {
 	s.addDeletion(l.Timestamp, l.Expiry)
 }
 
+// addLifetimes takes one that has an expiry, for so many cells.
+func (s *statsCollector) addLifetimes(l Lifetime, cells int64) {
+	s.addLifetime(l)
+	s.dropTimes.repeats += cells - 1
+}
+
 func (s *statsCollector) addDeletion(timestamp int64, expiry uint32) {
 	s.minTimestamp, s.maxTimestamp = min(s.minTimestamp, timestamp), max(s.maxTimestamp, timestamp)
 	if s.minExpiry, s.maxExpiry = min(s.minExpiry, expiry), max(s.maxExpiry, expiry); expiry != Never {
