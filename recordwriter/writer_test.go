@@ -26,14 +26,14 @@ import (
 
 // The integration tests show that Cassandra reads these files rightly. These show who gets which.
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func newOptions(t *testing.T) Options {
+func newOptions(t testing.TB) Options {
 	table, err := cql.NewTable(cql.Schema{Keyspace: "shop", Name: "t", Columns: []cql.ColumnSchema{
 		{Name: "k", Type: "text", Role: cql.PartitionKey}, {Name: "c", Type: "text", Role: cql.Clustering},
 		{Name: "s", Type: "text", Role: cql.Static}, {Name: "v", Type: "text", Role: cql.Regular},
@@ -45,7 +45,7 @@ func newOptions(t *testing.T) Options {
 	}
 }
 
-func batchOf(t *testing.T, rows string) Batch {
+func batchOf(t testing.TB, rows string) Batch {
 	var fields []arrow.Field
 	for _, name := range []string{"k", "c", "s", "v", "ttl", "time"} {
 		fields = append(fields, arrow.Field{Name: name, Type: arrow.BinaryTypes.String, Nullable: true})
