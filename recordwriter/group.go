@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"slices"
 )
 
 // groupBytes is the size at which a group takes no more rows. It keeps a row's size within its two bytes.
@@ -14,13 +15,18 @@ const groupBytes = 16 << 10
 //
 // The rows of a group strictly ascend, and no other row comes between them in the input. So
 // the group's sequence orders each of them rightly against a row elsewhere that has the same key.
+// Rows that come in strictly descending order, as a time series does for a table with its newest
+// row first, make a group too, and are turned around at its end.
 type group struct {
 	record []byte
-	rows   int
+	// rowStarts has where each row is in the record. It is empty if no group is open.
+	rowStarts []int
+	// descends is known from the second row on. reversed is then the buffer for the finished record.
+	descends bool
+	reversed []byte
 	// window is the compaction window of all its rows, if the table has those.
 	window int64
-	// lastRow is where the last row starts in the record, and lastClustering has its clustering values.
-	lastRow        int
+	// lastClustering has the last row's clustering values.
 	lastClustering [][]byte
 }
 
@@ -28,8 +34,9 @@ type group struct {
 func (in *Input) addToGroup(sequence uint64, s stamp) error {
 	g, layout := &in.group, in.writer.layout
 	window := in.windowOf(in.times.regular, s)
-	if in.continuesGroup(window) {
-		binary.BigEndian.PutUint16(g.record[g.lastRow:], uint16(len(g.record)-g.lastRow))
+	if order := in.orderInGroup(window); order != 0 && (len(g.rowStarts) == 1 || g.descends == (order < 0)) {
+		g.descends = order < 0
+		g.putLastSize()
 	} else {
 		if err := in.endGroup(); err != nil {
 			return err
@@ -41,8 +48,7 @@ func (in *Input) addToGroup(sequence uint64, s stamp) error {
 		}
 	}
 
-	g.rows++
-	g.lastRow = len(g.record)
+	g.rowStarts = append(g.rowStarts, len(g.record))
 	record := layout.appendRowStart(g.record, s)
 	for i := range in.clustering {
 		record = appendValues(record, in.clustering[i:i+1])
@@ -56,34 +62,73 @@ func (in *Input) addToGroup(sequence uint64, s stamp) error {
 	return nil
 }
 
-// continuesGroup reports whether the current row is in the open group's partition and window, and after its last row.
-func (in *Input) continuesGroup(window int64) bool {
+// orderInGroup compares the current row with the open group's last. It returns zero also if they cannot share a group.
+func (in *Input) orderInGroup(window int64) int {
 	g, layout := &in.group, in.writer.layout
-	if g.rows == 0 || window != g.window || len(in.clustering) == 0 {
-		return false
+	if len(g.rowStarts) == 0 || window != g.window || len(in.clustering) == 0 {
+		return 0
 	}
 	if key, _, _ := splitRecord(layout.withoutWindow(g.record)); !bytes.Equal(key, in.keyBytes) {
-		return false
+		return 0
 	}
 	for i, column := range layout.table.Clustering {
-		if order := column.Compare(g.lastClustering[i], in.clustering[i].value); order != 0 {
-			return order < 0
+		if order := column.Compare(in.clustering[i].value, g.lastClustering[i]); order != 0 {
+			return order
 		}
 	}
-	return false
+	return 0
+}
+
+// putLastSize lets another row follow the last.
+func (g *group) putLastSize() {
+	last := g.record[g.rowStarts[len(g.rowStarts)-1]:]
+	binary.BigEndian.PutUint16(last, uint16(len(last)))
 }
 
 // endGroup gives the open group, if there is one, to the sort.
-func (in *Input) endGroup() error {
-	rows := in.group.rows
-	in.group.rows = 0
-	switch rows {
-	case 0:
-		return nil
-	case 1:
-		return in.buffer.Add(in.group.record)
+func (in *Input) endGroup() (err error) {
+	g := &in.group
+	switch {
+	case len(g.rowStarts) == 0:
+	case len(g.rowStarts) == 1:
+		err = in.buffer.Add(g.record)
+	case g.descends:
+		err = in.addReversed()
+	default:
+		err = in.buffer.AddGroup(g.record)
 	}
-	return in.buffer.AddGroup(in.group.record)
+	g.rowStarts = g.rowStarts[:0]
+	return err
+}
+
+func (in *Input) addReversed() error {
+	g := &in.group
+	header, starts, end := g.record[:g.rowStarts[0]], g.rowStarts, len(g.record)
+	lastStart := starts[len(starts)-1]
+	// A large row can only be the last of a record, so it gets one of its own.
+	lastIsLarge := end-lastStart >= groupBytes
+	if lastIsLarge {
+		starts = starts[:len(starts)-1]
+		end = lastStart
+	} else {
+		g.putLastSize()
+	}
+	g.reversed = append(g.reversed[:0], header...)
+	for _, start := range slices.Backward(starts) {
+		g.reversed = append(g.reversed, g.record[start:end]...)
+		end = start
+	}
+	if err := in.buffer.AddGroup(g.reversed); err != nil || !lastIsLarge {
+		return err
+	}
+	return in.buffer.Add(dropRowsBefore(g.record, len(header), lastStart))
+}
+
+// dropRowsBefore makes a record of the rows from some place on, by writing the header over those before.
+func dropRowsBefore(record []byte, headerSize, at int) []byte {
+	rest := record[at-headerSize:]
+	copy(rest, record[:headerSize])
+	return rest
 }
 
 // cut is externalsort.Options.Cut.
@@ -104,9 +149,7 @@ func (l *layout) cut(dst, record, following []byte) (start, rest []byte) {
 		if cmp.Or(l.compareRows(rowKind, row, otherRows[rowSizeSize:]), tieOrder) > 0 {
 			at := len(record) - len(rows)
 			start = append(dst, record[:at]...)
-			rest = record[at-headerSize:]
-			copy(rest, record[:headerSize])
-			return start, rest
+			return start, dropRowsBefore(record, headerSize, at)
 		}
 		rows = laterRows
 	}

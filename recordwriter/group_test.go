@@ -11,18 +11,19 @@ import (
 	"sync"
 	"testing"
 	"time"
-
-	"cassbridge/cql"
 )
 
-// overlappingRows are in stretches that ascend within a partition, and that overlap and repeat each other.
+// overlappingRows are in stretches that mostly ascend or descend within a partition, and that overlap and repeat each other.
 func overlappingRows(random *rand.Rand, count int) (rows []string) {
 	for len(rows) < count {
-		key, clustering, step := random.IntN(6), random.IntN(300), 1+random.IntN(5)
+		key, clustering, step := random.IntN(6), 300+random.IntN(300), random.IntN(11)-4
 		for range 1 + random.IntN(60) {
 			value := fmt.Sprintf(`"%d%s"`, len(rows), strings.Repeat("x", random.IntN(3000)))
 			if random.IntN(4) == 0 {
 				value = "null"
+			}
+			if random.IntN(200) == 0 {
+				value = fmt.Sprintf(`"%d%s"`, len(rows), strings.Repeat("y", 70_000))
 			}
 			rows = append(rows, fmt.Sprintf(`{"k": "%d", "c": "%04d", "s": "%d", "v": %s, "ttl": "%d", "time": "2025-06-0%d"}`,
 				key, clustering, len(rows)/100, value, 1000*random.IntN(2), 1+random.IntN(12)/10))
@@ -74,14 +75,6 @@ func TestGroupsGiveTheFilesThatSingleRowsDo(t *testing.T) {
 			o.Storage.TimeWindow = (24 * time.Hour).Microseconds()
 			o.ReplacePartitions = true
 			o.Memory = 1
-		},
-		"descending": func(o *Options) {
-			schema := o.Table.Schema
-			schema.Columns = slices.Clone(schema.Columns)
-			schema.Columns[1].Descending = true
-			table, err := cql.NewTable(schema)
-			must(t, err)
-			o.Table = table
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -44,7 +44,7 @@ func (w *laneWriter) isFull() bool {
 // forgetBatch keeps each worker from holding on to its last batch, and to the memory of its largest row.
 func (in *Input) forgetBatch() {
 	in.stretch.forgetBatch()
-	in.group.rows = 0 // One is open only after an error.
+	in.group.rowStarts = in.group.rowStarts[:0] // One is open only after an error.
 	clear(in.components)
 	if cap(in.group.record)+cap(in.head) > keptRowMemory {
 		in.group.record = nil
