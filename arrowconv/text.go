@@ -11,9 +11,6 @@ import (
 	"cassbridge/cql"
 )
 
-// uuidDigits is where each byte of a UUID is in its text.
-var uuidDigits = [16]uint8{0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34}
-
 func appendUUID(text, value []byte) []byte {
 	start := len(text)
 	text = slices.Grow(text, 36)[:start+36]
