@@ -42,9 +42,12 @@ func (f *memoryFile) ReadAt(p []byte, offset int64) (int, error) {
 	return bytes.NewReader(f.Bytes()).ReadAt(p, offset)
 }
 
-// writeSSTable opens what write gives to a Writer. Its chunks are small, so that windows move often.
-func writeSSTable(t testing.TB, options sstable.WriterOptions, write func(*sstable.Writer)) *sstable.Table {
-	options.Storage = cql.Storage{BloomFilterFPChance: 0.01, MinIndexInterval: 128, Compression: map[string]string{"class": "LZ4Compressor", "chunk_length_in_kb": "4"}}
+// writeFiles returns what write gives to a Writer. A compressed file's chunks are small, so that windows move often.
+func writeFiles(t testing.TB, options sstable.WriterOptions, compress bool, write func(*sstable.Writer)) sstable.Components {
+	options.Storage = cql.Storage{BloomFilterFPChance: 0.01, MinIndexInterval: 128}
+	if compress {
+		options.Storage.Compression = map[string]string{"class": "LZ4Compressor", "chunk_length_in_kb": "4"}
+	}
 	w, err := sstable.NewWriter(options, &memoryFile{}, &memoryFile{})
 	must(t, err)
 	write(w)
@@ -56,9 +59,17 @@ func writeSSTable(t testing.TB, options sstable.WriterOptions, write func(*sstab
 		must(t, err)
 		components.Files[name] = &fixtures.File{Path: name, Contents: contents}
 	}
+	return components
+}
+
+func openFiles(t testing.TB, components sstable.Components) *sstable.Table {
 	table, err := sstable.Open(t.Context(), components, sstable.NewCache(1<<20))
 	must(t, err)
 	return table
+}
+
+func writeSSTable(t testing.TB, options sstable.WriterOptions, write func(*sstable.Writer)) *sstable.Table {
+	return openFiles(t, writeFiles(t, options, true, write))
 }
 
 // generatedNow is when generated tables are read. Their write times lie close together, so that many tie.

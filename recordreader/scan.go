@@ -10,7 +10,7 @@ import (
 
 // scan turns the merge into live rows. It works on about a chunk's worth of rows at a time, in three steps:
 //
-//  1. The merger reads the heads of rows, and finds the versions of each.
+//  1. The merger reads the heads of rows in batches, and puts them in order.
 //  2. Each row's live values are found where they lie. The shortcut does that for a row that one version decides.
 //     Any other row is decoded, and goes to the reconciler.
 //  3. The batcher converts those values to Arrow, a column at a time. It does so at the latest when
@@ -124,21 +124,11 @@ func (s *scan) readPartition() error {
 		if !found {
 			break
 		}
-		if s.hasRuns && s.readRun() {
-			hasRows = true
+		anyExists, err := s.readRows()
+		if err != nil {
+			return err
 		}
-		exists := false
-		if len(s.picks) > 0 && !s.out.isFull() {
-			if exists, err = s.readRow(); err != nil {
-				return err
-			}
-		}
-		if s.out.isFull() {
-			if err := s.convert(); err != nil {
-				return err
-			}
-		}
-		hasRows = hasRows || exists
+		hasRows = hasRows || anyExists
 	}
 	s.expired.endPartition(hasRows)
 	if hasRows || !hasStatic {
@@ -147,6 +137,25 @@ func (s *scan) readPartition() error {
 	values := s.out.beginRow(s.partitionBytes)
 	copy(values, s.partition)
 	s.out.endRow(s.isWanted(values))
+	return s.convertIfFull()
+}
+
+// readRows takes a run of the picks if it can, and then the row or bound that ended the run. It reports whether any row exists.
+func (s *scan) readRows() (anyExists bool, err error) {
+	if s.hasRuns {
+		anyExists = s.readRun()
+	}
+	if len(s.picks) > 0 && !s.out.isFull() {
+		exists, err := s.readRow()
+		if err != nil {
+			return false, err
+		}
+		anyExists = anyExists || exists
+	}
+	return anyExists, s.convertIfFull()
+}
+
+func (s *scan) convertIfFull() error {
 	if s.out.isFull() {
 		return s.convert()
 	}
@@ -219,17 +228,6 @@ func (s *scan) readRun() bool {
 	return true
 }
 
-// keepWanted moves the wanted rows of a run to its start, and counts them.
-func (s *scan) keepWanted(run [][]byte) (kept int) {
-	for row := range slices.Chunk(run, s.layout.width) {
-		if s.isWanted(row) {
-			copy(run[kept*len(row):], row)
-			kept++
-		}
-	}
-	return kept
-}
-
 // readRow takes the next row or bound, adds it if it is wanted, and reports whether it is a row that exists.
 func (s *scan) readRow() (exists bool, err error) {
 	s.takeRow()
@@ -275,38 +273,4 @@ func (s *scan) placeKeys(values [][]byte) {
 	for i, column := range s.layout.clustering {
 		values[column.place] = clustering[i]
 	}
-}
-
-// isWanted takes a row that exists.
-func (s *scan) isWanted(values [][]byte) bool {
-	return s.after == nil && s.filter == nil || s.isPastAfter(values) && s.matchesFilter(values)
-}
-
-func (s *scan) matchesFilter(values [][]byte) bool {
-	if s.filter == nil {
-		return true
-	}
-	for i, place := range s.layout.filtered {
-		s.filterValues[i] = values[place]
-	}
-	return s.filter.Matches(s.inPartition[0].Token, s.filterValues)
-}
-
-func (s *scan) isPastAfter(values [][]byte) bool {
-	if s.after == nil {
-		return true
-	}
-	partitioner, row := s.table.Partitioner, s.layout.position(s.table, values)
-	order := cmp.Or(cmp.Compare(s.inPartition[0].Token, partitioner.Token(s.after.Key)), partitioner.CompareTied(row.Key, s.after.Key))
-	if order == 0 && len(row.Clustering) > 0 && len(s.after.Clustering) > 0 {
-		order = s.table.CompareStored(row.Clustering, s.after.Clustering)
-	}
-	if order > 0 {
-		s.after = nil
-	}
-	return order > 0
-}
-
-func (m *merger) describe(err error) error {
-	return describePartition(m.table, m.inPartition[0].Key, err)
 }

@@ -18,7 +18,8 @@ type shortcut struct {
 	// winner reads the deciding version, and loser looks through older ones.
 	winner, loser sstable.Locator
 	// runs takes the commonest rows, many at a time.
-	runs       sstable.RunLocator
+	runs sstable.RunLocator
+
 	keyDecides bool
 	// times is nil unless write times or TTLs are asked for.
 	times *timesShortcut

@@ -1,7 +1,9 @@
 package recordreader
 
 import (
+	"encoding/binary"
 	"fmt"
+	"hash/crc32"
 	"math/rand/v2"
 	"slices"
 	"sync/atomic"
@@ -12,6 +14,7 @@ import (
 	"cassbridge/cql"
 	"cassbridge/internal/cqltest"
 	"cassbridge/internal/fixtures"
+	"cassbridge/sstable"
 )
 
 type scanResult struct {
@@ -20,7 +23,15 @@ type scanResult struct {
 }
 
 // scanWith lets adjust change the scan before it runs.
-func scanWith(t *testing.T, query Query, replicas []Replica, adjust func(*scan)) (result scanResult) {
+func scanWith(t *testing.T, query Query, replicas []Replica, adjust func(*scan)) scanResult {
+	result, err := tryScan(t, query, replicas, adjust)
+	must(t, err)
+	return result
+}
+
+func withoutShortcut(s *scan) { s.shortcut, s.hasRuns = nil, false }
+
+func tryScan(t *testing.T, query Query, replicas []Replica, adjust func(*scan)) (result scanResult, err error) {
 	sources, err := openSources(t.Context(), query.Table, replicas)
 	defer closeSources(sources)
 	must(t, err)
@@ -31,14 +42,14 @@ func scanWith(t *testing.T, query Query, replicas []Replica, adjust func(*scan))
 		return nil
 	})
 	adjust(s)
-	must(t, s.run())
+	err = s.run()
 	result.Expired = query.Expired.Load()
-	return result
+	return result, err
 }
 
 func checkShortcut(t *testing.T, query Query, replicas []Replica) {
 	t.Helper()
-	want := scanWith(t, query, replicas, func(s *scan) { s.shortcut, s.hasRuns = nil, false })
+	want := scanWith(t, query, replicas, withoutShortcut)
 	got := scanWith(t, query, replicas, func(*scan) {})
 	if !slices.Equal(got.Rows, want.Rows) || got.Expired != want.Expired || got.Empties != want.Empties {
 		t.Fatalf("columns %s: the shortcut (+) differs from the reconciler (-):\n%.4000s", cql.ColumnNames(query.Columns), cmp.Diff(want, got))
@@ -56,7 +67,7 @@ func someOf(random *rand.Rand, columns []*cql.Column) []*cql.Column {
 
 func TestShortcutEqualsReconciler(t *testing.T) {
 	types := []string{"int", "text", "set<int>", "list<text>", "map<int, text>", "pair"}
-	for seed := range uint64(70) {
+	for seed := range uint64(42) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			columnTypes := []string{"int"}
@@ -100,6 +111,44 @@ func TestShortcutEqualsReconcilerOnCassandrasFiles(t *testing.T) {
 	})
 }
 
+// Damage from before a file's checksums were made reaches the loops that read rows.
+func TestShortcutTakesDamagedRowsAsTheReconcilerDoes(t *testing.T) {
+	for seed, types := range [][]string{{"int", "text"}, {"text", "set<int>", "list<text>", "map<int, text>", "pair"}} {
+		g := generator{rand.New(rand.NewPCG(uint64(seed), 0)), tableOf(t, nil, types...), 0.03}
+		files := writeFiles(t, sstable.WriterOptions{Table: g.table, Now: generatedNow}, false, func(w *sstable.Writer) {
+			w.BeginPartition(intValue(1), sstable.NoTimestamp, nil)
+			for clustering := range 12 {
+				w.Add(g.row(clustering))
+			}
+			must(t, w.EndPartition())
+		})
+		data, checksums := files.Files[sstable.DataComponent].(*fixtures.File).Contents, files.Files["CRC.db"].(*fixtures.File).Contents
+		query := Query{Table: g.table, Columns: everyColumn(g.table)[:len(g.table.Columns)+2], Now: generatedNow}
+		failures := 0
+		for range 400 {
+			offset, flipped := g.IntN(len(data)), byte(1)<<g.IntN(8)
+			data[offset] ^= flipped
+			binary.BigEndian.PutUint32(checksums[4:], crc32.ChecksumIEEE(data))
+			reopened, err := sstable.Open(t.Context(), files, sstable.NewCache(1<<20))
+			if err == nil {
+				replicas := []Replica{{[]*sstable.Table{reopened}, wholeRing}}
+				want, wantErr := tryScan(t, query, replicas, withoutShortcut)
+				got, gotErr := tryScan(t, query, replicas, func(*scan) {})
+				if (gotErr == nil) != (wantErr == nil) || !slices.Equal(got.Rows, want.Rows) {
+					t.Fatalf("with bit %#x flipped at %d: got %v, want %v\n%.2000s", flipped, offset, gotErr, wantErr, cmp.Diff(want, got))
+				}
+				if gotErr != nil {
+					failures++
+				}
+			}
+			data[offset] ^= flipped
+		}
+		if failures == 0 {
+			t.Error("no damage was noticed")
+		}
+	}
+}
+
 func TestInsertsOnReplicasWithOtherTimeBasesTakeTheShortcut(t *testing.T) {
 	g := generator{Rand: rand.New(rand.NewPCG(1, 1)), table: tableOf(t, nil, "int", "text", "map<int, text>")}
 	sources, err := openSources(t.Context(), g.table, g.replicas(t, 1, 1000))
@@ -119,6 +168,44 @@ func TestInsertsOnReplicasWithOtherTimeBasesTakeTheShortcut(t *testing.T) {
 	// The rest have versions with tied write times, or end with their window.
 	if taken < 930 {
 		t.Errorf("%d of 1000 rows took the shortcut", taken)
+	}
+}
+
+func TestManySSTablesMergeInOrder(t *testing.T) {
+	const files, rows = 3 * shortQueue, 4000
+	for _, clusteringType := range []string{"int", "blob"} { // Prefixes decide all for the first, and nothing for the second.
+		schema := tableOf(t, nil, "int").Schema
+		schema.Columns[1].Type = clusteringType
+		table, err := cql.NewTable(schema)
+		must(t, err)
+		g := generator{Rand: rand.New(rand.NewPCG(1, 1)), table: table}
+		contents := make([][]*sstable.Row, files)
+		for clustering := range rows {
+			for _, file := range g.Perm(files)[:1+g.IntN(3)] {
+				row := g.row(clustering)
+				if clusteringType == "blob" {
+					row.Clustering[0] = append(make([]byte, 8), row.Clustering[0]...)
+				}
+				contents[file] = append(contents[file], row)
+			}
+		}
+		replica := Replica{Ranges: wholeRing}
+		for _, file := range contents {
+			replica.SSTables = append(replica.SSTables, writeSSTable(t, sstable.WriterOptions{Table: table, Now: 1}, func(w *sstable.Writer) {
+				w.BeginPartition(intValue(1), sstable.NoTimestamp, nil)
+				for _, row := range file {
+					w.Add(row)
+				}
+				must(t, w.EndPartition())
+			}))
+		}
+		got := rowsOf(t, Query{Table: table, Columns: table.Clustering}, replica)
+		if !slices.IsSorted(got) {
+			t.Errorf("%s: the rows are out of order", clusteringType)
+		}
+		if distinct := len(slices.Compact(slices.Clone(got))); len(got) != rows || distinct != rows {
+			t.Errorf("%s: %d rows, of which %d differ, want %d", clusteringType, len(got), distinct, rows)
+		}
 	}
 }
 

@@ -27,61 +27,6 @@ type Head struct {
 
 const needsDecoding = isBound
 
-// clusteringFormat is how an SSTable stores the clustering of its rows.
-type clusteringFormat struct {
-	widths []int
-	// fixedSize adds them up, or is cql.VariableWidth.
-	fixedSize int
-	// first is nil for a table without clustering columns.
-	first *cql.Column
-	// If the first value is an integer, its first 8 bytes AND integerMask XOR integerFlip make its prefix. Otherwise both are zero.
-	integerMask, integerFlip uint64
-}
-
-func newClusteringFormat(stored []encoding, columns []*cql.Column) clusteringFormat {
-	var f clusteringFormat
-	for _, encoding := range stored {
-		f.widths = append(f.widths, encoding.width)
-		if encoding.width == cql.VariableWidth || f.fixedSize == cql.VariableWidth {
-			f.fixedSize = cql.VariableWidth
-		} else {
-			f.fixedSize += encoding.width
-		}
-	}
-	if len(columns) == 0 {
-		return f
-	}
-	f.first = columns[0]
-	if kind, width := f.first.Type.Kind, f.widths[0]; width == f.first.Type.Width() && (kind == cql.Int || kind == cql.BigInt || kind == cql.Timestamp) {
-		f.integerMask = math.MaxUint64 << (64 - 8*width)
-		f.integerFlip = f.prefixOf(make([]byte, width))
-	}
-	return f
-}
-
-func (f *clusteringFormat) prefixOf(first []byte) uint64 {
-	prefix := f.first.Type.SortPrefix(first)
-	if f.first.Descending {
-		return ^prefix
-	}
-	return prefix
-}
-
-// split takes a stored clustering with no empty value, whose lengths are sound. It puts each value in its place.
-func (f *clusteringFormat) split(stored []byte, places []int, values [][]byte) {
-	at := 1
-	for i, place := range places {
-		size := f.widths[i]
-		if size == cql.VariableWidth {
-			length, lengthSize := cql.UnsignedVInt(stored[at:])
-			size = int(length)
-			at += lengthSize
-		}
-		values[place] = stored[at : at+size]
-		at += size
-	}
-}
-
 // HeadBatch is some successive heads of one partition.
 type HeadBatch struct {
 	// Heads is empty only if IsLast is set.
@@ -108,7 +53,8 @@ func (s *Scanner) ReadHeads(room *[MaxHeads]Head) error {
 		// The row may only have been cut off by the end of the window, which has now moved.
 		end := s.data.read
 		s.data.read = s.extent.clusteringStart - 1
-		if batch.Heads = s.readPlainHeads(batch.Heads); len(batch.Heads) == 0 {
+		batch.Heads = s.readPlainHeads(batch.Heads)
+		if len(batch.Heads) == 0 {
 			s.data.read = end
 			batch.Heads = s.readPlainHeads(append(batch.Heads, s.headOfRow()))
 		}
@@ -180,27 +126,27 @@ func (s *Scanner) readPlainHeads(heads []Head) []Head {
 		head.clusteringEnd = int32(at)
 
 		numbers := (*[headReach]byte)(buf[at : at+headReach])
-		bodySize, next, sizes := shortVInt(numbers, 0)
+		bodySize, next, extraBytes := shortVInt(numbers, 0)
 		end := at + int(next) + int(bodySize)
 		next += uint(vintSizes[numbers[next&31]])
 		head.liveness = Lifetime{Timestamp: NoTimestamp, Expiry: Never}
 		if flags&hasTimestamp != 0 {
 			var delta uint64
-			var size uint
-			delta, next, size = shortVInt(numbers, next)
-			sizes |= size
+			var extra uint
+			delta, next, extra = shortVInt(numbers, next)
+			extraBytes |= extra
 			head.liveness.Timestamp = s.regular.timestamp(delta)
 			if flags&hasTTL != 0 {
-				delta, next, size = shortVInt(numbers, next)
-				sizes |= size
+				delta, next, extra = shortVInt(numbers, next)
+				extraBytes |= extra
 				head.liveness.TTL = s.regular.ttl(delta)
-				delta, next, size = shortVInt(numbers, next)
-				sizes |= size
+				delta, next, extra = shortVInt(numbers, next)
+				extraBytes |= extra
 				head.liveness.Expiry = s.regular.expiry(delta)
 			}
 		}
 		at += int(next)
-		if sizes >= 8 || next > 31 || at > end || end > len(buf) {
+		if extraBytes >= 8 || next > 31 || at > end || end > len(buf) {
 			break
 		}
 		head.cellsStart, head.end = int32(at), int32(end)
@@ -209,26 +155,6 @@ func (s *Scanner) readPlainHeads(heads []Head) []Head {
 		s.data.read = end
 	}
 	return heads
-}
-
-// shortVInt needs no bounds check. Its value is right if at is below 32, and the vint's extra bytes are fewer than 8.
-func shortVInt(numbers *[headReach]byte, at uint) (value uint64, next, extraBytes uint) {
-	size := uint(vintSizes[numbers[at&31]])
-	return binary.BigEndian.Uint64(numbers[at&31:]) << (size & 63) >> (-(7 * size) & 63), at + size, size - 1
-}
-
-// skipValues returns a position past the buffer's end for a value of 128 bytes or more.
-func skipValues(buf []byte, at int, widths []int) int {
-	for _, width := range widths {
-		if width == cql.VariableWidth {
-			if at >= len(buf) || buf[at] >= 0x80 {
-				return len(buf)
-			}
-			width = 1 + int(buf[at])
-		}
-		at += width
-	}
-	return at
 }
 
 // setPrefixes is for a first clustering column that is no integer.

@@ -1,9 +1,7 @@
 package sstable
 
 import (
-	"encoding/binary"
 	"fmt"
-	"math/bits"
 
 	"cassbridge/cql"
 )
@@ -53,28 +51,6 @@ func (s *Scanner) decodeCells(row *Row, format *rowFormat) error {
 func (s *Scanner) RowSize() int { return s.extent.end - s.extent.clusteringStart }
 
 const rowMismatch = "a row does not match the serialization header"
-
-// vintSizes gives a vint's size by its first byte.
-var vintSizes = func() (sizes [256]uint8) {
-	for first := range sizes {
-		sizes[first] = uint8(1 + bits.LeadingZeros8(^uint8(first)))
-	}
-	return sizes
-}()
-
-// vintAt is cql.UnsignedVInt for hot loops: it is small enough to be inlined, and does not branch on common sizes.
-// It returns the position after the vint. Within maxVIntSize of the buffer's end it gives up, and returns one past that end.
-func vintAt(buf []byte, at int) (value uint64, next int) {
-	if at+maxVIntSize > len(buf) {
-		return 0, len(buf) + 1
-	}
-	b := (*[maxVIntSize]byte)(buf[at : at+maxVIntSize])
-	size := vintSizes[b[0]]
-	if size == maxVIntSize {
-		return binary.BigEndian.Uint64(b[1:]), at + maxVIntSize
-	}
-	return binary.BigEndian.Uint64(b[:]) << (size & 63) >> (-7 * int(size) & 63), at + int(size)
-}
 
 // readHead reads any head, and fills the window until the whole row is in it.
 func (s *Scanner) readHead(row *Row, format *rowFormat, wantExtended byte) (bool, error) {

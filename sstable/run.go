@@ -50,7 +50,8 @@ func (r *RunLocator) Locate(picks []Pick, deletedAt int64, values [][]byte, room
 		pick, next := picks[taken], taken+1
 		if next < len(picks) && picks[next]&Tied != 0 {
 			var isDecided bool
-			if pick, next, isDecided = r.decide(picks, taken); !isDecided {
+			pick, next, isDecided = r.decide(picks, taken)
+			if !isDecided {
 				break
 			}
 		}
