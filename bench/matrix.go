@@ -78,9 +78,11 @@ type matrix struct {
 	warm map[string]bool
 	// worst has each target's worst ratio so far.
 	worst []ratio
+	// failures are those of single cells, which do not keep the others from running.
+	failures []error
 }
 
-func (b *benchmark) measureMatrix(ctx context.Context) (err error) {
+func (b *benchmark) measureMatrix(ctx context.Context) error {
 	m := &matrix{bench: b, paths: choosePaths(b.paths), warm: map[string]bool{}}
 	address, err := freeAddress()
 	if err != nil {
@@ -90,11 +92,7 @@ func (b *benchmark) measureMatrix(ctx context.Context) (err error) {
 		m.builds = append(m.builds, newClients(build{b.baseline.binary, cmp.Or(b.baseline.jar, b.jar)}, address))
 	}
 	m.builds = append(m.builds, newClients(b.build, address))
-	defer func() {
-		for _, c := range m.builds {
-			err = errors.Join(err, c.stop())
-		}
-	}()
+	defer m.stopClients()
 
 	b.appendix += "\n| Table | Rows | Path | CPU, ns a row | Wall, ns a row | Bytes a row | Peak memory | CPU over Parquet's | Baseline's CPU | Gain |\n" +
 		"|---|--:|---|--:|--:|--:|--:|--:|--:|--:|\n"
@@ -109,7 +107,18 @@ func (b *benchmark) measureMatrix(ctx context.Context) (err error) {
 		b.ratios = append(b.ratios, r)
 		b.missed = b.missed || r.margin() < 1
 	}
-	return nil
+	return errors.Join(m.failures...)
+}
+
+// stopClients ends the sessions, which start again when they are needed.
+func (m *matrix) stopClients() {
+	for _, build := range m.builds {
+		for _, s := range build.sessions {
+			_ = s.stop() // A session that has failed was reported by its command.
+		}
+		clear(build.sessions)
+	}
+	clear(m.warm)
 }
 
 func (m *matrix) measureTable(ctx context.Context, t table, rows int) error {
@@ -120,12 +129,15 @@ func (m *matrix) measureTable(ctx context.Context, t table, rows int) error {
 	}
 	costs := map[string]cost{}
 	for _, path := range m.paths {
-		if err := m.warmUp(ctx, path, t); err != nil {
-			return err
-		}
 		c, err := m.measureCell(ctx, path, data)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
 		if err != nil {
-			return err
+			fmt.Fprintln(os.Stderr, err)
+			m.failures = append(m.failures, err)
+			m.stopClients() // The failure may have ended a session, or left rows in one.
+			continue
 		}
 		costs[path.String()] = c.ours
 		row := c.line(data, path, costs[path.verb+"/parquet"])
@@ -166,6 +178,9 @@ func (m *matrix) runBuilds(ctx context.Context, path matrixPath, data dataset) (
 
 // measureCell lets the builds take turns, so that both meet the same noise.
 func (m *matrix) measureCell(ctx context.Context, path matrixPath, data dataset) (cell, error) {
+	if err := m.warmUp(ctx, path, data.table); err != nil {
+		return cell{}, err
+	}
 	var ours, baseline []cost
 	for range m.bench.runsOf(data.table) {
 		costs, err := m.runBuilds(ctx, path, data)

@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -29,13 +28,6 @@ type clients struct {
 
 func newClients(b build, address string) *clients {
 	return &clients{build: b, address: address, sessions: map[string]*session{}}
-}
-
-func (c *clients) stop() (err error) {
-	for _, s := range c.sessions {
-		err = errors.Join(err, s.stop())
-	}
-	return err
 }
 
 func (t trial) session(client string) (*session, error) {

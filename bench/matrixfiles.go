@@ -68,7 +68,10 @@ func (t trial) dump(v fileVariant) (cost, error) {
 	if v.part != nil {
 		want = v.part(t.data.want)
 	}
-	return cost{m, size}, got.mustEqual(want)
+	if err := got.mustEqual(want); err != nil {
+		return cost{}, errors.Join(err, os.RemoveAll(folder)) // No other path may take it as its input.
+	}
+	return cost{m, size}, nil
 }
 
 // dumped returns the folder of a checked dump, which it makes if no earlier path has.
