@@ -45,11 +45,14 @@ func (b *benchmark) beatsPeer(t table, name string, speedup, target float64) boo
 	return b.note(r)
 }
 
-// atLeast and atMost are for targets that are set only for targetTable. They report whether it is met.
-func (b *benchmark) atLeast(t table, name string, value, target float64) bool {
-	return t.name != targetTable || b.note(ratio{name: name, value: value, target: target})
+// atLeast notes a target that is set only for targetTable.
+func (b *benchmark) atLeast(t table, name string, value, target float64) {
+	if t.name == targetTable {
+		b.note(ratio{name: name, value: value, target: target})
+	}
 }
 
+// atMost is the same for a cost. It reports false only if the target is set and missed.
 func (b *benchmark) atMost(t table, name string, value, target float64) bool {
 	return t.name != targetTable || b.note(ratio{name: name, value: value, target: target, isCost: true})
 }
