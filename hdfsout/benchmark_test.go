@@ -60,6 +60,8 @@ func randomRows(b *testing.B, nulls float64, types ...string) ([]*cql.Column, []
 
 type byteCounter struct{ atomic.Int64 }
 
+func (c *byteCounter) create(string) (File, error) { return memoryFile{c}, nil }
+
 func (c *byteCounter) Write(p []byte) (int, error) {
 	c.Add(int64(len(p)))
 	return len(p), nil
@@ -100,10 +102,9 @@ func benchmarkWrite(b *testing.B, columns []*cql.Column, rows [][][]byte, option
 		description.Arrow.Target = arrowconv.TextFile
 	}
 	var written byteCounter
-	create := func(string) (File, error) { return memoryFile{&written}, nil }
 	withBatches(b, description, rows, func(batches ...arrow.RecordBatch) {
 		b.ResetTimer()
-		writeFiles(b, description, options, create, func(writer Writer) {
+		writeFiles(b, description, options, written.create, func(writer Writer) {
 			for i := range b.N {
 				must(b, writer.Write(batches[i%len(batches)]))
 			}
