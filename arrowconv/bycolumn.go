@@ -76,10 +76,10 @@ func isSameSlice(a, b []byte) bool { return len(a) == len(b) && &a[0] == &b[0] }
 // appendColumn does what append does, for the value at one place of each row.
 func (c *column) appendColumn(values Values, place int) error {
 	kind := c.t.Kind
-	switch {
-	case kind == cql.List || kind == cql.Set || kind == cql.Map || kind == cql.Tuple || kind == cql.UserType:
+	switch kind {
+	case cql.List, cql.Set, cql.Map, cql.Tuple, cql.UserType:
 		return c.appendNested(values, place)
-	case kind == cql.Vector:
+	case cql.Vector:
 		return c.appendVectors(values, place)
 	}
 	var appendRun func(c *column, values [][]byte, stride, rows int) int

@@ -85,6 +85,8 @@ type generator struct {
 
 func (g generator) isOdd() bool { return g.Float64() < g.oddness }
 
+func (g generator) isVeryOdd() bool { return g.Float64() < g.oddness*g.oddness }
+
 func (g generator) lifetime() sstable.Lifetime {
 	lifetime := sstable.Lifetime{Timestamp: 1000 + g.Int64N(6), Expiry: sstable.Never}
 	if g.isOdd() {
@@ -102,7 +104,7 @@ func (g generator) value(t *cql.Type) []byte {
 		return []byte(strings.Repeat("x", []int{0, 17, 32, 33, 127, 128, 300, 300, 300, 17000}[g.IntN(10)]))
 	case t.Kind == cql.Text:
 		return fmt.Append(nil, g.IntN(1000))
-	case g.isOdd() && g.isOdd():
+	case g.isVeryOdd():
 		return []byte{}
 	}
 	return intValue(g.IntN(3))
@@ -196,7 +198,7 @@ func (g generator) replicas(t testing.TB, partitions, rowsEach int) []Replica {
 		replicas[i/files].SSTables = append(replicas[i/files].SSTables, writeSSTable(t, options, func(w *sstable.Writer) {
 			for _, key := range slices.SortedFunc(maps.Keys(file), byToken) {
 				deletedAt := sstable.NoTimestamp
-				if g.isOdd() && g.isOdd() {
+				if g.isVeryOdd() {
 					deletedAt = g.lifetime().Timestamp
 				}
 				w.BeginPartition(intValue(key), deletedAt, nil)
