@@ -50,9 +50,7 @@ func (o Options) NewKeyCheck(table *cql.Table, columns []*cql.Column) (check Key
 		if !o.AllowChangedKeys && !o.carriesBytes(column) {
 			checked.lost |= o.lostQuirks(column)
 		}
-		if kind := column.Type.Kind; kind != cql.Boolean && kind != cql.Float && kind != cql.Double {
-			checked.plainSize = scalarSizes[kind]
-		}
+		checked.plainSize = plainKeySize(column.Type.Kind)
 		checked.nullIsZeroLength = o.targetOf(column) == TypedFile && NullIsZeroLength(table.Schema, column.Name)
 		check = append(check, checked)
 	}

@@ -126,10 +126,11 @@ paths:
     parameters: [*upload, *keyspace, *table, *component]
     put:
       tags: [apache]
-      summary: Stage a file, with one of the two checksums and a Content-Length. Needs MODIFY.
+      summary: Stage a file, with one of the three checksums and a Content-Length. Needs MODIFY.
       parameters:
         - {name: cassandra-content-xxhash32, in: header, description: In hex., schema: {type: string}}
         - {name: cassandra-content-xxhash32-seed, in: header, description: In hex., schema: {type: string, default: "0"}}
+        - {name: Cassbridge-Content-Crc32c, in: header, description: "An extension, in hex.", schema: {type: string}}
         - {name: Content-MD5, in: header, description: In base64., schema: {type: string}}
         - {name: Cassbridge-Progress, in: header, description: "An extension: any value asks for 102 replies.", schema: {type: string}}
       requestBody: {content: *bytes}

@@ -56,7 +56,6 @@ func (s *Server) handler() http.Handler {
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Server", wire.ServerName)
-		w.Header().Set(wire.ChecksumsHeader, wire.CRC32C)
 		if r.ContentLength != 0 { // The server reads a body that no route wants, too.
 			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(s.patience)) // Fails only when the client has gone.
 		}

@@ -131,9 +131,6 @@ func (p *put) receive(ctx context.Context, input *recordwriter.Input) error {
 		if err := p.add(input, p.batches.RecordBatch()); err != nil {
 			return err
 		}
-		if err := forgetBatch(input); err != nil {
-			return err
-		}
 	}
 }
 
@@ -164,11 +161,6 @@ func (p *put) wait(ctx context.Context, input *recordwriter.Input, step func() e
 		p.waitErr = p.memory.take(ctx)
 	}
 	return cmp.Or(p.waitErr, err)
-}
-
-// forgetBatch has the input bind its converters to no columns, since they would keep the last batch in memory.
-func forgetBatch(input *recordwriter.Input) error {
-	return input.Add(recordwriter.Batch{Rows: array.NewRecordBatch(arrow.NewSchema(nil, nil), nil, 0)}, nil)
 }
 
 func (p *put) add(input *recordwriter.Input, given arrow.RecordBatch) (err error) {

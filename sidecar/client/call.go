@@ -216,7 +216,6 @@ func (c *Client) exchange(node string, request *http.Request, read func(*http.Re
 	}
 	defer response.Body.Close()
 	if response.StatusCode < http.StatusMultipleChoices {
-		c.takesCRC32C.Store(node, response.Header.Get(wire.ChecksumsHeader) == wire.CRC32C)
 		c.ours.Store(node, isOurs(response))
 		if read == nil {
 			return nil

@@ -53,10 +53,8 @@ type Client struct {
 	options Options
 	http    *http.Client
 	// ours tells, by node, whether its last reply was of our sidecar and not of Apache's.
-	ours sync.Map
-	// takesCRC32C tells the same of the ChecksumsHeader.
-	takesCRC32C sync.Map
-	stalls      *stalls
+	ours   sync.Map
+	stalls *stalls
 }
 
 // New does not connect yet.

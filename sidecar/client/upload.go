@@ -43,9 +43,9 @@ func checksum(sum hash.Hash32, contents *io.SectionReader) (string, error) {
 	return wire.SpellChecksum(sum.Sum32()), err
 }
 
-// checksumHeader has the cheapest checksum that a node's sidecar takes.
-func (c *Client) checksumHeader(node string, file Component) (map[string]string, error) {
-	if takes, _ := c.takesCRC32C.Load(node); takes == true {
+// checksumHeader has the cheapest checksum that our sidecar takes, or else Apache's.
+func (file Component) checksumHeader(ours bool) (map[string]string, error) {
+	if ours {
 		return map[string]string{wire.CRC32CHeader: file.crc32c}, nil
 	}
 	sum, err := file.xxHash()
@@ -62,7 +62,7 @@ func (c *Client) Upload(ctx context.Context, node string, upload wire.Upload, fi
 	if ours {
 		silenceLimit = 0
 	}
-	headers, err := c.checksumHeader(node, file)
+	headers, err := file.checksumHeader(ours)
 	if err != nil {
 		return err
 	}

@@ -49,12 +49,8 @@ const (
 
 	// XXHashHeader has the checksum of an uploaded file.
 	XXHashHeader = "cassandra-content-xxhash32"
-	// CRC32CHeader may stand in for it, where a sidecar says so.
+	// CRC32CHeader may stand in for it on our sidecar, and takes far less time to work out.
 	CRC32CHeader = "Cassbridge-Content-Crc32c"
-	// ChecksumsHeader is in each reply of a sidecar that takes other checksums than Apache's.
-	ChecksumsHeader = "Cassbridge-Checksums"
-	// CRC32C is its value.
-	CRC32C = "crc32c"
 	// StatusChecksumMismatch is Apache's own code.
 	StatusChecksumMismatch = 455
 )
