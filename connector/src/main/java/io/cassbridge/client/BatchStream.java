@@ -23,6 +23,10 @@ public final class BatchStream implements Closeable {
   private final Runnable waiting;
   private Call<Flight.Ticket, Map<Integer, ByteBuffer>> call;
   private List<Field> fields;
+  private final ArrayPool arrays = new ArrayPool();
+
+  /** The array in which the last batch lies, or null. */
+  private byte[] batchArray;
 
   /** The last batch's metadata, which after the ticket asks for the rows that follow it. */
   private ByteString mark = ByteString.EMPTY;
@@ -37,8 +41,14 @@ public final class BatchStream implements Closeable {
     this.waiting = waiting;
   }
 
-  /** Returns the next batch's columns, or null after the last. */
+  /**
+   * Returns the next batch's columns, or null after the last. They are valid until the next call.
+   */
   public List<Column> next() throws IOException {
+    if (batchArray != null) {
+      arrays.give(batchArray);
+      batchArray = null;
+    }
     if (call != null) {
       try {
         return receive();
@@ -56,7 +66,7 @@ public final class BatchStream implements Closeable {
   private List<Column> open(String address) throws IOException {
     close();
     ByteString ticket = ByteString.copyFrom(split.ticket).concat(mark);
-    call = new Call<>(address, split.bridges.access, Messages.DO_GET, waiting);
+    call = new Call<>(address, split.bridges.access, Messages.doGet(arrays), waiting);
     call.ask(Flight.Ticket.newBuilder().setTicket(ticket).build());
     return receive();
   }
@@ -76,6 +86,7 @@ public final class BatchStream implements Closeable {
           JsonParser.parseString(mark.toStringUtf8()).getAsJsonObject().get("done").getAsFloat();
       ByteBuffer body = data.get(Flight.FlightData.DATA_BODY_FIELD_NUMBER);
       bytes += body.remaining();
+      batchArray = body.array();
       return Column.readAll(fields, (RecordBatch) message.header(new RecordBatch()), body);
     }
     progress = 1;

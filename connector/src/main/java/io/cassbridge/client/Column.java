@@ -12,7 +12,7 @@ import java.util.List;
 import org.apache.arrow.flatbuf.FieldNode;
 import org.apache.arrow.flatbuf.RecordBatch;
 
-/** One Arrow array, read in place from a message's body. It never changes. */
+/** One Arrow array, read in place from a message's body. It is valid as long as its batch. */
 public final class Column {
   public final Field field;
   public final int length;
@@ -117,6 +117,12 @@ public final class Column {
 
   public byte[] getBytes(int row) {
     return Arrays.copyOfRange(array(), start(row), start(row + 1));
+  }
+
+  /** Compares two strings or blobs. */
+  public boolean hasSameBytes(int row, int other) {
+    byte[] bytes = array();
+    return Arrays.equals(bytes, start(row), start(row + 1), bytes, start(other), start(other + 1));
   }
 
   /** The array that holds the bytes of strings, each from {@link #start} on. */

@@ -21,13 +21,13 @@ final class Messages {
   /** An encapsulated Arrow message follows a marker and its length. */
   private static final int ENCAPSULATION_BYTES = 8;
 
-  /** DoGet, with each FlightData as its fields by number. The generated class would copy them. */
-  static final MethodDescriptor<Flight.Ticket, Map<Integer, ByteBuffer>> DO_GET =
-      FlightServiceGrpc.getDoGetMethod().toBuilder(
-              FlightServiceGrpc.getDoGetMethod().getRequestMarshaller(), new InPlace())
-          .build();
-
   private Messages() {}
+
+  /** DoGet, with each FlightData as its fields by number. The generated class would copy them. */
+  static MethodDescriptor<Flight.Ticket, Map<Integer, ByteBuffer>> doGet(ArrayPool arrays) {
+    MethodDescriptor<Flight.Ticket, Flight.FlightData> plain = FlightServiceGrpc.getDoGetMethod();
+    return plain.toBuilder(plain.getRequestMarshaller(), new InPlace(arrays)).build();
+  }
 
   static List<Field> schema(ByteString encapsulated) {
     ByteBuffer header = ByteBuffer.wrap(encapsulated.substring(ENCAPSULATION_BYTES).toByteArray());
@@ -36,6 +36,12 @@ final class Messages {
 
   private static final class InPlace
       implements MethodDescriptor.Marshaller<Map<Integer, ByteBuffer>> {
+    private final ArrayPool arrays;
+
+    InPlace(ArrayPool arrays) {
+      this.arrays = arrays;
+    }
+
     @Override
     public InputStream stream(Map<Integer, ByteBuffer> fields) {
       throw new UnsupportedOperationException("only a bridge sends these");
@@ -44,10 +50,11 @@ final class Messages {
     @Override
     public Map<Integer, ByteBuffer> parse(InputStream stream) {
       try {
-        byte[] message = new byte[stream.available()]; // It is all there, and not compressed.
-        stream.readNBytes(message, 0, message.length);
+        int size = stream.available(); // It is all there, and not compressed.
+        byte[] message = arrays.take(size);
+        stream.readNBytes(message, 0, size);
         Map<Integer, ByteBuffer> fields = new HashMap<>();
-        CodedInputStream in = CodedInputStream.newInstance(message);
+        CodedInputStream in = CodedInputStream.newInstance(message, 0, size);
         for (int tag = in.readTag(); tag != 0; tag = in.readTag()) {
           int length = in.readRawVarint32(); // Every field has one.
           ByteBuffer value = ByteBuffer.wrap(message, in.getTotalBytesRead(), length);

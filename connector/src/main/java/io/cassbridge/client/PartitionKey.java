@@ -28,14 +28,35 @@ public final class PartitionKey implements Serializable {
 
   public final ArrayList<Field> columns = new ArrayList<>();
 
+  /** The last key, since a partition's rows often come together. Threads may race for it. */
+  private transient Hashed last;
+
+  private static final class Hashed {
+    final Object[] values;
+    final long token;
+
+    Hashed(Object[] values, long token) {
+      this.values = values;
+      this.token = token;
+    }
+  }
+
   /** Takes all of a table's columns. */
   public PartitionKey(List<Field> table) {
     table.stream().filter(Field::isPartitionKey).forEach(columns::add);
   }
 
-  /** Returns which of so many equal slices of the ring has the key with these values. */
+  /**
+   * Returns which of so many equal slices of the ring has the key with these values. The caller
+   * must not change them afterwards.
+   */
   public int slice(Object[] values, int slices) {
-    return (int) (((token(values) ^ Long.MIN_VALUE) >>> 32) * slices >>> 32);
+    Hashed key = last;
+    if (key == null || !Arrays.equals(key.values, values)) {
+      key = new Hashed(values, token(values));
+      last = key;
+    }
+    return (int) (((key.token ^ Long.MIN_VALUE) >>> 32) * slices >>> 32);
   }
 
   /** A tuple or a user type is a list of its fields, or a map by their names. */

@@ -16,8 +16,8 @@ final class BridgeRecordReader extends RecordReader<LongWritable, Row>
   private final LongWritable key = new LongWritable();
   private BatchStream stream;
   private ObjLongConsumer<BridgeCounter> count;
-  private List<Column> batch;
-  private List<String> names;
+  private RowDecoder decoder;
+  private int batchRows;
   private int nextInBatch;
   private long rows;
   private Row value;
@@ -40,21 +40,29 @@ final class BridgeRecordReader extends RecordReader<LongWritable, Row>
 
   @Override
   public boolean nextKeyValue() throws IOException {
-    while (batch == null || nextInBatch == batch.get(0).length) {
-      long bytes = stream.bytes();
-      int failovers = stream.failovers();
-      batch = stream.next();
-      count.accept(BridgeCounter.BYTES_READ, stream.bytes() - bytes);
-      count.accept(BridgeCounter.FAILOVERS, stream.failovers() - failovers);
-      if (batch == null) {
+    while (nextInBatch == batchRows) {
+      if (!nextBatch()) {
         return false;
       }
-      count.accept(BridgeCounter.ROWS_READ, batch.get(0).length);
-      names = Values.names(batch);
-      nextInBatch = 0;
     }
     key.set(rows++);
-    value = Values.row(names, batch, nextInBatch++);
+    value = decoder.row(nextInBatch++);
+    return true;
+  }
+
+  private boolean nextBatch() throws IOException {
+    long bytes = stream.bytes();
+    int failovers = stream.failovers();
+    List<Column> batch = stream.next();
+    count.accept(BridgeCounter.BYTES_READ, stream.bytes() - bytes);
+    count.accept(BridgeCounter.FAILOVERS, stream.failovers() - failovers);
+    if (batch == null) {
+      return false;
+    }
+    decoder = new RowDecoder(batch);
+    batchRows = batch.get(0).length;
+    nextInBatch = 0;
+    count.accept(BridgeCounter.ROWS_READ, batchRows);
     return true;
   }
 

@@ -17,11 +17,14 @@ import org.apache.hadoop.util.Progressable;
 /** Sends values as JSON, because each row may have other columns, of other classes. */
 final class BridgeRecordWriter<K> extends RecordWriter<K, Row>
     implements org.apache.hadoop.mapred.RecordWriter<K, Row> {
+  private static final byte[] JSON_NULL = "null".getBytes(StandardCharsets.UTF_8);
+
   private final Receipts receipts;
   private final TaskAttemptID attempt;
   private final List<String> names;
   private final List<ColumnBuilder> columns = new ArrayList<>();
   private final Upload upload;
+  private final StringBuilder json = new StringBuilder();
 
   /** For each of the table's columns, its place in a row with these names, or -1. */
   private final int[] places;
@@ -49,12 +52,22 @@ final class BridgeRecordWriter<K> extends RecordWriter<K, Row>
       if (places[i] < 0) {
         columns.get(i).addNull();
       } else {
-        byte[] json = RowJson.json(row.getObject(places[i])).getBytes(StandardCharsets.UTF_8);
-        columns.get(i).room(json.length).put(json);
-        columns.get(i).endValue();
+        addJson(columns.get(i), row.getObject(places[i]));
       }
     }
     upload.endRow();
+  }
+
+  private void addJson(ColumnBuilder column, Object value) {
+    byte[] bytes = value == null ? JSON_NULL : spell(value);
+    column.room(bytes.length).put(bytes);
+    column.endValue();
+  }
+
+  private byte[] spell(Object value) {
+    json.setLength(0);
+    RowJson.append(json, value);
+    return json.toString().getBytes(StandardCharsets.UTF_8);
   }
 
   private void place(List<String> given) throws IOException {

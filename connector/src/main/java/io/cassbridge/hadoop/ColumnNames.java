@@ -6,6 +6,7 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.RandomAccess;
 
 /**
@@ -90,8 +91,9 @@ final class ColumnNames extends AbstractList<String> implements RandomAccess {
     if (positions != null) {
       return positions.getOrDefault(name, -1);
     }
+    int hash = Objects.hashCode(name); // Strings keep theirs, so most names are passed at once.
     for (int i = 0; i < names.length; i++) {
-      if (names[i].equals(name)) {
+      if (names[i].hashCode() == hash && names[i].equals(name)) {
         return i;
       }
     }

@@ -6,25 +6,23 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
-import org.apache.hadoop.io.Text;
 import org.apache.hadoop.io.Writable;
 import org.apache.hadoop.io.WritableUtils;
 
 /** A row of a table, or the value of a user type, tuple or duration. It prints as JSON. */
 public final class Row extends Getters implements Writable {
-  private List<String> names;
+  private ColumnNames names;
   private Object[] values;
 
   /** Makes an empty row, to be filled by {@link #set} or {@link #readFields}. */
   public Row() {
-    this(List.of(), new Object[0]);
+    this(ColumnNames.NONE, new Object[0]);
   }
 
   Row(List<String> names, Object[] values) {
-    this.names = names;
+    this.names = ColumnNames.of(names);
     this.values = values;
   }
 
@@ -59,9 +57,7 @@ public final class Row extends Getters implements Writable {
     int index = names.indexOf(name);
     if (index < 0) {
       index = values.length;
-      List<String> longer = new ArrayList<>(names);
-      longer.add(name);
-      names = Collections.unmodifiableList(longer);
+      names = names.with(name);
       values = Arrays.copyOf(values, index + 1);
     }
     values[index] = canonical;
@@ -75,7 +71,7 @@ public final class Row extends Getters implements Writable {
     List<Object> fewerValues = new ArrayList<>(Arrays.asList(values));
     fewerNames.remove(index);
     fewerValues.remove(index);
-    names = Collections.unmodifiableList(fewerNames);
+    names = ColumnNames.of(fewerNames);
     values = fewerValues.toArray();
     return this;
   }
@@ -88,8 +84,9 @@ public final class Row extends Getters implements Writable {
   @Override
   public void write(DataOutput out) throws IOException {
     WritableUtils.writeVInt(out, values.length);
+    byte[][] encodedNames = names.utf8();
     for (int i = 0; i < values.length; i++) {
-      Text.writeString(out, names.get(i));
+      RowCodec.writeBytes(out, encodedNames[i]);
       RowCodec.write(out, values[i]);
     }
   }
@@ -97,12 +94,15 @@ public final class Row extends Getters implements Writable {
   @Override
   public void readFields(DataInput in) throws IOException {
     values = new Object[WritableUtils.readVInt(in)];
-    List<String> read = new ArrayList<>();
+    byte[][] encodedNames = new byte[values.length][];
     for (int i = 0; i < values.length; i++) {
-      read.add(Text.readString(in));
+      encodedNames[i] = RowCodec.readBytes(in);
       values[i] = RowCodec.read(in);
     }
-    names = Collections.unmodifiableList(read);
+    // Hadoop reads row after row into one object, and the names rarely change.
+    if (!Arrays.deepEquals(encodedNames, names.utf8())) {
+      names = ColumnNames.decode(encodedNames);
+    }
   }
 
   @Override

@@ -7,6 +7,7 @@ import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.net.InetAddress;
 import java.nio.ByteBuffer;
+import java.nio.charset.StandardCharsets;
 import java.time.Instant;
 import java.time.LocalDate;
 import java.time.LocalTime;
@@ -18,7 +19,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.UUID;
-import org.apache.hadoop.io.Text;
 import org.apache.hadoop.io.WritableUtils;
 
 /** Serializes a row's values, each behind a tag for its class. */
@@ -48,7 +48,10 @@ final class RowCodec {
   /** A tag is a place in this list. Users' SequenceFiles hold tags, so only ever add to its end. */
   private static final List<Codec> CODECS =
       List.of(
-          new Codec(String.class, Text::writeString, Text::readString),
+          new Codec(
+              String.class,
+              (out, v) -> writeBytes(out, v.getBytes(StandardCharsets.UTF_8)),
+              in -> new String(readBytes(in), StandardCharsets.UTF_8)),
           new Codec(Long.class, DataOutput::writeLong, DataInput::readLong),
           new Codec(Integer.class, DataOutput::writeInt, DataInput::readInt),
           new Codec(Double.class, DataOutput::writeDouble, DataInput::readDouble),
@@ -90,6 +93,19 @@ final class RowCodec {
           new Codec(Map.class, RowCodec::writeMap, RowCodec::readMap),
           new Codec(Row.class, (out, v) -> v.write(out), RowCodec::readRow));
 
+  private static final ClassValue<Integer> TAGS =
+      new ClassValue<>() {
+        @Override
+        protected Integer computeValue(Class<?> type) {
+          for (int tag = 0; tag < CODECS.size(); tag++) {
+            if (CODECS.get(tag).type.isAssignableFrom(type)) {
+              return tag;
+            }
+          }
+          throw new IllegalArgumentException("a row cannot hold a " + type.getName());
+        }
+      };
+
   private RowCodec() {}
 
   static void write(DataOutput out, Object value) throws IOException {
@@ -97,7 +113,7 @@ final class RowCodec {
       out.writeByte(NULL);
       return;
     }
-    int tag = tagOf(value);
+    int tag = TAGS.get(value.getClass());
     out.writeByte(tag);
     CODECS.get(tag).encoder.write(out, value);
   }
@@ -105,17 +121,8 @@ final class RowCodec {
   /** Refuses a value of a class that has no tag. */
   static void check(Object value) {
     if (value != null) {
-      tagOf(value);
+      TAGS.get(value.getClass());
     }
-  }
-
-  private static int tagOf(Object value) {
-    for (int tag = 0; tag < CODECS.size(); tag++) {
-      if (CODECS.get(tag).type.isInstance(value)) {
-        return tag;
-      }
-    }
-    throw new IllegalArgumentException("a row cannot hold a " + value.getClass().getName());
   }
 
   static Object read(DataInput in) throws IOException {

@@ -25,6 +25,7 @@ import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.types.TimestampNTZType;
 import org.apache.spark.sql.types.TimestampType;
 import org.apache.spark.unsafe.hash.Murmur3_x86_32;
+import org.apache.spark.unsafe.types.UTF8String;
 
 /**
  * The function by which a write is shuffled, so that shuffle partition i is slice i of the ring.
@@ -101,10 +102,12 @@ final class RingSlice implements UnboundFunction, ScalarFunction<Integer> {
     return hashingTo[key.slice(values, hashingTo.length)];
   }
 
-  /** Strings and decimals stay as they are, since a key goes by their text. */
+  /** Decimals stay as they are, since a key goes by their text. */
   private static Object plain(Object value, DataType type) {
     if (value == null) {
       return null;
+    } else if (value instanceof UTF8String) {
+      return value.toString(); // Spark uses its bytes again for the next row.
     } else if (type instanceof TimestampType || type instanceof TimestampNTZType) {
       return Instant.ofEpochMilli(Math.floorDiv((Long) value, 1000));
     } else if (type instanceof DateType) {

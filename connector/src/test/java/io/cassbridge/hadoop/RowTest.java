@@ -1,5 +1,6 @@
 package io.cassbridge.hadoop;
 
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertNull;
@@ -22,8 +23,10 @@ import java.util.ArrayList;
 import java.util.Base64;
 import java.util.List;
 import java.util.Map;
+import java.util.Random;
 import java.util.Set;
 import java.util.UUID;
+import org.apache.hadoop.io.Text;
 import org.junit.jupiter.api.Test;
 
 class RowTest {
@@ -109,6 +112,48 @@ class RowTest {
     Row read = row("left over");
     read.readFields(new DataInputStream(new ByteArrayInputStream(bytes.toByteArray())));
     assertEquals(everyClass(), read);
+  }
+
+  @Test
+  void storesTextAsHadoopDoes() throws IOException {
+    Random random = new Random(1);
+    for (int i = 0; i < 5_000; i++) {
+      String name = RowJsonTest.randomText(random);
+      String value = RowJsonTest.randomText(random).repeat(random.nextInt(20));
+      ByteArrayOutputStream want = new ByteArrayOutputStream();
+      DataOutputStream out = new DataOutputStream(want);
+      out.writeByte(1); // The number of columns.
+      Text.writeString(out, name);
+      out.writeByte(0); // The tag of a string.
+      Text.writeString(out, value);
+      assertArrayEquals(want.toByteArray(), serialize(new Row().set(name, value)));
+    }
+  }
+
+  @Test
+  void oneObjectReadsRowsWithChangingColumns() throws IOException {
+    Row read = new Row();
+    for (Row written : List.of(row(1, 2), row(3, 4), row(5).set("c", 6), row(7), row())) {
+      read.readFields(new DataInputStream(new ByteArrayInputStream(serialize(written))));
+      assertEquals(written, read);
+    }
+  }
+
+  @Test
+  void changeToOneRowLeavesAnotherWithTheSameNames() {
+    ColumnNames names = ColumnNames.indexed(List.of("a", "b"));
+    Row changed = new Row(names, new Object[] {1, 2}).set("c", 3).unset("a");
+    Row other = new Row(names, new Object[] {4, 5});
+    assertEquals("{\"b\":2,\"c\":3}", changed.toString());
+    assertEquals(3, changed.getInt("c"));
+    assertEquals(List.of("a", "b"), other.getColumnNames());
+    assertEquals(5, other.getInt("B"));
+  }
+
+  private static byte[] serialize(Row row) throws IOException {
+    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+    row.write(new DataOutputStream(bytes));
+    return bytes.toByteArray();
   }
 
   @Test
