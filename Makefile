@@ -60,10 +60,13 @@ bench: build jar $(SPARK_3)
 	go build -o $(TOOLS)/bench ./bench
 	@exec $(TOOLS)/bench $(BENCH)
 
-# The race detector needs cgo, and so a C compiler.
+SIMULATIONS := ./bridge/dump ./bridge/feed ./bridge/load
+
+# The race detector needs cgo, and so a C compiler. The runs after it are of the packages that do more without -short.
 test: lint build jar $(SPARK_3) $(SPARK_4)
 	$(MVN) --file connector/pom.xml test
-	CGO_ENABLED=1 go test -race -count=1 -timeout=15m $$(go list ./... | grep -v '/integration$$')
+	CGO_ENABLED=1 go test -short -race -count=1 -timeout=15m ./...
+	go test -count=1 -timeout=15m $(SIMULATIONS) ./storage/hdfs ./testenv
 	go test -count=1 -timeout=30m ./integration
 
 # Cassandra 4.0 and 4.1 need TESTENV_JAVA11_HOME. For example: make test-matrix MATRIX=-cassandra=4.1
@@ -74,7 +77,7 @@ test-matrix: build jar $(PYTHON_ENV)
 		go test -count=1 -timeout=1h ./integration -run '^Test(EqualsCQL|LoadEqualsInsert|LoadRestores.*)$$' $$cluster || exit; \
 	done
 	go test -count=1 -timeout=1h ./integration -run '^TestConcurrentJobs' -history-seeds 200
-	go test -count=1 -timeout=1h ./bridge/dump ./bridge/feed ./bridge/load -run '^Test(Rival|PartsThatRun)' -seeds 10000
+	go test -count=1 -timeout=1h $(SIMULATIONS) -run '^Test(Rival|PartsThatRun)' -seeds 10000
 
 FUZZTIME := 10m
 fuzz:

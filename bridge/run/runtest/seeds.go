@@ -14,9 +14,16 @@ var (
 	seedCount = flag.Uint64("seeds", 100, "the number of interleavings that are simulated")
 )
 
+// shortShare makes `go test -short` simulate only every so many of the seeds and the steps.
+const shortShare = 7
+
 // EachSeed runs a simulation once for each seed that the flags name, in a synctest bubble.
 func EachSeed(t *testing.T, simulate func(t *testing.T, random *rand.Rand)) {
-	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
+	count := *seedCount
+	if testing.Short() {
+		count /= shortShare
+	}
+	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			cryptotest.SetGlobalRandom(t, seed) // The ids of runs decide ties.
 			synctest.Test(t, func(t *testing.T) { simulate(t, rand.New(rand.NewPCG(seed, 5))) })
@@ -43,9 +50,13 @@ func RandomFault(random *rand.Rand, mostSteps int) Fault {
 // AtEveryStep runs a simulation with a fault at its first step, then at its second, and so on until it reports that
 // its process ran through. It does so once for a call that fails, and once for a process that dies.
 func AtEveryStep(t *testing.T, simulate func(t *testing.T, fault Fault) (wasFaulted bool)) {
+	stride := 1
+	if testing.Short() {
+		stride = shortShare
+	}
 	for _, dies := range []bool{false, true} {
 		wasFaulted := true
-		for step := 1; wasFaulted && !t.Failed(); step++ {
+		for step := 1; wasFaulted && !t.Failed(); step += stride {
 			fault := Fault{At: step, Dies: dies}
 			synctest.Test(t, func(t *testing.T) {
 				defer func() {
