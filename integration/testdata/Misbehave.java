@@ -41,7 +41,10 @@ public final class Misbehave {
     }
   }
 
-  /** Hangs once its upload is staged. */
+  /**
+   * Stages its first row as a whole upload, and hangs. Hadoop would start no duplicate of a task
+   * that hung after all its input, since that task would seem about to end.
+   */
   public static final class Hanging extends BridgeOutputFormat<LongWritable> {
     @Override
     public RecordWriter<LongWritable, Row> getRecordWriter(TaskAttemptContext context)
@@ -51,14 +54,15 @@ public final class Misbehave {
         @Override
         public void write(LongWritable key, Row row) throws IOException, InterruptedException {
           writer.write(key, row);
+          if (isFirstAttempt(context, 2)) {
+            writer.close(context);
+            Thread.sleep(Long.MAX_VALUE);
+          }
         }
 
         @Override
         public void close(TaskAttemptContext context) throws IOException, InterruptedException {
           writer.close(context);
-          if (isFirstAttempt(context, 2)) {
-            Thread.sleep(Long.MAX_VALUE);
-          }
         }
       };
     }
