@@ -68,7 +68,7 @@ func eachSSTable(command *cobra.Command, paths []string, visit func(snapshot.SST
 	return nil
 }
 
-func infoOf(ctx context.Context, s *inspect.SSTable, report *sstableReport) error {
+func infoOf(_ context.Context, s *inspect.SSTable, report *sstableReport) error {
 	info, err := s.Info()
 	report.Info = &info
 	return err
