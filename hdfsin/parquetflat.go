@@ -51,7 +51,7 @@ func (r *flatReader) buffered() ([]parquet.Value, error) {
 	if value, err := r.leaf.peek(); value == nil {
 		return nil, cmp.Or(err, io.ErrUnexpectedEOF)
 	}
-	return r.leaf.values, nil
+	return r.leaf.values, r.node.checkKind(r.leaf.chunk.Type().Kind())
 }
 
 // bytesIn is the size of the next rows, which must be buffered.

@@ -228,9 +228,8 @@ func (g *rowGroupReader) skip(node *parquetNode) error {
 }
 
 func (g *rowGroupReader) appendLeaf(node *parquetNode, to array.Builder, value *parquet.Value) (err error) {
-	// In a damaged file the two can differ, and the library would then let a number be read as a pointer to bytes.
-	if value.Kind() != parquet.Kind(node.element.Type.V) {
-		return errors.New("a page has values of another type than its column")
+	if err := node.checkKind(value.Kind()); err != nil {
+		return err
 	}
 	switch node.element.Type.V {
 	case format.Boolean:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
 )
@@ -157,4 +158,13 @@ func (n *parquetNode) leafType() arrow.DataType {
 		// No timestamp of Arrow's has both its nanoseconds and its range, and 9999-12-31 is common.
 		format.Int96: arrow.BinaryTypes.String,
 	}[e.Type.V]
+}
+
+// checkKind fails if the library has decoded a leaf as another type than the schema gives it, as it does in a damaged file.
+// A number would otherwise be read as a pointer to bytes, or the reverse.
+func (n *parquetNode) checkKind(decoded parquet.Kind) error {
+	if decoded != parquet.Kind(n.element.Type.V) {
+		return errors.New("a page has values of another type than its column")
+	}
+	return nil
 }
