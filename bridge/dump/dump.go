@@ -103,7 +103,8 @@ func (s *sink) summarize(ctx context.Context, done *run.Result) (*Result, error)
 		return result, s.summarizePublished(ctx, result)
 	}
 	var err error
-	if result.Source, err = describe(ctx, done.Run, done.Receipts); err != nil {
+	result.Source, err = describe(ctx, done.Run, done.Receipts)
+	if err != nil {
 		return nil, err
 	}
 	files, err := filesOf(done.Receipts)

@@ -46,7 +46,8 @@ func (s *sink) Stage(ctx context.Context, r *run.Run, receipts []run.Receipt) (j
 		return nil, err
 	}
 	staged := record{RunID: r.ID, Replaces: old.exists}
-	if staged.Files, err = filesOf(receipts); err != nil {
+	staged.Files, err = filesOf(receipts)
+	if err != nil {
 		return nil, err
 	}
 	if err := s.checkDrafts(ctx, staged.Files); err != nil {
@@ -117,7 +118,8 @@ func (s *sink) manifestOf(ctx context.Context, r *run.Run, receipts []run.Receip
 		Format: s.Output.Format, Compression: s.Output.Compression, Dialect: s.Output.Dialect,
 		Run: &manifest.Run{ID: r.ID, SettingsHash: r.SettingsHash, Began: r.Taken},
 	}
-	if m.PartitionBy, err = s.Output.FolderColumns(hdfsout.Rows{Columns: r.Snapshot.Info().Columns}); err != nil {
+	m.PartitionBy, err = s.Output.FolderColumns(hdfsout.Rows{Columns: r.Snapshot.Info().Columns})
+	if err != nil {
 		return nil, err
 	}
 	for _, file := range files {

@@ -41,10 +41,12 @@ func (s *sink) Stage(ctx context.Context, r *run.Run, receipts []run.Receipt) (_
 	if err := json.Unmarshal(r.State, &c.baseline); err != nil {
 		return nil, err
 	}
-	if c.documentMaker, err = s.newDocumentMaker(ctx, r.Snapshot.Info().Table); err != nil {
+	c.documentMaker, err = s.newDocumentMaker(ctx, r.Snapshot.Info().Table)
+	if err != nil {
 		return nil, err
 	}
-	if c.result.Tally, err = sumOutputs(receipts, func(letters string) error { return c.takeLetters(ctx, letters) }); err != nil {
+	c.result.Tally, err = sumOutputs(receipts, func(letters string) error { return c.takeLetters(ctx, letters) })
+	if err != nil {
 		return nil, err
 	}
 	if err := c.check(ctx); err != nil {
@@ -65,10 +67,12 @@ func (c *checker) takeLetters(ctx context.Context, name string) error {
 func (c *checker) record(ctx context.Context, r *run.Run) (_ json.RawMessage, err error) {
 	staged := record{outcome: outcome{Result: c.result, Run: &r.Publication}}
 	staged.Complete = true
-	if staged.Letters, err = c.letters.commit(); err != nil {
+	staged.Letters, err = c.letters.commit()
+	if err != nil {
 		return nil, err
 	}
-	if staged.Extras, err = c.extras.commit(); err != nil {
+	staged.Extras, err = c.extras.commit()
+	if err != nil {
 		return nil, err
 	}
 	_, snapshotID, _ := strings.Cut(c.snapshot.Info().Name, "-")
@@ -80,7 +84,8 @@ func (c *checker) record(ctx context.Context, r *run.Run) (_ json.RawMessage, er
 		staged.DeadLetters = inState("dead-letters")
 	}
 	if staged.Letters != "" && c.DeadLetters != "" {
-		if staged.DeadLetters, _, err = c.deadLettersURL(ctx); err != nil {
+		staged.DeadLetters, _, err = c.deadLettersURL(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -93,7 +98,8 @@ func (c *checker) check(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if c.result.Uncommitted, err = c.excuseUncommitted(ctx, &found); err != nil {
+		c.result.Uncommitted, err = c.excuseUncommitted(ctx, &found)
+		if err != nil {
 			return err
 		}
 		if len(found.Missing)+len(found.Shared) == 0 {

@@ -29,7 +29,8 @@ func (s *sink) newDocumentMaker(ctx context.Context, table *cql.Table) (*documen
 		return nil, err
 	}
 	m := &documentMaker{}
-	if m.layout, err = s.solr.NewLayout(table, chosen); err != nil || s.Retry == "" {
+	m.layout, err = s.solr.NewLayout(table, chosen)
+	if err != nil || s.Retry == "" {
 		return m, err
 	}
 
@@ -43,7 +44,8 @@ func (s *sink) newDocumentMaker(ctx context.Context, table *cql.Table) (*documen
 		return nil, err
 	}
 	defer file.Close()
-	if m.selection, err = m.layout.Select(file); err != nil {
+	m.selection, err = m.layout.Select(file)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", s.Retry, err)
 	}
 	if m.selection.Len() == 0 {

@@ -73,7 +73,8 @@ func (w *writer) WriteSplit(ctx context.Context, read func(func(arrow.RecordBatc
 	defer letters.abort()
 	sending := a.solr.NewSending(ctx, a.layout, func(letter solrout.DeadLetter) error { return letters.add(letter) })
 	sending.Mending = a.selection != nil
-	if w.sent.Tally, err = sending.Close(a.build(false, read, sending.Add)); err != nil {
+	w.sent.Tally, err = sending.Close(a.build(false, read, sending.Add))
+	if err != nil {
 		return err
 	}
 	w.sent.Letters, err = letters.commit()

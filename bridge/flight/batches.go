@@ -78,7 +78,8 @@ func (u *uploadMessages) Message() (*ipc.Message, error) {
 	u.schema = nil
 	if data == nil {
 		var err error
-		if data, err = u.receive(); err != nil {
+		data, err = u.receive()
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -50,7 +50,8 @@ func (r *runner) joinJob(ctx context.Context) (*plan, error) {
 
 // findJob looks for the job's live run, and then for its result. A run is removed only after it is published, so one of the two shows.
 func (r *runner) findJob(ctx context.Context) (p *plan, isPublished bool, err error) {
-	if p, err = r.readJob(ctx, r.jobFile(r.Part.Job)); err != nil {
+	p, err = r.readJob(ctx, r.jobFile(r.Part.Job))
+	if err != nil {
 		return nil, false, err
 	}
 	if p != nil {

@@ -46,11 +46,13 @@ func (r *runner) begin(ctx context.Context) (*plan, error) {
 		return nil, err
 	}
 	p := &plan{FormatVersion: planVersion, Settings: r.settings, State: state}
-	if p.Replaces, err = r.Sink.Published(ctx); err != nil {
+	p.Replaces, err = r.Sink.Published(ctx)
+	if err != nil {
 		return nil, err
 	}
 	demand.Cores *= max(r.Part.Count, 1)
-	if p.Snapshot, err = r.Source.TakeSnapshot(ctx, demand); err != nil {
+	p.Snapshot, err = r.Source.TakeSnapshot(ctx, demand)
+	if err != nil {
 		return nil, err
 	}
 	if err := r.register(ctx, p); err != nil {
@@ -73,7 +75,8 @@ func (r *runner) register(ctx context.Context, p *plan) error {
 		if err := r.put(ctx, r.planFile(p.ID), p); err != nil {
 			return err
 		}
-		if ids, err = r.liveRuns(ctx); err != nil {
+		ids, err = r.liveRuns(ctx)
+		if err != nil {
 			return err
 		}
 		if !slices.ContainsFunc(ids, func(other string) bool { return other > p.ID }) {

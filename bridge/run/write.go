@@ -133,7 +133,8 @@ func (w *partWriter) write(ctx context.Context, splits []int) error {
 	if err := cmp.Or(group.Wait(), context.Cause(ctx)); err != nil {
 		return err
 	}
-	if w.unsaved.Output, err = attempt.Finish(ctx); err != nil {
+	w.unsaved.Output, err = attempt.Finish(ctx)
+	if err != nil {
 		return err
 	}
 	w.receipts = append(w.receipts, w.unsaved)
@@ -187,7 +188,8 @@ func (w *partWriter) work(ctx context.Context, attempt Attempt, waiting <-chan i
 			return err
 		}
 		pending.Splits = append(pending.Splits, split)
-		if pending.Output, err = writer.Checkpoint(); err != nil {
+		pending.Output, err = writer.Checkpoint()
+		if err != nil {
 			return err
 		}
 		if pending.Output == nil {

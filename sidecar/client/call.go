@@ -118,7 +118,8 @@ func (c *Client) do(ctx context.Context, node string, request call) error {
 	}
 	if err == nil {
 		return nil
-	} else if ctx.Err() != nil {
+	}
+	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	return fmt.Errorf("sidecar %s: %w", address, err)

@@ -93,7 +93,8 @@ type Greeting struct {
 // Health quickly tells whether a node's sidecar answers.
 func (c *Client) Health(ctx context.Context, node string) (g Greeting, err error) {
 	err = c.do(ctx, node, call{method: http.MethodGet, path: wire.HealthRoute, timeout: healthTimeout, read: func(response *http.Response) error {
-		if g.Ours = isOurs(response); response.TLS != nil {
+		g.Ours = isOurs(response)
+		if response.TLS != nil {
 			g.Certificate = response.TLS.PeerCertificates[0]
 		}
 		return nil
@@ -175,7 +176,8 @@ func (c *Client) explainExpiry(node string, err error) error {
 func (c *Client) ReadAt(ctx context.Context, node string, file wire.FileInfo, p []byte, offset int64) error {
 	if len(p) == 0 {
 		return nil
-	} else if err := paceOf(ctx, node).Wait(ctx, len(p)); err != nil {
+	}
+	if err := paceOf(ctx, node).Wait(ctx, len(p)); err != nil {
 		return err
 	}
 	path := wire.Snapshot{Keyspace: file.KeySpaceName, Table: file.TableName, Name: file.SnapshotName}.Path() +

@@ -177,7 +177,8 @@ func (c *Client) View(ctx context.Context, node, keyspace string) (view NodeView
 			}
 			if err := json.NewDecoder(response.Body).Decode(&reply); err != nil {
 				return err
-			} else if len(reply.ReplicaMetadata) == 0 {
+			}
+			if len(reply.ReplicaMetadata) == 0 {
 				return errors.New("the reply lists no replicas")
 			}
 			view.Ranges = reply.ReadReplicas
