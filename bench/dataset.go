@@ -139,7 +139,10 @@ func (b *benchmark) javaWithCassandra(ctx context.Context, name string) ([]strin
 	if err != nil {
 		return nil, err
 	}
-	return slices.Concat([]string{b.env.JDK.Java}, testenv.CassandraJVMFlags(), []string{"-Xmx3g", "-XX:+UseParallelGC", "-cp", classPath}), nil
+	// CQLSSTableWriter's default buffers take over 3 GiB of heap for rows with collections. If its writing thread runs out of memory, the
+	// program waits for that thread for ever, so the JVM must exit instead.
+	memoryFlags := []string{"-Xmx8g", "-XX:+UseParallelGC", "-XX:+ExitOnOutOfMemoryError"}
+	return slices.Concat([]string{b.env.JDK.Java}, testenv.CassandraJVMFlags(), memoryFlags, []string{"-cp", classPath}), nil
 }
 
 // compile builds an embedded program once, with any of the generator's classes that it uses, and returns its class path.
