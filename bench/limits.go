@@ -53,11 +53,10 @@ func (b *benchmark) measureLimits(ctx context.Context) (report string, err error
 	for _, e := range extremes {
 		m, err := b.dumpExtreme(ctx, e)
 		if err != nil {
-			return "", fmt.Errorf("%s: %w", e.name, err)
+			return report, fmt.Errorf("%s: %w", e.name, err)
 		}
 		met := m.peakBytes < limitsMemory && (e.name != "rows_100m" || m.wall.Seconds() < 10*maxGrowth*previous.wall.Seconds())
 		row := line(table{name: e.name}, e.live(), "dump", m, "", map[bool]string{true: "met", false: "MISSED"}[met])
-		fmt.Fprint(os.Stderr, row)
 		report, previous, b.missed = report+row, m, b.missed || !met
 	}
 	return report, nil

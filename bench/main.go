@@ -44,6 +44,8 @@ type benchmark struct {
 	env        *testenv.Env
 	dsbulkJars string
 	missed     bool
+	// failures has the errors of the cases that failed, and of the matrix's paths.
+	failures []error
 	// report has the lines of the main table, and appendix the reports that do not fit it.
 	report, appendix string
 	ratios           []ratio
@@ -186,7 +188,22 @@ func (b *benchmark) run(ctx context.Context) (err error) {
 	if err := b.prepare(ctx); err != nil {
 		return err
 	}
-	defer b.print() // A failure late in a run must not lose the hour of figures before it.
+	defer b.print() // An interruption late in a run must not lose the hour of figures before it.
+	stopped := b.runCases(ctx)
+	if err := errors.Join(append(b.failures, stopped)...); err != nil {
+		return err
+	}
+	if err := os.WriteFile(b.chart, []byte(drawChart(b.ratios)), 0o644); err != nil {
+		return err
+	}
+	if b.missed {
+		return errors.New("a target was missed")
+	}
+	return nil
+}
+
+// runCases returns an error only if the run cannot go on. The errors of single cases go into b.failures.
+func (b *benchmark) runCases(ctx context.Context) error {
 	for _, t := range b.chosenTables() {
 		if err := b.runTableCases(ctx, t); err != nil {
 			return err
@@ -199,25 +216,28 @@ func (b *benchmark) run(ctx context.Context) (err error) {
 	}
 	if b.wants("limits") {
 		lines, err := b.measureLimits(ctx)
-		b.report += lines
-		if err != nil {
-			return err
-		}
+		b.record("limits", lines, err)
 	}
-	if b.wants("sync-limits") {
+	if b.wants("sync-limits") && ctx.Err() == nil {
 		lines, err := b.measureSyncOfManyPartitions(ctx)
-		b.report += lines
-		if err != nil {
-			return err
-		}
+		b.record("sync-limits", lines, err)
 	}
-	if err := os.WriteFile(b.chart, []byte(drawChart(b.ratios)), 0o644); err != nil {
-		return err
+	return ctx.Err()
+}
+
+// record adds the outcome of a case to the report, and shows it at once.
+func (b *benchmark) record(name, lines string, err error) {
+	b.report += lines
+	fmt.Fprint(os.Stderr, lines)
+	if err != nil {
+		b.noteFailure(fmt.Errorf("%s: %w", name, err))
 	}
-	if b.missed {
-		return errors.New("a target was missed")
-	}
-	return nil
+}
+
+// noteFailure keeps an error for the end of the run. A whole run takes hours, so one failure does not stop the other measurements.
+func (b *benchmark) noteFailure(err error) {
+	fmt.Fprintln(os.Stderr, "failed:", err)
+	b.failures = append(b.failures, err)
 }
 
 func (b *benchmark) runTableCases(ctx context.Context, t table) error {
@@ -235,11 +255,10 @@ func (b *benchmark) runTableCases(ctx context.Context, t table) error {
 	}
 	for _, c := range b.chosenCases() {
 		lines, err := c.run(b, ctx, data)
-		if err != nil {
-			return fmt.Errorf("%s of %s: %w", c.name, t.name, err)
+		if ctx.Err() != nil {
+			return ctx.Err()
 		}
-		b.report += lines
-		fmt.Fprint(os.Stderr, lines)
+		b.record(c.name+" of "+t.name, lines, err)
 	}
 	return nil
 }

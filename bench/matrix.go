@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -79,8 +78,6 @@ type matrix struct {
 	warm map[string]bool
 	// worst has each target's worst ratio so far.
 	worst []ratio
-	// failures has the errors of failed cells. A failure does not stop the other cells.
-	failures []error
 }
 
 func (b *benchmark) measureMatrix(ctx context.Context) error {
@@ -108,7 +105,7 @@ func (b *benchmark) measureMatrix(ctx context.Context) error {
 		b.ratios = append(b.ratios, r)
 		b.missed = b.missed || r.margin() < 1
 	}
-	return errors.Join(m.failures...)
+	return nil
 }
 
 // stopClients ends the sessions, which start again when they are needed.
@@ -135,8 +132,7 @@ func (m *matrix) measureTable(ctx context.Context, t table, rows int) error {
 			return ctx.Err()
 		}
 		if err != nil {
-			fmt.Fprintln(os.Stderr, err)
-			m.failures = append(m.failures, err)
+			m.bench.noteFailure(err)
 			m.stopClients() // The failure may have ended a session, or left rows in one.
 			continue
 		}
