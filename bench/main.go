@@ -44,7 +44,7 @@ type benchmark struct {
 	env        *testenv.Env
 	dsbulkJars string
 	missed     bool
-	// failures has the errors of the cases that failed, and of the matrix's paths.
+	// failures has every error of the run, such as that of a case or of one of the matrix's paths.
 	failures []error
 	// report has the lines of the main table, and appendix the reports that do not fit it.
 	report, appendix string
@@ -189,9 +189,11 @@ func (b *benchmark) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer b.print() // An interruption late in a run must not lose the hour of figures before it.
-	stopped := b.runCases(ctx)
-	if err := errors.Join(append(b.failures, stopped)...); err != nil {
-		return err
+	if err := b.runCases(ctx); err != nil {
+		b.failures = append(b.failures, err)
+	}
+	if len(b.failures) > 0 {
+		return errors.Join(b.failures...)
 	}
 	if err := os.WriteFile(b.chart, []byte(drawChart(b.ratios)), 0o644); err != nil {
 		return err
@@ -215,23 +217,28 @@ func (b *benchmark) runCases(ctx context.Context) error {
 		}
 	}
 	if b.wants("limits") {
-		lines, err := b.measureLimits(ctx)
-		b.record("limits", lines, err)
+		if err := b.runCase(ctx, "limits", b.measureLimits); err != nil {
+			return err
+		}
 	}
-	if b.wants("sync-limits") && ctx.Err() == nil {
-		lines, err := b.measureSyncOfManyPartitions(ctx)
-		b.record("sync-limits", lines, err)
+	if b.wants("sync-limits") {
+		return b.runCase(ctx, "sync-limits", b.measureSyncOfManyPartitions)
 	}
-	return ctx.Err()
+	return nil
 }
 
-// record adds the outcome of a case to the report, and shows it at once.
-func (b *benchmark) record(name, lines string, err error) {
+// runCase adds the lines of one case to the report, and shows them at once. It returns an error only if the run was interrupted.
+func (b *benchmark) runCase(ctx context.Context, name string, measureCase func(context.Context) (string, error)) error {
+	lines, err := measureCase(ctx)
 	b.report += lines
 	fmt.Fprint(os.Stderr, lines)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
 	if err != nil {
 		b.noteFailure(fmt.Errorf("%s: %w", name, err))
 	}
+	return nil
 }
 
 // noteFailure keeps an error for the end of the run. A whole run takes hours, so one failure does not stop the other measurements.
@@ -254,11 +261,10 @@ func (b *benchmark) runTableCases(ctx context.Context, t table) error {
 		}
 	}
 	for _, c := range b.chosenCases() {
-		lines, err := c.run(b, ctx, data)
-		if ctx.Err() != nil {
-			return ctx.Err()
+		measureCase := func(ctx context.Context) (string, error) { return c.run(b, ctx, data) }
+		if err := b.runCase(ctx, c.name+" of "+t.name, measureCase); err != nil {
+			return err
 		}
-		b.record(c.name+" of "+t.name, lines, err)
 	}
 	return nil
 }
